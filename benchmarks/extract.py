@@ -11,8 +11,8 @@ import numpy as np
 import bubbletool
 from benchmarks.extract_baselines import watershed_labels
 from benchmarks.harness import command, python, report, shared
-from bubbletool.foam.frames import find_frames
-from bubbletool.foam.images import read_image, write_image
+from bubbletool.foam.media.frames import find_frames
+from bubbletool.foam.media.images import read_image, write_image
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.labels import score_labels
 

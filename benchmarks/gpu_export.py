@@ -86,8 +86,8 @@ def export_default(folder, flow):
 
 
 def export_rules(folder):
-    from bubbletool.foam.table import without_units
-    from bubbletool.foam.timeline import foam_at
+    from bubbletool.foam.table.columns import without_units
+    from bubbletool.foam.table.timeline import foam_at
     from bubbletool.metrics.perimeter_grid import Grid
     from bubbletool.rules import eulerian
     from bubbletool.rules.engines import xla_engine

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.table import with_units, without_units
+from bubbletool.foam.table.columns import with_units, without_units
 from bubbletool.metrics.perimeter_grid import Grid
 from bubbletool.rules import Rule, eulerian
 from bubbletool.rules.links import link

@@ -14,8 +14,9 @@ import bubbletool
 from benchmarks import known_rules
 from benchmarks.harness import best_seconds, command, python, report, shared
 from bubbletool.api.forecast import forecast
-from bubbletool.foam.table import read_bubbles, without_units
-from bubbletool.foam.timeline import foam_at
+from bubbletool.foam.table.columns import without_units
+from bubbletool.foam.table.reading import read_bubbles
+from bubbletool.foam.table.timeline import foam_at
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.perimeter_grid import Grid
 from bubbletool.rules import Rule, eulerian, load_rule

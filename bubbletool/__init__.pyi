@@ -13,8 +13,8 @@ from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .flow.readers import read_fields as read_fields
 from .flow.writers import write_fields as write_fields
-from .foam.table import read_bubbles as read_bubbles
-from .foam.table import write_bubbles as write_bubbles
+from .foam.table.columns import write_bubbles as write_bubbles
+from .foam.table.reading import read_bubbles as read_bubbles
 from .pinn.run_folder import load_run as load_run
 from .rules.rule import load_rule as load_rule
 

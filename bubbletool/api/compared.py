@@ -4,11 +4,11 @@ from typing import Any
 
 import xarray as xr
 
+from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import units_of
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
-from bubbletool.kinds import name_of
 
 
 def read_alike(source: Any, reference: xr.Dataset, reading: dict[str, Any]) -> xr.Dataset:

@@ -13,11 +13,11 @@ import pandas as pd
 
 from bubbletool.errors import InputError
 from bubbletool.foam.extract_settings import PRESETS, ExtractSettings
-from bubbletool.foam.frames import Frame, Source, chosen, find_frames
+from bubbletool.foam.media.frames import Frame, Source, chosen, find_frames
+from bubbletool.foam.media.times import frame_times
 from bubbletool.foam.series import measure_series
-from bubbletool.foam.table import write_bubbles
+from bubbletool.foam.table.columns import write_bubbles
 from bubbletool.foam.tabulate import tabulate
-from bubbletool.foam.times import frame_times
 from bubbletool.outputs import PathLike, check_output, whole_folder, write_json
 from bubbletool.provenance import provenance
 from bubbletool.settings import resolve

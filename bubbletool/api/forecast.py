@@ -6,16 +6,10 @@ from typing import Any
 import pandas as pd
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table import (
-    length_unit,
-    read_bubbles,
-    source_name,
-    with_units,
-    without_units,
-    write_bubbles,
-)
-from bubbletool.foam.table_options import TableOptions
-from bubbletool.foam.timeline import duration_text, last_frame
+from bubbletool.foam.table.columns import length_unit, source_name, with_units, without_units, write_bubbles
+from bubbletool.foam.table.options import TableOptions
+from bubbletool.foam.table.reading import read_bubbles
+from bubbletool.foam.table.timeline import duration_text, last_frame
 from bubbletool.outputs import PathLike, check_output
 from bubbletool.rules.lagrangian import BubbleModel
 from bubbletool.rules.quantities import OPTIONAL

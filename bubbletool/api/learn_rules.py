@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from bubbletool.checkpoints import Checkpoints
 from bubbletool.errors import InputError
-from bubbletool.foam.table import length_unit, read_bubbles, source_name, without_units
-from bubbletool.foam.table_options import TableOptions
+from bubbletool.foam.table.columns import length_unit, source_name, without_units
+from bubbletool.foam.table.options import TableOptions
+from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.outputs import PathLike, check_output, sole_writer
 from bubbletool.provenance import digest, provenance
 from bubbletool.rules.job import Job

@@ -6,10 +6,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from bubbletool.api.kinds import kind_of, name_of, naming
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
-from bubbletool.kinds import kind_of, name_of, naming
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.outputs import PathLike, check_output
 from bubbletool.plots.figures import PICTURES, save_figure
 from bubbletool.plots.scene import MOVIES, Scene, save_movie
@@ -87,7 +87,7 @@ def _fields(
 def _bubbles(
     source: Any, reference: Any, tabular: dict[str, Any], settings: PlotSettings, movie: bool
 ) -> Scene | Figure:
-    from bubbletool.foam.table import read_bubbles
+    from bubbletool.foam.table.reading import read_bubbles
     from bubbletool.plots.bubbles import bubbles_scene
 
     table = read_bubbles(source, **tabular)

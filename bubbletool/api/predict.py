@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import xarray as xr
 
+from bubbletool.api.kinds import kind_of, name_of
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
-from bubbletool.kinds import kind_of, name_of
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.outputs import PathLike
 from bubbletool.pinn.settings import PredictSettings
 from bubbletool.rules.settings import ForecastSettings

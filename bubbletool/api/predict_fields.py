@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bubbletool import progress
+from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, make_fields, units_of
 from bubbletool.flow.interpolation import grid_points
@@ -16,7 +17,6 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
 from bubbletool.flow.writers import check_fields_output, write_fields
-from bubbletool.kinds import name_of
 from bubbletool.outputs import PathLike
 from bubbletool.pinn.coverage import covered
 from bubbletool.pinn.run_folder import Run, load_run

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
+from bubbletool.api.kinds import kind_of, name_of, naming
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
-from bubbletool.kinds import kind_of, name_of, naming
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import ScoreSettings
 from bubbletool.outputs import PathLike
 from bubbletool.settings import refuse_options, resolve, split
@@ -36,7 +36,7 @@ def _fields(
 def _images(
     prediction: Any, reference: Any, mask: PathLike | None, settings: ScoreSettings
 ) -> dict[str, Any]:
-    from bubbletool.foam.images import read_image
+    from bubbletool.foam.media.images import read_image
     from bubbletool.metrics.images import looks_labelled, score_images
     from bubbletool.metrics.labels import score_labels
 
@@ -85,7 +85,7 @@ def score(
         return _fields(prediction, reference, trained_on, settings.interpolate, reading)
     if kind == "images":
         return _images(prediction, reference, mask, settings)
-    from bubbletool.foam.table import read_bubbles
+    from bubbletool.foam.table.reading import read_bubbles
     from bubbletool.metrics.bubbles import score_bubbles
 
     tables = [read_bubbles(source, **reading) for source in (prediction, reference)]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam.table import write_bubbles
+from bubbletool.foam.table.columns import write_bubbles
 from bubbletool.outputs import PathLike, check_output, whole_folder, write_json
 from bubbletool.provenance import provenance
 from bubbletool.runtime import cpu_allowance

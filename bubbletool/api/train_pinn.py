@@ -13,13 +13,13 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from bubbletool.api.kinds import name_of
 from bubbletool.checkpoints import Checkpoints
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import units_of
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.region import reach_of_nodes
-from bubbletool.kinds import name_of
 from bubbletool.outputs import MANIFEST, PathLike, check_output, sole_writer, to_json, whole_folder
 from bubbletool.pinn.run_folder import CHECKPOINT, Run, load_run, write_run
 from bubbletool.pinn.samples import check_trainable, choose_split, observed

@@ -5,7 +5,7 @@ import typer
 
 from bubbletool.cli import console, report_bubbles
 from bubbletool.cli.options import with_options
-from bubbletool.foam.table_options import TableOptions
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.rules.settings import BASELINE_NAMES, JobSettings, RuleSettings
 from bubbletool.runtime import Hardware
 

@@ -9,7 +9,7 @@ import bubbletool
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.plots.settings import PlotSettings
 
 

@@ -8,7 +8,7 @@ import typer
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.pinn.settings import PredictSettings
 from bubbletool.rules.settings import ForecastSettings
 from bubbletool.runtime import Hardware

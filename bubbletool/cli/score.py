@@ -9,7 +9,7 @@ from bubbletool.cli import console, report_fields
 from bubbletool.cli.options import with_options
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table_options import TableOptions
+from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import ScoreSettings
 from bubbletool.outputs import check_output, to_json, whole_file, write_json
 

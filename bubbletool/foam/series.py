@@ -13,13 +13,14 @@ import numpy as np
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam import images, label_images
 from bubbletool.foam.extract_settings import ExtractSettings
-from bubbletool.foam.frames import Frame, loaders
-from bubbletool.foam.measure import Measured, measure
-from bubbletool.foam.outlines import Segmentation
-from bubbletool.foam.overlay import draw_overlay
-from bubbletool.foam.segmentation import Plan, make_plan, segment
+from bubbletool.foam.media import images
+from bubbletool.foam.media.frames import Frame, loaders
+from bubbletool.foam.segment import label_images
+from bubbletool.foam.segment.measure import Measured, measure
+from bubbletool.foam.segment.outlines import Segmentation
+from bubbletool.foam.segment.overlay import draw_overlay
+from bubbletool.foam.segment.segmentation import Plan, make_plan, segment
 from bubbletool.runtime import cpu_allowance
 
 log = logging.getLogger(__name__)

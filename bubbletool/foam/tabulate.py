@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.events import find_events
 from bubbletool.foam.extract_settings import ExtractSettings
-from bubbletool.foam.frames import Frame
-from bubbletool.foam.measure import Measured
-from bubbletool.foam.table import FIRST, frame_rows, with_units
-from bubbletool.foam.tracking import Tracks, follow
+from bubbletool.foam.media.frames import Frame
+from bubbletool.foam.segment.measure import Measured
+from bubbletool.foam.table.columns import FIRST, frame_rows, with_units
+from bubbletool.foam.table.events import find_events
+from bubbletool.foam.table.tracking import Tracks, follow
 
 log = logging.getLogger(__name__)
 

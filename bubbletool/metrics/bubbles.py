@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table import frame_rows, length_unit, source_name, without_units
-from bubbletool.foam.timeline import INSTANT, duration_text, foam_at, is_cut
+from bubbletool.foam.table.columns import frame_rows, length_unit, source_name, without_units
+from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, is_cut
 from bubbletool.metrics.perimeter_grid import PAPER_CELL, Grid, grid_scores
 
 log = logging.getLogger(__name__)

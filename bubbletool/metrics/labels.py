@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam import images, label_images
-from bubbletool.foam.frames import Frame, Source, find_frames
+from bubbletool.foam.media import images
+from bubbletool.foam.media.frames import Frame, Source, find_frames
+from bubbletool.foam.segment import label_images
 from bubbletool.outputs import PathLike
 
 log = logging.getLogger(__name__)

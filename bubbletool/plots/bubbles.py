@@ -13,8 +13,8 @@ from matplotlib.colors import BoundaryNorm, Normalize
 from matplotlib.figure import Figure
 
 from bubbletool.errors import InputError
-from bubbletool.foam.power_diagram import contacts
-from bubbletool.foam.table import length_unit, without_units
+from bubbletool.foam.table.columns import length_unit, without_units
+from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.plots.figures import style
 from bubbletool.plots.scene import Scene, chosen_times
 from bubbletool.plots.settings import PlotSettings

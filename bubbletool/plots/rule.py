@@ -8,8 +8,8 @@ from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
-from bubbletool.foam.table import frame_rows, without_units
-from bubbletool.foam.timeline import duration_text
+from bubbletool.foam.table.columns import frame_rows, without_units
+from bubbletool.foam.table.timeline import duration_text
 from bubbletool.metrics.bubbles import Comparison, common_unit, compare
 from bubbletool.metrics.perimeter_grid import bounding_box, local_ssim
 from bubbletool.plots.figures import new_figure, style

@@ -10,8 +10,8 @@ import pandas as pd
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam.table import source_name
-from bubbletool.foam.timeline import INSTANT, duration_text, foam_at, last_frame
+from bubbletool.foam.table.columns import source_name
+from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame
 from bubbletool.metrics.perimeter_grid import Grid, grid_scores
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population

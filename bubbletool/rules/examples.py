@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table import source_name
-from bubbletool.foam.timeline import INSTANT, duration_text, foam_at, is_cut, last_frame, until
+from bubbletool.foam.table.columns import source_name
+from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, is_cut, last_frame, until
 
 #: A foam, and a time at which a forecast of it starts.
 Start = tuple[pd.DataFrame, float]

@@ -9,7 +9,7 @@ import dataclasses
 
 import numpy as np
 
-from bubbletool.foam.power_diagram import Contacts
+from bubbletool.foam.table.power_diagram import Contacts
 
 SHORTEST = 0.15  #: a shrinking film flips at this length
 MOBILITY = 3.3  #: how far unit tension moves a junction while a seven-sided bubble gains unit area

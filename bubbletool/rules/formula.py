@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bubbletool.foam.timeline import duration_text
+from bubbletool.foam.table.timeline import duration_text
 from bubbletool.rules.eulerian import GridModel
 from bubbletool.rules.index import ranges
 from bubbletool.rules.quantities import QUANTITIES

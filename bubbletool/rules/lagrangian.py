@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from bubbletool import progress
-from bubbletool.foam.table import source_name
-from bubbletool.foam.timeline import is_cut, last_frame, until
+from bubbletool.foam.table.columns import source_name
+from bubbletool.foam.table.timeline import is_cut, last_frame, until
 from bubbletool.rules import search
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.examples import examples

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table import source_name
-from bubbletool.foam.timeline import until
+from bubbletool.foam.table.columns import source_name
+from bubbletool.foam.table.timeline import until
 from bubbletool.metrics.bubbles import Comparison, compare, score_forecasts
 from bubbletool.rules import eulerian, lagrangian
 from bubbletool.rules.classical import fit_laws

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from benchmarks.known_rules import bubble_foam
 from bubbletool import InputError, read_bubbles, write_bubbles
-from bubbletool.foam.power_diagram import contacts
-from bubbletool.foam.table import is_bubbles_header, length_unit
-from bubbletool.foam.timeline import foam_at
+from bubbletool.foam.table.columns import length_unit
+from bubbletool.foam.table.header import is_bubbles_header
+from bubbletool.foam.table.power_diagram import contacts
+from bubbletool.foam.table.timeline import foam_at
 
 CLEAN = """frame,time_s,track,x_mm,y_mm,area_mm2,perimeter_mm,sides,rim,neighbours
 0,0,1,1.5,2.25,0.5,2.75,5,True,2 3 4 5

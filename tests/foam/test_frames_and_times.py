@@ -8,9 +8,9 @@ import tifffile
 from PIL import ExifTags, Image
 
 from bubbletool.errors import InputError
-from bubbletool.foam.frames import chosen, find_frames, loaders
-from bubbletool.foam.images import read_image
-from bubbletool.foam.times import frame_times
+from bubbletool.foam.media.frames import chosen, find_frames, loaders
+from bubbletool.foam.media.images import read_image
+from bubbletool.foam.media.times import frame_times
 from tests.foam.drawn_foams import save
 
 GREY = np.arange(48 * 64).reshape(48, 64).astype(np.uint8)

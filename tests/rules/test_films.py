@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.known_rules import lattice
-from bubbletool.foam.power_diagram import contacts
+from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.rules.films import Network, run_ahead
 from bubbletool.rules.quantities import observe, signed_index
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from benchmarks import known_rules
 from bubbletool import InputError, learn_rules
 from bubbletool.api.forecast import forecast
-from bubbletool.foam.table import read_bubbles, without_units
-from bubbletool.foam.timeline import foam_at
+from bubbletool.foam.table.columns import without_units
+from bubbletool.foam.table.reading import read_bubbles
+from bubbletool.foam.table.timeline import foam_at
 from bubbletool.metrics.perimeter_grid import Grid, grid_scores
 from bubbletool.rules import eulerian
 from bubbletool.rules.engines import NUMPY, xla_engine

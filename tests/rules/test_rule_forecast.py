@@ -9,7 +9,7 @@ import pytest
 from benchmarks import known_rules
 from bubbletool import InputError
 from bubbletool.api.forecast import forecast
-from bubbletool.foam.table import read_bubbles
+from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.plots.rule import plot_forecast, plot_rule
 from bubbletool.rules import load_rule

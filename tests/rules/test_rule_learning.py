@@ -7,7 +7,8 @@ import pytest
 from benchmarks import known_rules
 from bubbletool import InputError, learn_rules
 from bubbletool.api.forecast import forecast
-from bubbletool.foam.table import read_bubbles, without_units
+from bubbletool.foam.table.columns import without_units
+from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.rules.classical import drives, fit_laws
 from bubbletool.rules.examples import examples

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from bubbletool import InputError, read_fields, tables
+from bubbletool.api.kinds import kind_of
 from bubbletool.flow.dataset import mesh_moves, units_of
 from bubbletool.flow.readers import source
-from bubbletool.kinds import kind_of
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bubbletool.foam.outlines import Outlines
+from bubbletool.foam.segment.outlines import Outlines
 
 WHOLE, CUT = (20, 90, 240), (230, 150, 20)  #: blue-green-red: vermilion, and blue for bubbles that are cut
 

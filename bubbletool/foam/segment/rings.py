@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from bubbletool.foam import filters
-from bubbletool.foam.outlines import Outlines, Segmentation, pixels_inside
+from bubbletool.foam.segment import filters
+from bubbletool.foam.segment.outlines import Outlines, Segmentation, pixels_inside
 
 WORKING_SCALE = 1.8  #: pictures are resized so that their `film_scale` is this
 LEAST_RATING = -1.0
@@ -58,7 +58,9 @@ def _traced(
     image: np.ndarray, zoom: float, noise: float, least_radius: float, where: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rims, (rims, points, 2), and their ratings, from the picture resized by `zoom`."""
-    from bubbletool.foam.tracing import trace  # Numba is slow to load, and clean pictures never need it
+    from bubbletool.foam.segment.tracing import (
+        trace,  # Numba is slow to load, and clean pictures never need it
+    )
 
     noise *= min(zoom, 1)
     working = filters.resized(image, zoom)

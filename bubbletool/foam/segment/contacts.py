@@ -5,7 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 
-from bubbletool.foam.outlines import Segmentation
+from bubbletool.foam.segment.outlines import Segmentation
 
 
 @dataclasses.dataclass(frozen=True)

@@ -87,18 +87,26 @@ class Segmentation:
     outlines: Outlines
     labels: np.ndarray  #: (rows, columns) int32: k + 1 in outline k, and 0 outside bubbles
     air: np.ndarray | None = None  #: (rows, columns) bool, where the picture shows open air
+    #: What the method knows of each bubble besides its outline. Each becomes a column of the table.
+    columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    unexplained: float = 0.0  #: the share of what looks like bubbles that no outline holds
 
     def select(self, keep: np.ndarray) -> "Segmentation":
         if keep.all():
             return self
         numbers = np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)
-        return Segmentation(self.outlines.select(keep), numbers.take(self.labels), self.air)
+        columns = {name: values[keep] for name, values in self.columns.items()}
+        return dataclasses.replace(
+            self, outlines=self.outlines.select(keep), labels=numbers.take(self.labels), columns=columns
+        )
 
     def plus(self, more: "Segmentation") -> "Segmentation":
         """These bubbles and then `more`, which must not overlap them."""
         outlines = Outlines.of([*self.outlines.polygons(), *more.outlines.polygons()])
         labels = np.where(more.labels > 0, more.labels + len(self.outlines), self.labels)
-        return Segmentation(outlines, labels, None if self.air is None else self.air & (labels == 0))
+        columns = {name: np.concatenate([own, more.columns[name]]) for name, own in self.columns.items()}
+        air = None if self.air is None else self.air & (labels == 0)
+        return Segmentation(outlines, labels, air, columns, self.unexplained)
 
 
 def pixels_inside(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], np.ndarray]:

@@ -1,10 +1,12 @@
 """Label images and masks: telling them from photographs, and turning them into bubbles."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 
-from bubbletool.foam.extract_settings import Polarity
-from bubbletool.foam.outlines import Outlines, Segmentation
+from bubbletool.foam.segment.outlines import Outlines, Segmentation
+from bubbletool.foam.segment.settings import Polarity
 
 
 def _flat(values: np.ndarray) -> np.ndarray:
@@ -107,5 +109,6 @@ def within_mask(found: Segmentation, mask: np.ndarray) -> Segmentation:
     cut = (inside < whole) & (2 * inside > whole)
     air = None if found.air is None else found.air & mask
     intact = found.select(inside == whole)
-    remains = from_labels(found.select(cut).labels * mask)
-    return Segmentation(intact.outlines, intact.labels, air).plus(remains)
+    across = found.select(cut)
+    remains = dataclasses.replace(from_labels(across.labels * mask), columns=across.columns)
+    return dataclasses.replace(intact, air=air).plus(remains)

@@ -14,7 +14,7 @@ import xarray as xr
 from bubbletool import tables
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FIELDS
-from bubbletool.foam.table import is_bubbles_header
+from bubbletool.foam.table.header import is_bubbles_header
 from bubbletool.outputs import MANIFEST
 
 Kind = Literal["fields", "bubbles", "images", "run", "rule"]
@@ -29,7 +29,7 @@ def _kind_of_table(path: Path) -> Kind:
 
 
 def _is_image(path: Path) -> bool:
-    from bubbletool.foam.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from bubbletool.foam.media.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
     return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
 

@@ -1,27 +1,26 @@
-"""The bubbles table: a row per bubble and frame, as this tool or another one wrote it."""
+"""Reading a bubbles table: a row per bubble and frame, as this tool or another one wrote it."""
 
 import functools
 import logging
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bubbletool import tables
 from bubbletool.errors import InputError
-from bubbletool.foam import table_header as header
-from bubbletool.foam.table_header import is_bubbles_header as is_bubbles_header
-from bubbletool.foam.table_options import TableOptions
-from bubbletool.foam.timeline import INSTANT, duration_text
-from bubbletool.outputs import PathLike, whole_file
+from bubbletool.foam.table import header
+from bubbletool.foam.table.columns import FIRST, Unit, frame_rows, source_name, with_units, without_units
+from bubbletool.foam.table.header import is_bubbles_header
+from bubbletool.foam.table.options import TableOptions
+from bubbletool.foam.table.timeline import INSTANT, duration_text
+from bubbletool.foam.table.tracking import link
+from bubbletool.outputs import PathLike
 from bubbletool.settings import SECONDS, resolve
 
 log = logging.getLogger(__name__)
 
-Unit = Literal["mm", "px"]
-FIRST = ("frame", "time", "track", "x", "y", "area", "perimeter", "sides", "rim")
 TRUTHS = {
     "true": True,
     "yes": True,
@@ -32,44 +31,6 @@ TRUTHS = {
     "0": False,
     "0.0": False,
 }
-
-
-def length_unit(table: pd.DataFrame) -> Unit:
-    return "mm" if "x_mm" in table else "px"
-
-
-def _column_name(role: str, unit: str) -> str:
-    if role in header.TIMES:
-        return f"{role}_s"
-    return f"{role}_{unit}2" if role in header.AREAS else f"{role}_{unit}" if role in header.LENGTHS else role
-
-
-def without_units(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with `x` for `x_mm`, `time` for `time_s` and so on."""
-    return table.rename(columns={_column_name(role, length_unit(table)): role for role in header.NAMES})
-
-
-def with_units(table: pd.DataFrame, unit: str) -> pd.DataFrame:
-    """The inverse of `without_units`."""
-    return table.rename(columns={role: _column_name(role, unit) for role in header.NAMES})
-
-
-def frame_rows(table: pd.DataFrame) -> Iterator[slice]:
-    """The rows of each frame of a table that is in order of frames."""
-    edges = [0, *(np.flatnonzero(np.diff(table["frame"].to_numpy())) + 1), len(table)]
-    return map(slice, edges[:-1], edges[1:])
-
-
-def source_name(source: PathLike | pd.DataFrame) -> str:
-    """What messages call a table."""
-    return source.attrs.get("source", "The table") if isinstance(source, pd.DataFrame) else str(source)
-
-
-def write_bubbles(table: pd.DataFrame, path: PathLike) -> None:
-    """Write CSV, whole or not at all. Times keep every digit and other numbers seven."""
-    times = {name: table[name].map("{:.15g}".format) for name in ("time_s", "seen_time_s") if name in table}
-    with whole_file(path) as draft:
-        table.assign(**times).to_csv(draft, index=False, float_format="%.7g")
 
 
 def read_bubbles(
@@ -272,8 +233,6 @@ def _complete_times(table: pd.DataFrame, settings: TableOptions, name: str) -> N
 
 def _complete_tracks(table: pd.DataFrame, unit: Unit, name: str) -> pd.DataFrame:
     if "track" not in table:
-        from bubbletool.foam.tracking import link
-
         log.info("%s has no tracks, so bubbles are linked by position and size.", name)
         table = table.drop(columns="neighbours", errors="ignore").sort_values(
             "frame", kind="stable", ignore_index=True
@@ -293,7 +252,7 @@ def _complete_tracks(table: pd.DataFrame, unit: Unit, name: str) -> pd.DataFrame
 
 def _complete_contacts(table: pd.DataFrame, name: str) -> None:
     if "sides" not in table or "rim" not in table or table["sides"].isna().any():
-        from bubbletool.foam.power_diagram import contacts
+        from bubbletool.foam.table.power_diagram import contacts
 
         log.info("%s: missing sides and rim contact are estimated from positions and sizes.", name)
         position, area = table[["x", "y"]].to_numpy(), table["area"].to_numpy()

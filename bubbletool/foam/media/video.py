@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam.images import check_size
+from bubbletool.foam.media.images import check_size
 
 
 @contextlib.contextmanager

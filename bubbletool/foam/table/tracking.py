@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from bubbletool.foam.table import frame_rows, without_units
+from bubbletool.foam.table.columns import frame_rows, without_units
 
 CANDIDATES = 5  #: the nearest bubbles that one may be linked to
 GATE = 2.0  #: the dearest link

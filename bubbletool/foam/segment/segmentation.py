@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from bubbletool.foam import filters, label_images
-from bubbletool.foam.cells import find_cells
-from bubbletool.foam.extract_settings import ExtractSettings, Method, Polarity
-from bubbletool.foam.outlines import Segmentation
-from bubbletool.foam.rings import SURE_RATING, find_rings, working_zoom
-from bubbletool.foam.threshold import find_by_threshold
+from bubbletool.foam.segment import filters, label_images
+from bubbletool.foam.segment.cells import find_cells
+from bubbletool.foam.segment.outlines import Segmentation
+from bubbletool.foam.segment.rings import SURE_RATING, find_rings, working_zoom
+from bubbletool.foam.segment.settings import Method, Polarity, SegmentSettings
+from bubbletool.foam.segment.threshold import find_by_threshold
 
 CLEAN = 0.85  #: closed cells that explain this share of a picture's edges need no second opinion
 HOPELESS = 0.5  #: and below this they are not considered
@@ -56,7 +56,7 @@ def _busiest_part(image: np.ndarray, scale: float, mask: np.ndarray | None) -> t
     return np.s_[top : top + side, left : left + side]
 
 
-def _plan_for(grey: np.ndarray, mask: np.ndarray | None, settings: ExtractSettings) -> tuple[Plan, int]:
+def _plan_for(grey: np.ndarray, mask: np.ndarray | None, settings: SegmentSettings) -> tuple[Plan, int]:
     """The plan that suits one picture, and the number of bubbles that speak for it."""
     polarities: list[Polarity] = ["bright", "dark"] if settings.polarity == "auto" else [settings.polarity]
     images = {polarity: _gas_bright(grey, polarity) for polarity in polarities}
@@ -82,7 +82,7 @@ def _plan_for(grey: np.ndarray, mask: np.ndarray | None, settings: ExtractSettin
     return Plan("cells" if agree and closed.explained >= HOPELESS else "rings", polarity, scale), len(x)
 
 
-def make_plan(samples: Sequence[np.ndarray], mask: np.ndarray | None, settings: ExtractSettings) -> Plan:
+def make_plan(samples: Sequence[np.ndarray], mask: np.ndarray | None, settings: SegmentSettings) -> Plan:
     """What most of the sample photographs call for, where the settings leave it open."""
     if settings.method == "threshold" and settings.polarity != "auto":
         return Plan("threshold", settings.polarity)
@@ -116,7 +116,7 @@ def _mended(
     return found.plus(Segmentation(outlines, labels))
 
 
-def _find(pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: ExtractSettings) -> Segmentation:
+def _find(pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
     if plan.method == "labels":
         return label_images.from_labels(label_images.to_labels(pixels, plan.polarity))
     if plan.method == "threshold":
@@ -134,7 +134,7 @@ def _find(pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: Ext
 
 
 def segment(
-    pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: ExtractSettings
+    pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings
 ) -> Segmentation:
     """The bubbles in a photograph or label image, within the mask and the limits on area."""
     found = _find(pixels, mask, plan, settings)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.table import frame_rows
+from bubbletool.foam.table.columns import frame_rows
 
 FLICKER = 3  #: a swap that is undone within this many frames is noise at a fourfold vertex
 

@@ -12,8 +12,8 @@ import tifffile
 from PIL import ExifTags
 
 from bubbletool.errors import InputError
-from bubbletool.foam import images, video
-from bubbletool.foam.frames import Frame
+from bubbletool.foam.media import images, video
+from bubbletool.foam.media.frames import Frame
 from bubbletool.settings import seconds
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import dataclasses
 import cv2
 import numpy as np
 
-from bubbletool.foam.contacts import find_contacts
-from bubbletool.foam.outlines import Outlines, Segmentation
+from bubbletool.foam.segment.contacts import find_contacts
+from bubbletool.foam.segment.outlines import Outlines, Segmentation
 
 SHARP_CORNER = 5.5  #: pixels: the radius that a perfectly sharp corner of 120 degrees seems to have
 
@@ -81,5 +81,6 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
         "circularity": np.where(cut, np.nan, circularity),
         "border_radius": np.where(cut, np.nan, border_radii(found.outlines, radius)),
         "label": label,
+        **found.columns,
     }
     return Measured(columns, contacts.pairs, max(0.0, 1 - area.sum() / contacts.foam_area))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from bubbletool.foam.filters import blur, noise_level
-from bubbletool.foam.outlines import Outlines, Segmentation
+from bubbletool.foam.segment.filters import blur, noise_level
+from bubbletool.foam.segment.outlines import Outlines, Segmentation
 
 SOLIDITY = 0.88  #: the least share of its convex hull that a bubble fills
 WAVINESS = (

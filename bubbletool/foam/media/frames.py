@@ -15,7 +15,7 @@ import numpy as np
 from natsort import natsorted, ns
 
 from bubbletool.errors import InputError
-from bubbletool.foam import images, video
+from bubbletool.foam.media import images, video
 from bubbletool.outputs import PathLike
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Pictures and films: their frames, and when each was taken."""

@@ -1,0 +1,1 @@
+"""Finding the bubbles of one picture, and measuring their outlines."""

@@ -1,0 +1,1 @@
+"""The bubbles table: its columns, tracks, events and statistics."""
