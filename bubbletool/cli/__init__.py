@@ -1,6 +1,8 @@
 """The command line: parse, call the API, print. Modules here import the library only when they run."""
 
+import importlib
 import logging
+import pkgutil
 import shlex
 import signal
 import sys
@@ -9,18 +11,7 @@ from typing import Annotated
 import typer
 
 from bubbletool import __version__, progress, provenance
-from bubbletool.cli import (
-    coarsen,
-    console,
-    doctor,
-    extract,
-    learn_rules,
-    plot,
-    predict,
-    score,
-    simulate,
-    train_pinn,
-)
+from bubbletool.cli import console
 from bubbletool.errors import InputError, RunError
 
 app = typer.Typer(
@@ -28,15 +19,30 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("coarsen")(coarsen.command)
-app.command("train-pinn")(train_pinn.command)
-app.command("extract")(extract.command)
-app.command("learn-rules")(learn_rules.command)
-app.command("predict")(predict.command)
-app.command("score")(score.command)
-app.command("plot")(plot.command)
-app.add_typer(simulate.app, name="simulate")
-app.command("doctor")(doctor.command)
+#: The order in `--help`: each pipeline's steps, then what both share. Any other command follows these.
+ORDER = [
+    *("convert", "coarsen", "train-pinn", "infer", "extract", "train-segmenter", "learn-rules"),
+    *("predict", "measure", "score", "plot"),
+]
+
+
+def _add_commands() -> None:
+    """`cli/some_name.py` is `bubbletool some-name` if it has a `command`, or an `app` of subcommands.
+
+    A module whose name extends that of an `app`, as `simulate_raft` does, is left to that app.
+    """
+    names = {found.name.replace("_", "-") for found in pkgutil.iter_modules(__path__)}
+    for name in [*(name for name in ORDER if name in names), *sorted(names - set(ORDER))]:
+        if "-" in name and name.partition("-")[0] in names:
+            continue
+        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        elif hasattr(module, "command"):
+            app.command(name)(module.command)
+
+
+_add_commands()
 
 
 def _show_version(asked: bool) -> None:
