@@ -7,6 +7,7 @@ import numpy as np
 
 from bubbletool.foam.segment.contacts import find_contacts
 from bubbletool.foam.segment.outlines import Outlines, Segmentation
+from bubbletool.foam.segment.shapes import shape_columns, unit_shapes
 
 SHARP_CORNER = 5.5  #: pixels: the radius that a perfectly sharp corner of 120 degrees seems to have
 
@@ -16,6 +17,7 @@ class Measured:
     columns: dict[str, np.ndarray]  #: a value for each bubble; empty if there is none
     pairs: np.ndarray  #: (sides, 2) labels of neighbours; 0 is the open air
     liquid_fraction: float
+    shapes: Outlines = Outlines.of([])  #: from `unit_shapes`, for figures
 
     @property
     def count(self) -> int:
@@ -58,7 +60,8 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
     count = len(found.outlines)
     if not count:
         return Measured({}, np.empty((0, 2), int), np.nan)
-    area, x, y = found.outlines.moments()
+    shape = shape_columns(found.outlines)
+    area, x, y = shape["area"], shape["x"], shape["y"]
     contacts = find_contacts(found, area, np.column_stack([x, y]), mask)
     first, second = contacts.pairs.T
     sides = np.bincount(contacts.pairs.ravel(), minlength=count + 1)[1:]
@@ -71,10 +74,9 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
     circularity = np.where(sides > 1, radius * bulge[1:] / np.maximum(sides, 1), 1.0)
     label = np.arange(1, count + 1)
     columns = {
+        **shape,
         "x": x + 0.5,
         "y": y + 0.5,
-        "area": area,
-        "perimeter": found.outlines.perimeters(),
         "sides": sides,
         "rim": np.isin(label, second[first == 0]),
         "border": cut,
@@ -83,4 +85,5 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
         "label": label,
         **found.columns,
     }
-    return Measured(columns, contacts.pairs, max(0.0, 1 - area.sum() / contacts.foam_area))
+    liquid_fraction = max(0.0, 1 - area.sum() / contacts.foam_area)
+    return Measured(columns, contacts.pairs, liquid_fraction, unit_shapes(found.outlines))
