@@ -1,6 +1,9 @@
 """The fields dataset: u, v, p and phi on (time, node). docs/formats.md describes it."""
 
+import dataclasses
+import json
 from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -12,6 +15,56 @@ FIELDS = ("u", "v", "p", "phi")
 #: What `predict` can add.
 DERIVED = ("psi", "vorticity")
 
+#: The attributes that hold a `Domain`.
+DOMAIN_ATTRS = ("axisymmetric", "periodic_x", "periodic_y", "patches")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Patch:
+    """A named part of the boundary.
+
+    A `wall` is at rest with no slip, `slip` is also a plane of symmetry, `moving` is any other wall, and
+    fluid may cross an `open` patch.
+    """
+
+    kind: Literal["wall", "slip", "moving", "open", "periodic"]
+    edges: np.ndarray  #: (edge, 2 ends, x and y), in no order, with the fluid on the left of each
+
+
+@dataclasses.dataclass(frozen=True)
+class Domain:
+    """What the nodes alone do not tell of the region. Lengths are in the unit of x."""
+
+    axisymmetric: bool = False  #: x is the radius, and the axis is x = 0
+    periodic: Mapping[str, tuple[float, float]] = dataclasses.field(default_factory=dict)  #: ends of x or y
+    patches: Mapping[str, Patch] = dataclasses.field(default_factory=dict)
+
+    def attrs(self) -> dict[str, Any]:
+        """As a dataset's attributes, which JSON can hold too. The plain domain has none."""
+        attrs: dict[str, Any] = {"axisymmetric": 1} if self.axisymmetric else {}
+        attrs |= {f"periodic_{axis}": list(map(float, ends)) for axis, ends in self.periodic.items()}
+        patches = {name: {"kind": p.kind, "edges": p.edges.tolist()} for name, p in self.patches.items()}
+        return attrs | ({"patches": json.dumps(patches)} if patches else {})
+
+    @classmethod
+    def from_attrs(cls, attrs: Mapping[Any, Any]) -> "Domain":
+        ends = {axis: attrs[f"periodic_{axis}"] for axis in "xy" if f"periodic_{axis}" in attrs}
+        return cls(
+            bool(attrs.get("axisymmetric")),
+            {axis: (float(low), float(high)) for axis, (low, high) in ends.items()},
+            {
+                name: Patch(patch["kind"], np.array(patch["edges"], float).reshape(-1, 2, 2))
+                for name, patch in json.loads(attrs.get("patches", "{}")).items()
+            },
+        )
+
+    def scaled(self, scale: float) -> "Domain":
+        return Domain(
+            self.axisymmetric,
+            {axis: (low * scale, high * scale) for axis, (low, high) in self.periodic.items()},
+            {name: Patch(patch.kind, patch.edges * scale) for name, patch in self.patches.items()},
+        )
+
 
 def make_fields(
     x: ArrayLike,
@@ -22,6 +75,7 @@ def make_fields(
     units: Mapping[str, str] | None = None,
     area: np.ndarray | None = None,
     cells: np.ndarray | None = None,
+    domain: Domain | None = None,
 ) -> xr.Dataset:
     """Assemble a fields dataset.
 
@@ -39,7 +93,21 @@ def make_fields(
     for name, unit in (units or {}).items():
         if unit and name in fields.variables:
             fields[name].attrs["units"] = unit
+    return with_domain(fields, domain) if domain else fields
+
+
+def domain_of(fields: xr.Dataset) -> Domain:
+    return Domain.from_attrs(fields.attrs)
+
+
+def with_domain(fields: xr.Dataset, domain: Domain) -> xr.Dataset:
+    fields = fields.copy()
+    fields.attrs = {k: v for k, v in fields.attrs.items() if k not in DOMAIN_ATTRS} | domain.attrs()
     return fields
+
+
+def is_axisymmetric(fields: xr.Dataset) -> bool:
+    return bool(fields.attrs.get("axisymmetric"))
 
 
 def field_names(fields: xr.Dataset) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bubbletool.flow.dataset import mesh_moves, positions
+from bubbletool.flow.dataset import is_axisymmetric, mesh_moves, positions
 
 #: A triangle may span a hole if its circumcircle is this many times as wide as the small ones nearby.
 HOLE_WIDTH = 2.5
@@ -143,11 +143,21 @@ def area_weights(fields: xr.Dataset, index: int = 0) -> np.ndarray:
     return weights
 
 
+def volumes(points: np.ndarray, area: np.ndarray, axisymmetric: bool) -> np.ndarray:
+    """(node,) the volume of each node's ring about an axis; in a planar flow, its area."""
+    return np.nan_to_num(2 * np.pi * np.abs(points[:, 0]) * area) if axisymmetric else area
+
+
+def volume_weights(fields: xr.Dataset, index: int = 0) -> np.ndarray:
+    """(node,) the weights for a mean over the fluid at the time of that index."""
+    return volumes(positions(fields, index), area_weights(fields, index), is_axisymmetric(fields))
+
+
 def liquid_fraction(fields: xr.Dataset) -> np.ndarray:
-    """(time,) area-weighted mean of 1 - phi over the nodes where phi was observed."""
+    """(time,) volume-weighted mean of 1 - phi over the nodes where phi was observed."""
     fractions = np.empty(fields.sizes["time"])
     for index, phi in enumerate(fields["phi"].values):
         if index == 0 or mesh_moves(fields):
-            weights = area_weights(fields, index)
+            weights = volume_weights(fields, index)
         fractions[index] = 1 - weighted_mean(phi, weights)
     return fractions

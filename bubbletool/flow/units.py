@@ -1,40 +1,63 @@
-"""Bringing two sets of fields to the same units before they are compared."""
-
-import re
+"""Bringing fields to other units: those of a reference, or SI."""
 
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import DERIVED, units_of
+from bubbletool.flow.dataset import domain_of, units_of, with_domain
+from bubbletool.units import factor
 
-#: Names with small whole powers, multiplied or divided. Pint would do any other arithmetic that it was given.
-_PLAIN = re.compile(r"(1|[^\W\d]{1,20}(\^?-?\d)?)([ */.][^\W\d]{1,20}(\^?-?\d)?){0,4}")
+SI = {"x": "m", "y": "m", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa", "psi": "m^2/s", "vorticity": "1/s"}
+_STATED_AS = {"x": "length", "y": "length", "time": "time", "u": "velocity", "v": "velocity", "p": "pressure"}
+#: Coordinates in the unit of x, by its power.
+_LENGTHS = {"area": 2, "dropped_x": 1, "dropped_y": 1}
 
 
-def _factor(have: str, want: str) -> float | None:
-    import pint
-
-    if not (_PLAIN.fullmatch(have) and _PLAIN.fullmatch(want)):
-        return None
-    # NetCDF files write powers as in "m s-1".
-    have, want = (re.sub(r"(?<=[^\W\d])(-?\d)", r"^\1", unit).replace(".", " ") for unit in (have, want))
-    try:
-        return float(pint.get_application_registry().Quantity(1.0, have).to(want).magnitude)
-    except (pint.PintError, ValueError):
-        return None
+def _scaled(fields: xr.Dataset, variable: str, scale: float, unit: str) -> xr.Dataset:
+    old = fields[variable]
+    return fields.assign({variable: (old.dims, old.values * scale, old.attrs | {"units": unit})})
 
 
 def in_units(fields: xr.Dataset, units: dict[str, str], name: str) -> xr.Dataset:
-    """`fields` converted to `units`. A variable whose unit either side does not state is left as it is."""
+    """`fields` converted to `units`. A variable whose unit either side does not state is left as it is.
+
+    Areas, patches and periods follow x.
+    """
     for variable, have in units_of(fields).items():
         want = units.get(variable, have)
-        if want == have or variable not in ("x", "y", "time", "u", "v", "p", *DERIVED):
+        if want == have or variable not in SI:
             continue
-        factor = _factor(have, want)
-        if factor is None:
+        scale = factor(have, want)
+        if scale is None:
             raise InputError(
                 f"{name} has {variable} in {have}, which does not convert to {want}. Make them agree."
             )
-        converted = (fields[variable].dims, fields[variable].values * factor, {"units": want})
-        fields = fields.assign({variable: converted})
+        fields = _scaled(fields, variable, scale, want)
+        if variable == "x":
+            fields = with_domain(fields, domain_of(fields).scaled(scale))
+            for other, power in _LENGTHS.items():
+                if other in fields.coords:
+                    fields = _scaled(fields, other, scale**power, want + "^2" * (power == 2))
     return fields
+
+
+def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dataset:
+    """`fields` in m, s, m/s and Pa. A coordinate or field that states no unit is an error.
+
+    A pressure over the density, as single-phase solvers write it, is multiplied by `density` (kg/m^3).
+    """
+    units = units_of(fields)
+    needed = [each for each in _STATED_AS if each in fields.variables]
+    if fields.sizes["time"] == 1 and "time" not in units:
+        needed.remove("time")
+    if lacking := {_STATED_AS[each]: SI[each] for each in needed if each not in units}:
+        options = " ".join(f"--unit {quantity}={unit}" for quantity, unit in lacking.items())
+        raise InputError(f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}.")
+    for variable in needed:
+        if any(factor(units[variable], unit) for unit in ("px", "px/frame", "px/s", "frame")):
+            raise InputError(
+                f"{name} has {variable} in {units[variable]}, and physics needs lengths and times. "
+                "Calibrate it with --pixel-size and --pulse-delay."
+            )
+    if density and "p" in fields and (scale := factor(units["p"], "m^2/s^2")):
+        fields = _scaled(fields, "p", scale * density, "Pa")
+    return in_units(fields, SI | ({"psi": "m^3/s"} if domain_of(fields).axisymmetric else {}), name)

@@ -176,7 +176,7 @@ def read(request: Request) -> Source:
 
     hdf5 = h5py.is_hdf5(request.path)
     found, record = (_version_7_3(request), "") if hdf5 else _version_5(request)
-    units = {}
+    units, about = {}, {}
     if record:
         with parsing(request.path, "as bubbletool wrote it"):
             about = json.loads(record)
@@ -221,4 +221,6 @@ def read(request: Request) -> Source:
         return lambda index: spill.get((role, index))
 
     parts = arrays.parts_of(times, {role: column(role, variable) for role, variable in chosen.items()})
-    return Source(naming, parts, timeless="t" not in naming.labels, ours=bool(record))
+    return Source(
+        naming, parts, timeless="t" not in naming.labels, ours=bool(record), attrs=about.get("domain", {})
+    )

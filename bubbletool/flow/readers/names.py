@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
+from bubbletool.units import factor, split_unit
 
 AXES, VELOCITY = ("x", "y", "z"), ("u", "v", "w")
 QUANTITIES = (*VELOCITY, "p", "phi", "psi", "vorticity")
@@ -38,23 +39,13 @@ USUAL = {
     "area": "area|cellarea",
 }
 #: Taken only where nothing above is found.
-FALLBACK = {"x": "r", "t": "frame|timestep|step", "phi": _EITHER_ORDER(_SHARE, _LIQUID)}
+FALLBACK = {"t": "frame|timestep|step", "phi": _EITHER_ORDER(_SHARE, _LIQUID)}
+RADIUS = "r|radius|(r|radial)(coord(inate)?|pos(ition)?)"
+RADIAL, AXIAL = "(u|v|vel|velocity)r|(r|radial)(vel|velocity)", "axial(vel|velocity)"
 #: The share of some phase, which may be the gas or the liquid.
 EITHER_PHASE = (
     r".*vof.*|alpha(?!t$|eff|phi).*|.*(volume|phase)fraction.*|(ls|pf)vf1|phipf|phase(field)?|levelset"
 )
-
-_UNIT_ENDING = "m|cm|mm|um|µm|px|s|ms|us|µs|Pa|kPa|m_s|mm_s|m/s|mm/s"
-
-
-def split_unit(label: str) -> tuple[str, str]:
-    """The name and the unit in `u (m/s)`, `u [m/s]`, `x / mm` or `x_mm`."""
-    label = label.strip()
-    match = re.fullmatch(r"(.+?)\s*\[\s*([^\[\]]*?)\s*\]|(.+?) \((.*)\)|(\w+)\((\D[^()]*)\)", label)
-    if match := match or re.fullmatch(rf"(.+?)(?:_| ?/ ?| )({_UNIT_ENDING})", label, re.IGNORECASE):
-        name, unit = (part for part in match.groups() if part is not None)
-        return name, unit.replace("_", "/")
-    return label, ""
 
 
 def _plain(label: str) -> str:
@@ -68,7 +59,7 @@ def matching(labels: Mapping[str, str], pattern: str | None) -> list[str]:
 
 def has_positions(labels: list[str]) -> bool:
     plain = [_plain(label) for label in labels]
-    patterns = (f"{USUAL['x']}|{FALLBACK['x']}", USUAL["y"], USUAL["z"])
+    patterns = (RADIUS, *(USUAL[axis] for axis in AXES))
     return sum(any(re.fullmatch(pattern, name) for name in plain) for pattern in patterns) >= 2
 
 
@@ -86,6 +77,7 @@ class Naming:
     stated: set[str]  #: the roles that the user chose
     liquid: bool  #: phi is one minus its variable
     unused: list[str]
+    radial: str | None = None  #: the role of the radius, in an axisymmetric flow
 
 
 def _candidates(role: str, free: Mapping[str, str]) -> list[str]:
@@ -126,13 +118,36 @@ def _units(
     units = {role: found[label] for role, label in labels.items()}
     for quantity, unit in options.pairs("unit", tuple(UNIT_OF)).items():
         for own in {units.get(role, "") for role in UNIT_OF[quantity]} - {"", "-", "1"}:
-            if "\ufffd" not in own and len({re.sub("[µμ]", "u", each) for each in (own, unit)}) > 1:
+            if "\ufffd" not in own and factor(own, unit) != 1:
                 raise InputError(
                     f"{source} gives its {quantity} in {own}. --unit converts nothing; leave it out."
                 )
         units |= dict.fromkeys(UNIT_OF[quantity], unit)
     # A unit that was not saved as UTF-8 is unknown: "?m" is no more metres than it is micrometres.
     return {role: unit for role, unit in units.items() if unit not in ("", "-") and "\ufffd" not in unit}
+
+
+def _about_an_axis(labels: dict[str, str], free: Mapping[str, str], wishes: Mapping[str, str]) -> str | None:
+    """Give roles to a radius and to the velocity along and from an axis. Returns the radius's role."""
+    radii = [label for label in matching(free, RADIUS) if label not in labels.values()]
+    if radii and sum(axis in labels for axis in AXES) == 1:
+        labels["y" if "x" in labels else "x"] = radii[0]
+    axes = [axis for axis in AXES if axis in labels]
+    radial = next((axis for axis in axes if matching({labels[axis]: ""}, RADIUS)), None)
+    outward, along = matching(free, RADIAL), matching(free, AXIAL)
+    if (
+        not radial
+        and outward
+        and along
+        and axes == ["x", "y"]
+        and not {"u", "v"} <= set(labels) - set(wishes)
+    ):
+        radial = "y"  # Fluent's axis is x
+    for axis in axes if radial else ():
+        role, found = VELOCITY[AXES.index(axis)], outward if axis == radial else along
+        if found and role not in wishes:
+            labels.setdefault(role, found[0])
+    return radial if len(axes) == 2 else None
 
 
 def choose(source: str, variables: Mapping[str, str], options: ReadOptions, positions_only: bool) -> Naming:
@@ -164,6 +179,9 @@ def choose(source: str, variables: Mapping[str, str], options: ReadOptions, posi
             _check_phase(source, free, labels.get("phi"))
             liquid = bool(matching(dict.fromkeys(found, ""), FALLBACK["phi"]))
 
+    radial = _about_an_axis(labels, variables, wishes)
+    if positions_only:
+        labels = {role: label for role, label in labels.items() if role in roles}
     if sum(axis in labels for axis in AXES) < 2:
         raise InputError(
             f"{source} has no two coordinates among {listing(variables)}. A 1D result cannot be used; "
@@ -175,4 +193,4 @@ def choose(source: str, variables: Mapping[str, str], options: ReadOptions, posi
             "Name one, as in --field p=NAME."
         )
     unused = [label for label in variables if label not in labels.values()]
-    return Naming(labels, _units(source, labels, variables, options), set(wishes), liquid, unused)
+    return Naming(labels, _units(source, labels, variables, options), set(wishes), liquid, unused, radial)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION, field_names, mesh_moves, positions
+from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, field_names, mesh_moves, positions
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import arrays
 from bubbletool.flow.readers.names import AXES, QUANTITIES
@@ -94,7 +94,10 @@ def read_dataset(dataset: xr.Dataset, request: Request) -> Source:
     variables, ours = _variables(dataset), _is_ours(dataset, request)
     naming = request.choose({name: str(item.attrs.get("units", "")) for name, item in variables.items()})
     chosen = {role: variables[label] for role, label in naming.labels.items()}
-    source = Source(naming, [], ours=ours, attrs=dict(dataset.attrs) if ours else {})
+    with parsing(request.path, "NetCDF"):
+        source = Source(
+            naming, [], ours=ours, attrs=(dataset.attrs if ours else {}) | domain_of(dataset).attrs()
+        )
     clock = chosen.pop("t", None)
     sizes = {dim: size for axis in AXES if axis in chosen for dim, size in chosen[axis].sizes.items()}
     if clock is not None and (clock.ndim > 1 or set(sizes) <= set(clock.dims)):

@@ -10,6 +10,8 @@ import numpy as np
 from foamlib import FoamFile
 
 from bubbletool.errors import InputError
+from bubbletool.flow.dataset import Domain
+from bubbletool.flow.readers import foam_boundary
 from bubbletool.flow.readers.names import AXES, Naming
 from bubbletool.flow.readers.polymesh import PolyMesh
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
@@ -104,6 +106,18 @@ class _Region:
             self._files = files
         return self._mesh
 
+    def boundary(self, time: float) -> dict[str, dict[str, Any]]:
+        """The entry of each patch in the mesh. There are none if the file was not copied."""
+        if not _stored(self.root / "constant/polyMesh/boundary"):
+            return {}
+        return dict(_entry(self._mesh_file("boundary", time), None))
+
+    def conditions(self) -> dict[str, Any]:
+        """The boundary conditions of the last velocity, in which the solver has expanded any macros."""
+        file = next(filter(None, (_stored(folder / "U") for folder in reversed(self.times.values()))), None)
+        with parsing(file or self.root, "an OpenFOAM file"):
+            return dict(FoamFile(file).as_dict().get("boundaryField", {})) if file else {}
+
     def load(self, time: float, naming: Naming) -> Part:
         mesh = self.mesh(time)
         values = dict(zip(AXES, mesh.centres.T, strict=True))
@@ -159,4 +173,12 @@ def read(request: Request) -> Source:
     naming = request.choose(variables | dict.fromkeys(AXES, "m"))
     naming.units.setdefault("t", "s")
     parts = [(time, functools.partial(part.load, time, naming)) for time in regions for part in regions[time]]
-    return Source(naming, list(parts))
+    start = min(regions)
+    boundaries = [(part.mesh(start), part.boundary(start)) for part in regions[start]]
+    naming.radial = foam_boundary.radial_axis(*boundaries[0])
+
+    def domain(axes: tuple[int, ...], height: float) -> Domain:
+        conditions = regions[max(regions)][0].conditions()
+        return foam_boundary.domain(boundaries, conditions, axes, height, naming.radial is not None)
+
+    return Source(naming, list(parts), domain=domain)

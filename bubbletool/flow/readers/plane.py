@@ -30,6 +30,9 @@ class Plane:
             return self.blend @ values
         return values if self.kept is None else values[self.kept]
 
+    def transpose(self) -> None:
+        self.axes, self.points = self.axes[::-1], self.points[:, ::-1].copy()
+
     def renumber(self, count: int) -> np.ndarray:
         """The node that each of the file's `count` nodes became, or -1; the extra last one maps -1 to -1."""
         numbers = np.full(count + 1, -1)

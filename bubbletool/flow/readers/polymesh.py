@@ -23,11 +23,8 @@ class PolyMesh:
     def _faces(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """Faces as their cells see them, some at a time: cell, face number, centroid, outward area vector."""
         for first in range(0, len(self.owner), FACES_AT_ONCE):
-            starts = self.starts[first : first + FACES_AT_ONCE + 1]
-            ring = self.points[self.corners[starts[0] : starts[-1]]]
-            sizes, starts = np.diff(starts), starts[:-1] - starts[0]
-            following = np.arange(1, len(ring) + 1)
-            following[starts + sizes - 1] = starts
+            ring, following, starts = self._rings(slice(first, first + FACES_AT_ONCE))
+            sizes = np.diff(starts, append=len(ring))
             middle = np.add.reduceat(ring, starts) / sizes[:, None]
             ring -= middle.repeat(sizes, axis=0)
             wedges = np.cross(ring, ring[following]) / 2
@@ -64,3 +61,28 @@ class PolyMesh:
             cells.append(cell[upper].repeat(sizes))
             places.append((starts - np.cumsum(sizes) + sizes).repeat(sizes) + np.arange(sizes.sum()))
         return np.concatenate(cells), self.points[self.corners[np.concatenate(places)]]
+
+    def _rings(self, faces: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The corners of some faces, the number of the next corner round, and where each face starts."""
+        starts = self.starts[faces.start : faces.stop + 1]
+        ring = self.points[self.corners[starts[0] : starts[-1]]]
+        following = np.arange(1, len(ring) + 1)
+        following[starts[1:] - starts[0] - 1] = starts[:-1] - starts[0]
+        return ring, following, starts[:-1] - starts[0]
+
+    def normal(self, faces: slice) -> np.ndarray:
+        """The summed outward area vector of some boundary faces."""
+        ring, following, _ = self._rings(faces)
+        return np.cross(ring - ring[0], ring[following] - ring[0]).sum(axis=0) / 2
+
+    def section(self, faces: slice, axes: tuple[int, ...], height: float) -> np.ndarray:
+        """(edge, 2, 2) where boundary faces cross the plane of `axes`, with the cells on the left."""
+        normal = 3 - sum(axes)
+        start, following, _ = self._rings(faces)
+        end, ends = start[following], []
+        for sign in (False, True):
+            cut = ((start[:, normal] > height) != sign) & ((end[:, normal] > height) == sign)
+            share = (height - start[cut, normal]) / (end[cut, normal] - start[cut, normal])
+            ends.append((start[cut] + share[:, None] * (end[cut] - start[cut]))[:, axes])
+        right_handed = (axes[1] - axes[0]) % 3 == 1
+        return np.stack(ends if right_handed else ends[::-1], axis=1)

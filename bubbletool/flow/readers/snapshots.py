@@ -7,6 +7,7 @@ import logging
 import numpy as np
 
 from bubbletool.errors import InputError
+from bubbletool.flow.dataset import Domain
 from bubbletool.flow.readers.names import AXES, QUANTITIES, VELOCITY, listing, split_unit
 from bubbletool.flow.readers.plane import Plane, cell_geometry, find_plane, on_a_line
 from bubbletool.flow.readers.source import Part, Request, Source
@@ -70,6 +71,7 @@ class Snapshots:
         self._mesh: Mesh
         self._roles: dict[str, str] = {}  #: the role in the file of each of our variables
         self._remarks: dict[str, str] = {}
+        self.domain = Domain(axisymmetric=source.naming.radial is not None)
         self._planar = False
         self._phi_range = (np.inf, -np.inf)
 
@@ -82,9 +84,6 @@ class Snapshots:
                 roles[name] = role
         roles |= {name: name for name in QUANTITIES if name not in VELOCITY}
         roles = {name: role for name, role in roles.items() if role in naming.labels}
-        if self._roles and roles != self._roles:
-            raise InputError(f"{path} lies in different planes at different times. Export one plane.")
-        self._roles = roles
         if "v" in naming.labels and "v" not in roles and "w" not in naming.labels:
             raise InputError(
                 f"{path} lies in the plane of {naming.labels[roles['x']]} and {naming.labels[roles['y']]}, "
@@ -97,6 +96,12 @@ class Snapshots:
                     f"{path} has {' and '.join(pair)} in {' and '.join(sorted(units))}. "
                     "Export them in one unit."
                 )
+        if roles["y"] == naming.radial:
+            self._plane.transpose()
+            roles = {dict(zip("xyuv", "yxvu", strict=True)).get(k, k): role for k, role in roles.items()}
+        if self._roles and roles != self._roles:
+            raise InputError(f"{path} lies in different planes at different times. Export one plane.")
+        self._roles = roles
 
     def _set_mesh(self, part: Part, coordinates: list[np.ndarray]) -> None:
         self.request.check_size(nodes=len(coordinates[0]))
@@ -104,7 +109,10 @@ class Snapshots:
         plane = self._plane = find_plane(
             np.array(coordinates, float).T, self._axes, part.outline, self.request
         )
+        first = not self._roles
         self._choose_roles()
+        if first and self.source.domain:
+            self.domain = self.source.domain(plane.axes, plane.take(coordinates[3 - sum(plane.axes)]).mean())
         self._planar = self._planar or not on_a_line(plane.points)
         area, cells = part.values.get("area"), part.cells
         if part.outline:
@@ -214,6 +222,8 @@ class Snapshots:
             labels["phi"] = f"1 - {labels['phi']}"
         taken = ", ".join(name if name == label else f"{name} = {label}" for name, label in labels.items())
         log.info("Read %s: %s%s", path, taken, f"; left out {listing(unused, 8)}" if unused else "")
+        if self.domain.axisymmetric:
+            log.info("The flow is axisymmetric: x is the radius, and y runs along the axis.")
         name = split_unit(labels.get("phi", ""))[0]
         if "phi" not in naming.stated and name.lower() in ("phils", "ls.vf2", "pf.vf2"):
             log.info("%s is 1 in COMSOL's fluid 2. If that is the liquid, give --field phi=1-%s.", name, name)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError, RunError
+from bubbletool.flow.dataset import Domain
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import names
 
@@ -41,6 +42,8 @@ class Source:
     timeless: bool = False  #: the file states no time, and 0 stands for it
     ours: bool = False  #: bubbletool wrote it, so its nodes may lie on a line and its phi may overshoot
     attrs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    #: Given the two axes of the plane, in order, and its height along the third.
+    domain: Callable[[tuple[int, ...], float], Domain] | None = None
 
 
 class Spill:

@@ -31,7 +31,6 @@ class Stack:
         snapshots = Snapshots(source, request)
         self.path, self.source_times = request.path, snapshots.times
         self.times = snapshots.times[::time_stride]
-        self.attrs = source.attrs | ({"timeless": 1} if source.timeless else {})
         self._spill = Spill(request.cleanup)
         self._stored: list[tuple[int, list[str]]] = []  #: for each time, the key of its mesh and its fields
         self._shared: pd.Index | None = None  #: the nodes of all times, while they are few enough
@@ -57,6 +56,7 @@ class Stack:
                 update(index + 1, "")
         snapshots.finish()
         self.units = snapshots.units()
+        self.attrs = source.attrs | snapshots.domain.attrs() | ({"timeless": 1} if source.timeless else {})
         self.names = [name for name in FIELDS + DERIVED if any(name in names for _, names in self._stored)]
         if not self.names and not request.positions_only:
             raise InputError(f"{self.path} has no values of u, v, p or phi in the plane at the times read.")

@@ -146,8 +146,8 @@ def _time_of(mesh: Any) -> float | None:
     return float(str(stated[0][0])) if stated else None  # as text, so that single precision's 0.1 stays 0.1
 
 
-def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, str]]:
-    """The time and the file of each entry of a .pvd, and the units if bubbletool wrote it."""
+def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, Any]]:
+    """The time and the file of each entry of a .pvd, and the record if bubbletool wrote it."""
     with parsing(path, "a .pvd file"):
         root = ElementTree.parse(path).getroot()
         entries = [entry.attrib for entry in root.iter("DataSet")]
@@ -156,15 +156,15 @@ def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, str]]:
         files = [path.parent / entry["file"].replace("\\", "/") for entry in entries]
         if not files or any(file.suffix.lower() not in series.VTK_SUFFIXES for file in files):
             raise ValueError("it must list VTK files")
-        return [float(entry.get("timestep", 0)) for entry in entries], files, about.get("units", {})
+        return [float(entry.get("timestep", 0)) for entry in entries], files, about
 
 
 def read(request: Request) -> Source:
     opened = functools.lru_cache(1)(_open)
-    units: dict[str, str] = {}
+    about: dict[str, Any] = {}
     stated: list[Any]
     if request.path.suffix.lower() == ".pvd":
-        stated, files, units = _collection(request.path)
+        stated, files, about = _collection(request.path)
     else:
         files = series.files_of(request.path)
         stated = [None] if _time_of(opened(files[0])) is None else [_time_of(opened(file)) for file in files]
@@ -172,6 +172,7 @@ def read(request: Request) -> Source:
     times = series.times_in_names(files, request) if from_names else [time or 0.0 for time in stated]
 
     # The first time often lacks a field, as an OpenFOAM case lacks p.
+    units = about.get("units", {})
     variables = {axis: units.get("x", "") for axis in AXES}
     for file in (files[-1], files[0]):
         mesh = opened(file)
@@ -188,5 +189,9 @@ def read(request: Request) -> Source:
 
     parts = [(time, functools.partial(load, file)) for time, file in zip(times, files, strict=True)]
     return Source(
-        naming, list(parts), timeless=None in stated and not from_names, ours=MARK in mesh.field_data
+        naming,
+        list(parts),
+        timeless=None in stated and not from_names,
+        ours=MARK in mesh.field_data,
+        attrs=about.get("domain", {}),
     )
