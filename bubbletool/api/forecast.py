@@ -6,7 +6,14 @@ from typing import Any
 import pandas as pd
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table.columns import length_unit, source_name, with_units, without_units, write_bubbles
+from bubbletool.foam.table.columns import (
+    length_unit,
+    require_times,
+    source_name,
+    with_units,
+    without_units,
+    write_bubbles,
+)
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import duration_text, last_frame
@@ -36,7 +43,7 @@ def forecast(
     if length_unit(table) != rule.unit:
         remedy = "Give --pixel-size" if rule.unit == "mm" else "Learn the rule again with --pixel-size"
         raise InputError(f"{name} is in {length_unit(table)}, and the rule is in {rule.unit}. {remedy}.")
-    foam = without_units(table)
+    foam = without_units(require_times(table))
     if last_frame(foam).empty:
         raise InputError(f"{name}: every bubble of the last frame has area 0. Give an earlier --seen-until.")
     horizon, time = settings.horizon or rule.settings.horizon, foam["time"].iloc[-1]

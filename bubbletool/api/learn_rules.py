@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from bubbletool.checkpoints import Checkpoints
 from bubbletool.errors import InputError
-from bubbletool.foam.table.columns import length_unit, source_name, without_units
+from bubbletool.foam.table.columns import length_unit, require_times, source_name, without_units
 from bubbletool.foam.table.options import TableOptions
-from bubbletool.foam.table.reading import read_bubbles
+from bubbletool.foam.table.reading import read_tables
 from bubbletool.outputs import PathLike, check_output, sole_writer
 from bubbletool.provenance import digest, provenance
 from bubbletool.rules.job import Job
@@ -103,7 +103,7 @@ def learn_rules(
         check_output(output, inputs)
         check_output(figure_path(output), inputs)
 
-    tables = [read_bubbles(source, **reading) for source in [*sources, *test_sources]]
+    tables = [require_times(table) for table in read_tables([*sources, *test_sources], **reading)]
     unit, digests = _common_unit(tables, settings, earlier), [digest(table) for table in tables]
     fitted = earlier.fitted if earlier else []
     for place, table in enumerate(tables):

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table.columns import frame_rows, length_unit, source_name, without_units
-from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, is_cut
+from bubbletool.foam.table.columns import frame_rows, length_unit, require_times, source_name, without_units
+from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at
 from bubbletool.metrics.perimeter_grid import PAPER_CELL, Grid, grid_scores
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,9 @@ def score_bubbles(
     unit = common_unit(prediction, reference)
     first, second = without_units(prediction), without_units(reference)
     if "seen_time" in first or (
-        first["frame"].nunique() == 1 < second["frame"].nunique() and _same_tracks(first, second)
+        first["frame"].nunique() == 1 < second["frame"].nunique()
+        and "time" in second
+        and _same_tracks(first, second)
     ):
         return score_forecasts(
             [compare(first.iloc[rows], second) for rows in frame_rows(first)], unit, cell_size
@@ -88,8 +91,9 @@ def _same_tracks(bubbles: pd.DataFrame, reference: pd.DataFrame) -> bool:
 
 
 def compare(forecast: pd.DataFrame, reference: pd.DataFrame) -> Comparison:
-    """Follow each forecast bubble through the reference's own tracks. Those cut by the border are left."""
+    """Follow each forecast bubble through the reference's own tracks, unless it is cut or lost."""
     time = forecast["time"].iloc[0]
+    require_times(reference)
     if not _covers(reference, time):
         start, end = map(duration_text, reference["time"].iloc[[0, -1]])
         raise InputError(
@@ -97,6 +101,7 @@ def compare(forecast: pd.DataFrame, reference: pd.DataFrame) -> Comparison:
             f"runs from {start} to {end}. Forecast a time within that, with --seen-until and --horizon."
         )
     later = foam_at(reference, time)
+    later["unknown"] = is_cut(later) | later["lost"]
     real = later[later["area"] > 0]
     scored = forecast[~is_cut(forecast) & (forecast.get("seen_area", 1) > 0)]
     if "seen_time" in forecast and _covers(reference, forecast["seen_time"].iloc[0]):
@@ -104,14 +109,14 @@ def compare(forecast: pd.DataFrame, reference: pd.DataFrame) -> Comparison:
         rows = match(as_baseline(scored, "seen_area"), seen)
         scored, outcome = scored[rows >= 0], later.loc[seen.index[rows[rows >= 0]]]
     elif _same_tracks(forecast, reference):
-        outcome = later[["x", "y", "area", "perimeter"]].assign(border=1.0 * is_cut(later))
+        outcome = later[["x", "y", "area", "perimeter"]].assign(unknown=1.0 * later["unknown"])
         outcome = outcome.reindex(scored["track"], fill_value=0.0)
     else:
         raise InputError(
             f"{source_name(reference)} has other track numbers than the forecast, and not the time that the "
             "forecast starts from. Score against a table that has both times."
         )
-    whole = ~is_cut(outcome)
+    whole = outcome["unknown"].to_numpy() == 0
     if not whole.any():
         raise InputError(
             f"No whole bubble of the forecast is in {source_name(reference)}. Check that it is the same foam."
@@ -196,12 +201,13 @@ def score_forecasts(
 def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) -> dict[str, Any]:
     """Pair the bubbles of the frames that both tables have, by time or failing that by frame number."""
     ours, theirs = (
-        table[table["area"] > 0].assign(time=table["time"].round(6)) for table in (first, reference)
+        table[table["area"] > 0].assign(time=np.round(table.get("time", np.nan), 6))
+        for table in (first, reference)
     )
     common = {key: np.intersect1d(ours[key].unique(), theirs[key].unique()) for key in ("time", "frame")}
     # Clocks that differ still agree now and then, by chance.
     key = "time" if 2 * len(common["time"]) > len(common["frame"]) else "frame"
-    if len(shared := common[key]) and key == "frame":
+    if len(shared := common[key]) and key == "frame" and "time" in first and "time" in reference:
         log.warning("The tables' times disagree, so their frames are paired by number.")
     if not len(shared):
         raise InputError(

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from bubbletool.rules.robust import fit_linear
+from bubbletool.foam.table.robust import fit_linear
 from bubbletool.rules.settings import RuleSettings
 
 RESAMPLES = 200

@@ -7,7 +7,8 @@ import pandas as pd
 
 from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import source_name
-from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, is_cut, last_frame, until
+from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame, until
 
 #: A foam, and a time at which a forecast of it starts.
 Start = tuple[pd.DataFrame, float]
@@ -31,27 +32,20 @@ def spread(times: np.ndarray, most: int) -> np.ndarray:
     return times[np.unique(np.linspace(0, len(times) - 1, most).round().astype(int))]
 
 
-def _largest_vanishing_area(foam: pd.DataFrame) -> float:
-    """A track that ends while larger than this was lost by the tracker, and did not shrink to nothing."""
-    step = foam.groupby("track")["area"].diff().abs().quantile(0.9)
-    return float(0.3 * foam["area"].median() + 3 * np.nan_to_num(step))
-
-
 def examples(foam: pd.DataFrame, times: Sequence[float] | np.ndarray, horizon: float) -> pd.DataFrame:
     """The bubbles at each time whose outcome is known: not cut by the border, and not lost by the tracker.
 
     `row` is the place in that frame. `rate` is the mean growth per minute, and `floor` the rate at which
     the bubble just vanishes. Columns named `later_...` are the outcome.
     """
-    limit, parts = _largest_vanishing_area(foam), []
+    parts = []
     for time in times:
         seen = last_frame(until(foam, time)).drop(columns="neighbours", errors="ignore")
         later = foam_at(foam, time + horizon).loc[seen["track"]].reset_index()
-        lost = (later["area"] == 0) & (later["last_area"] > limit)
         seen = seen.join(later[["x", "y", "area", "perimeter"]].add_prefix("later_")).assign(
             row=seen.index,
             rate=(later["area"] - seen["area"]) / (horizon / 60),
             floor=-seen["area"] / (horizon / 60),
         )
-        parts.append(seen[~(is_cut(seen) | is_cut(later) | lost)])
+        parts.append(seen[~(is_cut(seen) | is_cut(later) | later["lost"])])
     return pd.concat(parts, ignore_index=True)

@@ -11,13 +11,14 @@ from scipy.optimize import nnls
 
 from bubbletool import progress
 from bubbletool.foam.table.columns import source_name
-from bubbletool.foam.table.timeline import is_cut, last_frame, until
+from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.robust import fit_linear, misfit, softness
+from bubbletool.foam.table.timeline import last_frame, until
 from bubbletool.rules import search
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.examples import examples
 from bubbletool.rules.job import Job
 from bubbletool.rules.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
-from bubbletool.rules.robust import fit_linear, misfit, softness
 from bubbletool.rules.settings import RuleSettings
 from bubbletool.rules.terms import Term, Values, growth
 

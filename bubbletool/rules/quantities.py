@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.power_diagram import contacts
-from bubbletool.foam.table.timeline import INSTANT, is_cut, last_frame, until
+from bubbletool.foam.table.timeline import INSTANT, last_frame, until
 from bubbletool.rules.classical import has_wet_columns, wet_sides
 from bubbletool.rules.films import run_ahead
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import FIRST
-from bubbletool.foam.table.timeline import is_cut, last_frame
+from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.timeline import last_frame
 from bubbletool.outputs import PathLike, write_json
 from bubbletool.provenance import check_format_version
 from bubbletool.rules.classical import Law, drives

@@ -10,12 +10,12 @@ from scipy.optimize import least_squares
 
 from bubbletool import progress
 from bubbletool.errors import InputError
+from bubbletool.foam.table.robust import fit_linear, misfit, softness
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
 from bubbletool.rules.links import link_magnitude
 from bubbletool.rules.quantities import ALTERNATIVES, WETNESS
-from bubbletool.rules.robust import fit_linear, misfit, softness
 from bubbletool.rules.settings import RuleSettings
 from bubbletool.rules.terms import Term, Values, growth, with_parameters
 

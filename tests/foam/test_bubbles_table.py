@@ -71,13 +71,12 @@ def test_fiji_without_tracks_or_sides(read):
         }
     ).to_csv(index=False)
     table = read(fiji, interval="1min", pixel_size=0.01)
-    assert list(table) == list(read_bubbles(truth))
+    assert list(table)[:9] == list(read_bubbles(truth))
     assert table["time_s"].unique().tolist() == [0, 60, 120]
     assert table["area_mm2"].sum() == pytest.approx(truth["area_mm2"].sum())
     assert (table.groupby("track")["x_mm"].nunique() == 1).all() and table["track"].nunique() == 25
     assert length_unit(read(fiji, interval=60)) == "px"
-    with pytest.raises(InputError, match="--interval"):
-        read(fiji)
+    assert "time_s" not in read(fiji)
 
 
 def test_trackpy_with_frame_as_index_and_column():
@@ -114,7 +113,7 @@ def test_named_columns_and_units(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x,y,t,u\n1,2,3,4\n", "no columns x, y and area"),
+        ("x,y,t,u\n1,2,3,4\n", "no column of area, diameter"),
         ("x,y,area\n1,2,3\n1.1,2,3\n", "no column of frames or times"),
         (CLEAN.replace("0.125", "-1"), "row 4 under the header: area_mm2 is '-1.0'"),
         (CLEAN.replace("0.125", "inf"), "area_mm2 is 'inf'"),

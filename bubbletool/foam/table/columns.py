@@ -6,31 +6,37 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from bubbletool.errors import InputError
 from bubbletool.foam.table import header
 from bubbletool.outputs import PathLike, whole_file
 
 Unit = Literal["mm", "px"]
 FIRST = ("frame", "time", "track", "x", "y", "area", "perimeter", "sides", "rim")
+#: The `verdict` of a frame that gave `extract` no cause for doubt. That of any other frame is the cause.
+SOUND = "ok"
 
 
 def length_unit(table: pd.DataFrame) -> Unit:
-    return "mm" if "x_mm" in table else "px"
+    return "mm" if "x_mm" in table or "area_mm2" in table else "px"
 
 
-def _column_name(role: str, unit: str) -> str:
-    if role in header.TIMES:
-        return f"{role}_s"
-    return f"{role}_{unit}2" if role in header.AREAS else f"{role}_{unit}" if role in header.LENGTHS else role
+def _column_names(unit: str) -> dict[str, str]:
+    return {role: f"{role}_{pattern.format(unit)}" for role, pattern in header.UNITS.items()}
 
 
 def without_units(table: pd.DataFrame) -> pd.DataFrame:
     """The table with `x` for `x_mm`, `time` for `time_s` and so on."""
-    return table.rename(columns={_column_name(role, length_unit(table)): role for role in header.NAMES})
+    return table.rename(columns={name: role for role, name in _column_names(length_unit(table)).items()})
 
 
 def with_units(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     """The inverse of `without_units`."""
-    return table.rename(columns={role: _column_name(role, unit) for role in header.NAMES})
+    return table.rename(columns=_column_names(unit))
+
+
+def in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """A table without units, with those of `FIRST` that it has before its other columns."""
+    return table[[*(role for role in FIRST if role in table), *(role for role in table if role not in FIRST)]]
 
 
 def frame_rows(table: pd.DataFrame) -> Iterator[slice]:
@@ -42,6 +48,16 @@ def frame_rows(table: pd.DataFrame) -> Iterator[slice]:
 def source_name(source: PathLike | pd.DataFrame) -> str:
     """What messages call a table."""
     return source.attrs.get("source", "The table") if isinstance(source, pd.DataFrame) else str(source)
+
+
+def require_times(table: pd.DataFrame) -> pd.DataFrame:
+    """The table itself, with or without units, if it has times. Whatever needs a rate calls this."""
+    if "time" not in table and "time_s" not in table:
+        raise InputError(
+            f"{source_name(table)} has frames and no times. "
+            "Give the time between frames, as in --interval 30s."
+        )
+    return table
 
 
 def write_bubbles(table: pd.DataFrame, path: PathLike) -> None:

@@ -17,25 +17,45 @@ NAMES = {
     "perimeter": ("perimeter", "perim"),
     "radius": ("radius",),
     "diameter": ("diameter", "equivalent_diameter", "equivalent_diameter_area"),
+    "volume": ("volume",),
     "sides": ("sides", "n_sides", "number_of_sides"),
     "rim": ("rim",),
     "border": ("border",),
     "neighbours": ("neighbours", "neighbors"),
     "circularity": ("circularity",),
     "border_radius": ("border_radius",),
-    # Forecasts have these too.
+    "major": ("major", "axis_major_length", "major_axis_length"),
+    "minor": ("minor", "axis_minor_length", "minor_axis_length"),
     **{
         name: (name,)
         for name in (
+            *("angle", "roundness", "vx", "vy", "confidence", "sharpness", "hidden", "verdict"),
+            "cell_area",
+            # Forecasts have these too.
             *("area_low", "area_high", "von_neumann_area", "wet_law_area"),
             *("seen_time", "seen_x", "seen_y", "seen_area", "seen_perimeter", "seen_sides"),
         )
     },
 }
-SIZES = ("area", "perimeter", "radius", "diameter")
-TIMES = ("time", "seen_time")
-AREAS = ("area", "area_low", "area_high", "von_neumann_area", "wet_law_area", "seen_area")
-LENGTHS = ("x", "y", "perimeter", "radius", "diameter", "border_radius", "seen_x", "seen_y", "seen_perimeter")
+SIZES = ("area", "diameter", "radius", "volume", "perimeter")  #: in the order in which they are trusted
+FLAGS = ("rim", "border", "hidden")
+#: Nothing depends on these, so another tool's column of the same name that does not read as ours is left out.
+DETAILS = ("major", "minor", "angle", "roundness", "vx", "vy", "confidence", "sharpness", "hidden")
+#: Other tools mean other things by these (4πA/P², say), so each counts only beside another column of ours.
+ONLY_BESIDE = {"circularity": "border_radius", "angle": "diameter", "roundness": "diameter"}
+
+#: The unit of each role that has one, with {} for the unit of length.
+UNITS = {
+    **dict.fromkeys(("time", "seen_time"), "s"),
+    **dict.fromkeys(("x", "y", "perimeter", "radius", "diameter", "border_radius", "major", "minor"), "{}"),
+    **dict.fromkeys(("seen_x", "seen_y", "seen_perimeter"), "{}"),
+    "cell_area": "{}2",
+    **dict.fromkeys(
+        ("area", "area_low", "area_high", "von_neumann_area", "wet_law_area", "seen_area"), "{}2"
+    ),
+    "volume": "{}3",
+    **dict.fromkeys(("vx", "vy"), "{}_s"),
+}
 
 MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
 _SPELLINGS = {
@@ -56,14 +76,15 @@ class Column:
 
 def name_and_unit(cell: str) -> tuple[str, str | None]:
     """`Area (mm²)` and `area_mm2` both give ("area", "mm"). A unit in brackets may be an unknown one."""
-    text = str(cell).lower().replace("²", "2").replace("^", "")
-    bracketed = re.fullmatch(r"(.+?)[(\[](.+?)2?[)\]]\s*", text)
+    text = str(cell).lower().replace("²", "2").replace("³", "3").replace("^", "").replace("%", "percent ")
+    text = re.sub(r"(?<=^v[xy])(.+)[_/]s\b", r"\1", text)
+    bracketed = re.fullmatch(r"(.+?)[(\[](.+?)[23]?[)\]]\s*", text)
     words = re.findall(r"[^\W_]+", bracketed[1] if bracketed else text)
     if bracketed:
         unit = bracketed[2].strip()
         return "_".join(words), _SPELLINGS.get(unit, unit) if unit.strip("-#") else None
-    if len(words) > 1 and words[-1].removesuffix("2") in _SPELLINGS:
-        return "_".join(words[:-1]), _SPELLINGS[words[-1].removesuffix("2")]
+    if len(words) > 1 and words[-1].rstrip("23") in _SPELLINGS:
+        return "_".join(words[:-1]), _SPELLINGS[words[-1].rstrip("23")]
     return "_".join(words), None
 
 
@@ -100,3 +121,8 @@ def is_bubbles_header(cells: list[str], chosen: dict[str, str] | None = None) ->
     """Whether a row names positions and a size."""
     roles = candidates(cells, chosen)
     return {"x", "y"} <= roles.keys() and any(size in roles for size in SIZES)
+
+
+def is_sizes_header(cells: list[str], chosen: dict[str, str] | None = None) -> bool:
+    """Whether a row names a size."""
+    return not candidates(cells, chosen).keys().isdisjoint(SIZES)

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bubbletool.foam.table.fates import Fate, fates
+
 #: Times that differ by less than this many seconds are the same.
 INSTANT = 1e-6
 
@@ -21,18 +23,14 @@ def last_frame(foam: pd.DataFrame) -> pd.DataFrame:
     return frame[frame["area"] > 0].reset_index(drop=True)
 
 
-def is_cut(bubbles: pd.DataFrame) -> np.ndarray:
-    """Whether the border of the image cuts each bubble."""
-    return bubbles["border"].to_numpy(bool) if "border" in bubbles else np.zeros(len(bubbles), bool)
-
-
 def foam_at(foam: pd.DataFrame, time: float) -> pd.DataFrame:
     """Each bubble seen by `time` as it then is, indexed by track.
 
     A track is interpolated between frames and across gaps. One that has ended has area and perimeter 0
-    from the next frame on, and keeps its last position; `last_area` is its area when last seen.
+    from the next frame on, and keeps its last position; `last_area` is its area when last seen. `lost` says
+    that it ended without vanishing, so that what became of it is not known.
     """
-    past = until(foam, time)
+    past = until(foam.assign(lost=np.isin(fates(foam), (Fate.LEFT, Fate.LOST))), time)
     future = foam.iloc[len(past) :]
     before = past.drop_duplicates("track", keep="last").set_index("track")
     state = ["time", "x", "y", "area", "perimeter"]
@@ -44,4 +42,4 @@ def foam_at(foam: pd.DataFrame, time: float) -> pd.DataFrame:
     share = (elapsed / (after["time"] - before["time"])).clip(0, 1).where(elapsed > INSTANT, 0.0)
     share = share.where(after["time"] > time + INSTANT, 1.0)
     moved = {name: before[name] * (1 - share) + after[name] * share for name in state[1:]}
-    return before.assign(**moved, time=time, last_area=before["area"])
+    return before.assign(**moved, time=time, last_area=before["area"], lost=before["lost"] & (share > 0))
