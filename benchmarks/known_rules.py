@@ -5,10 +5,11 @@ import pandas as pd
 
 from bubbletool.foam.table.columns import with_units, without_units
 from bubbletool.metrics.perimeter_grid import Grid
-from bubbletool.rules import Rule, eulerian
+from bubbletool.rules import Rule
+from bubbletool.rules.eulerian import model as eulerian
+from bubbletool.rules.lagrangian.terms import growth
 from bubbletool.rules.links import link
 from bubbletool.rules.settings import RuleSettings
-from bubbletool.rules.terms import growth
 
 RIM_LOSS = 0.0008  #: mm²/min
 GRID_OPTIONS = {"frame": "eulerian", "start_from": "local", "epochs": 1}

@@ -18,8 +18,8 @@ from bubbletool.foam.table.options import TableOptions
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import duration_text, last_frame
 from bubbletool.outputs import PathLike, check_output
-from bubbletool.rules.lagrangian import BubbleModel
-from bubbletool.rules.quantities import OPTIONAL
+from bubbletool.rules.lagrangian.model import BubbleModel
+from bubbletool.rules.lagrangian.quantities import OPTIONAL
 from bubbletool.rules.rule import Rule, load_rule
 from bubbletool.rules.settings import ForecastSettings
 from bubbletool.settings import resolve, split

@@ -19,8 +19,8 @@ from bubbletool.foam.table.reading import read_tables
 from bubbletool.outputs import PathLike, check_output, sole_writer
 from bubbletool.provenance import digest, provenance
 from bubbletool.rules.job import Job
+from bubbletool.rules.lagrangian.quantities import QUANTITIES
 from bubbletool.rules.learning import learn
-from bubbletool.rules.quantities import QUANTITIES
 from bubbletool.rules.rule import Rule, load_rule
 from bubbletool.rules.settings import PRESETS, JobSettings, RuleSettings
 from bubbletool.runtime import Hardware

@@ -13,11 +13,11 @@ from bubbletool.foam.table.timeline import duration_text
 from bubbletool.metrics.bubbles import Comparison, common_unit, compare
 from bubbletool.metrics.perimeter_grid import bounding_box, local_ssim
 from bubbletool.plots.figures import new_figure, style
-from bubbletool.rules.eulerian import GridModel
-from bubbletool.rules.index import ranges
-from bubbletool.rules.lagrangian import BubbleModel
+from bubbletool.rules.eulerian.index import ranges
+from bubbletool.rules.eulerian.model import GridModel
+from bubbletool.rules.lagrangian.model import BubbleModel
+from bubbletool.rules.lagrangian.quantities import QUANTITIES
 from bubbletool.rules.links import link
-from bubbletool.rules.quantities import QUANTITIES
 from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import BASELINE_NAMES
 

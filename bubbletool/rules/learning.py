@@ -12,11 +12,12 @@ from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.timeline import until
 from bubbletool.metrics.bubbles import Comparison, compare, score_forecasts
-from bubbletool.rules import eulerian, lagrangian
 from bubbletool.rules.classical import fit_laws
 from bubbletool.rules.engines import started_engine
+from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.examples import Start, examples, spread, start_times
 from bubbletool.rules.job import Job
+from bubbletool.rules.lagrangian import model as lagrangian
 from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import RuleSettings
 from bubbletool.runtime import Hardware

@@ -15,13 +15,14 @@ from bubbletool.foam.table.timeline import last_frame
 from bubbletool.outputs import PathLike, write_json
 from bubbletool.provenance import check_format_version
 from bubbletool.rules.classical import Law, drives
-from bubbletool.rules.eulerian import GridModel
-from bubbletool.rules.formula import bubble_formula, grid_formula
-from bubbletool.rules.index import ranges
-from bubbletool.rules.lagrangian import BubbleModel, Formula
-from bubbletool.rules.quantities import OPTIONAL, QUANTITIES
+from bubbletool.rules.eulerian.formula import grid_formula
+from bubbletool.rules.eulerian.index import ranges
+from bubbletool.rules.eulerian.model import GridModel
+from bubbletool.rules.lagrangian.formula import bubble_formula
+from bubbletool.rules.lagrangian.model import BubbleModel, Formula
+from bubbletool.rules.lagrangian.quantities import OPTIONAL, QUANTITIES
+from bubbletool.rules.lagrangian.terms import Term
 from bubbletool.rules.settings import RuleSettings
-from bubbletool.rules.terms import Term
 from bubbletool.settings import resolve
 
 FORMAT = "bubbletool rule"

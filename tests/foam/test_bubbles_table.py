@@ -123,7 +123,7 @@ def test_named_columns_and_units(read):
         (CLEAN.replace("1,90,2", "1,90,1"), "track 1 is twice in frame 1"),
         (CLEAN.replace("1,90,2", "1,91,2"), "frame 1 has several times"),
         (CLEAN.replace("area_mm2", "area"), "area has pixels or no unit"),
-        (CLEAN.replace("x_mm", "x (inch)"), r"unit of x \(inch\) is unknown"),
+        (CLEAN.replace("x_mm", "x (kg)"), r"unit of x \(kg\) is unknown"),
         (CLEAN.replace("perimeter_mm", "x_um"), "two columns for x"),
     ],
 )

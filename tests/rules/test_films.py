@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.known_rules import lattice
 from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.rules.films import Network, run_ahead
-from bubbletool.rules.quantities import observe, signed_index
+from bubbletool.rules.lagrangian.quantities import observe, signed_index
 
 
 def test_the_neighbours_of_a_vanishing_bubble_lose_its_sides():

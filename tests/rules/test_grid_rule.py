@@ -13,10 +13,10 @@ from bubbletool.foam.table.columns import without_units
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import foam_at
 from bubbletool.metrics.perimeter_grid import Grid, grid_scores
-from bubbletool.rules import eulerian
 from bubbletool.rules.engines import NUMPY, xla_engine
+from bubbletool.rules.eulerian import model as eulerian
+from bubbletool.rules.eulerian.index import convolve_in_space, time_weights
 from bubbletool.rules.evolution import Evolution, Population, select
-from bubbletool.rules.index import convolve_in_space, time_weights
 from bubbletool.rules.job import Job
 from bubbletool.rules.links import link
 from bubbletool.rules.settings import PRESETS, RuleSettings

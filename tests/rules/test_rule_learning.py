@@ -12,9 +12,9 @@ from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.rules.classical import drives, fit_laws
 from bubbletool.rules.examples import examples
-from bubbletool.rules.quantities import QUANTITIES
+from bubbletool.rules.lagrangian.quantities import QUANTITIES
+from bubbletool.rules.lagrangian.terms import Term, with_parameters
 from bubbletool.rules.settings import RuleSettings
-from bubbletool.rules.terms import Term, with_parameters
 
 QUICK = {"organisms": 20, "generations": 3, "max_terms": 2}
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from bubbletool.errors import InputError
+from bubbletool.units import factor, split_unit
 
 #: The names of each role here and in Fiji, TrackMate, trackpy and scikit-image, the preferred one first.
 NAMES = {
@@ -38,6 +39,7 @@ NAMES = {
     },
 }
 SIZES = ("area", "diameter", "radius", "volume", "perimeter")  #: in the order in which they are trusted
+PIXELS = ("px", "pix")  #: how a unit of pixels starts
 FLAGS = ("rim", "border", "hidden")
 #: Nothing depends on these, so another tool's column of the same name that does not read as ours is left out.
 DETAILS = ("major", "minor", "angle", "roundness", "vx", "vy", "confidence", "sharpness", "hidden")
@@ -57,16 +59,6 @@ UNITS = {
     **dict.fromkeys(("vx", "vy"), "{}_s"),
 }
 
-MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
-_SPELLINGS = {
-    **dict.fromkeys(("px", "pixel", "pixels", "pix"), "px"),
-    **dict.fromkeys(("µm", "μm", "micron", "microns"), "um"),
-    **dict.fromkeys(("sec", "second", "seconds"), "s"),
-    **dict.fromkeys(("minute", "minutes"), "min"),
-    **dict.fromkeys(("hour", "hours"), "h"),
-    **{unit: unit for unit in (*MILLIMETRES, "ms", "s", "min", "h")},
-}
-
 
 @dataclasses.dataclass(frozen=True)
 class Column:
@@ -74,18 +66,37 @@ class Column:
     unit: str | None
 
 
+def scale(role: str, unit: str) -> tuple[float, str] | None:
+    """What turns a role's values in `unit` into ours, and whether those are in "mm" or "px"; or None.
+
+    An area or a volume may be labelled with its unit of length.
+    """
+    for length in ("px", "mm") if unit.startswith(PIXELS) else ("mm",):
+        if found := factor(unit, UNITS[role].format(length).replace("_", "/")):
+            return found, length
+        if power(role) > 1 and (found := factor(unit, length)):
+            return found ** power(role), length
+    return None
+
+
+def power(role: str) -> int:
+    """Of length, in the role's unit."""
+    return {"s": 0, "{}2": 2, "{}3": 3}.get(UNITS[role], 1)
+
+
 def name_and_unit(cell: str) -> tuple[str, str | None]:
-    """`Area (mm²)` and `area_mm2` both give ("area", "mm"). A unit in brackets may be an unknown one."""
-    text = str(cell).lower().replace("²", "2").replace("³", "3").replace("^", "").replace("%", "percent ")
-    text = re.sub(r"(?<=^v[xy])(.+)[_/]s\b", r"\1", text)
-    bracketed = re.fullmatch(r"(.+?)[(\[](.+?)[23]?[)\]]\s*", text)
-    words = re.findall(r"[^\W_]+", bracketed[1] if bracketed else text)
-    if bracketed:
-        unit = bracketed[2].strip()
-        return "_".join(words), _SPELLINGS.get(unit, unit) if unit.strip("-#") else None
-    if len(words) > 1 and words[-1].rstrip("23") in _SPELLINGS:
-        return "_".join(words[:-1]), _SPELLINGS[words[-1].rstrip("23")]
-    return "_".join(words), None
+    """`Area (mm²)` gives ("area", "mm²"), and `area_mm2` ("area", "mm2")."""
+    text = str(cell).lower().replace("%", "percent ")
+    if bracketed := re.fullmatch(r"(.+?)[(\[]\s*(.*?)\s*[)\]]\s*", text):
+        return _words(bracketed[1]), bracketed[2] if bracketed[2].strip("-#") else None
+    name, unit = split_unit(_words(text))
+    # The `min` of `area_min` is no unit.
+    fits = unit and any(name in NAMES[role] and scale(role, unit) for role in UNITS)
+    return (name, unit) if fits else (_words(text), None)
+
+
+def _words(text: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", text.replace("^", "")))
 
 
 def chosen_names(column: Sequence[str]) -> dict[str, str]:

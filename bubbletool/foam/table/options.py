@@ -10,7 +10,9 @@ PANEL = "Tables from other tools"
 
 @dataclasses.dataclass(frozen=True)
 class TableOptions:
-    pixel_size: float | None = option(None, "mm per pixel, for a table in pixels.", above=0, panel=PANEL)
+    pixel_size: float | None = option(
+        None, "mm per pixel, for a table in pixels.", low=1e-9, high=1e9, panel=PANEL
+    )
     interval: float | None = option(
         None, "Time between frames, for a table without times.", above=0, duration=True, panel=PANEL
     )

@@ -17,7 +17,7 @@ from bubbletool.foam.table.options import TableOptions
 from bubbletool.foam.table.roles import columns_by_role, values_by_role
 from bubbletool.foam.table.timeline import INSTANT, duration_text
 from bubbletool.outputs import PathLike
-from bubbletool.settings import SECONDS, flag, resolve
+from bubbletool.settings import flag, resolve
 
 log = logging.getLogger(__name__)
 
@@ -115,33 +115,40 @@ def _convert_units(
     unused: set[str],
 ) -> Unit:
     size = next(role for role in header.SIZES if role in table)
-    stated = {role: columns[role].unit for role in table if role in header.UNITS}
-    times = {role: stated.pop(role) or "s" for role in list(stated) if header.UNITS[role] == "s"}
     details = {*header.DETAILS, "diameter", "radius", "volume"} - {size}
-    needed = {role: unit for role, unit in stated.items() if role not in details}
-    units = {role: unit or settings.length_unit for role, unit in stated.items()}
-    in_pixels = {units[role] for role in needed} == {"px"} and not settings.pixel_size
-    if in_pixels and None in needed.values():
+    scales = {
+        role: header.scale(role, columns[role].unit or (settings.length_unit if header.power(role) else "s"))
+        for role in table
+        if role in header.UNITS
+    }
+    for role in [role for role in scales if scales[role] is None]:
+        # TrackMate gives the time of an uncalibrated stack in frames.
+        if role not in details and not (
+            role == "time" and "frame" in table and "frame" in str(columns[role].unit)
+        ):
+            wanted = "px, um, mm, cm or m" if header.power(role) else "ms, s, min or h"
+            raise InputError(f"{name}: the unit of {columns[role].name} is unknown. Use {wanted}.")
+        del table[role]
+    known = {role: found for role, found in scales.items() if found}
+    lengths = {role: unit for role, (_, unit) in known.items() if header.power(role) and role not in details}
+    in_pixels = set(lengths.values()) == {"px"} and not settings.pixel_size
+    stated = {columns[role].unit for role in lengths}
+    if in_pixels and None in stated:
         log.info("%s names no unit, so lengths are in pixels. See --pixel-size and --length-unit.", name)
-    if "px" in {units[role] for role in needed}:
+    if "px" in lengths.values():
         unused.discard("pixel_size")
-    if {None, settings.length_unit} & set(needed.values()):
+    if {None, settings.length_unit} & stated:
         unused.discard("length_unit")
-    factors = {"px": 1.0} if in_pixels else {**header.MILLIMETRES, "px": settings.pixel_size}
-    for role, unit in (units | times).items():
-        factor = SECONDS.get(unit) if role in times else factors.get(unit)
-        if factor is not None:
-            table[role] *= factor ** {"{}2": 2, "{}3": 3}.get(header.UNITS[role], 1)
-        elif role in details or (role == "time" and unit in ("frame", "frames") and "frame" in table):
-            del table[role]  # TrackMate gives the time of an uncalibrated stack in frames
-        elif unit == "px":
+    to_result = {"px": 1.0} if in_pixels else {"mm": 1.0, "px": settings.pixel_size}
+    for role, (ratio, unit) in known.items():
+        if step := to_result.get(unit) if header.power(role) else 1.0:
+            table[role] *= ratio * step ** header.power(role)
+        elif role in details:
+            del table[role]
+        else:
             raise InputError(
                 f"{name}: {columns[role].name} has pixels or no unit, unlike other columns. "
                 "Give --pixel-size or --length-unit."
-            )
-        else:
-            raise InputError(
-                f"{name}: the unit of {columns[role].name} is unknown. Use px, um, mm, cm or m; s, min or h."
             )
     return "px" if in_pixels else "mm"
 

@@ -43,7 +43,7 @@ def columns_by_role(
     units = dict(zip(layout.names, layout.units, strict=True)) if layout else {}
     columns = {}
     for role, group in found.items():
-        group = [column for column in group if column.unit not in ("px", None)] or group
+        group = [column for column in group if not (column.unit or "px").startswith(header.PIXELS)] or group
         column = group[0]
         if len(group) > 1 or list(raw).count(column.name) > 1:
             if role in header.DETAILS:

@@ -14,8 +14,8 @@ from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame
 from bubbletool.metrics.perimeter_grid import Grid, grid_scores
 from bubbletool.rules.engines import Engine
+from bubbletool.rules.eulerian.index import convolved_indices, ranges
 from bubbletool.rules.evolution import Evolution, Population
-from bubbletool.rules.index import convolved_indices, ranges
 from bubbletool.rules.job import Job
 from bubbletool.rules.links import exponential, link, link_magnitude, log_magnitude
 from bubbletool.rules.settings import RuleSettings

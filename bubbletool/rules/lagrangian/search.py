@@ -14,10 +14,10 @@ from bubbletool.foam.table.robust import fit_linear, misfit, softness
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
+from bubbletool.rules.lagrangian.quantities import ALTERNATIVES, WETNESS
+from bubbletool.rules.lagrangian.terms import Term, Values, growth, with_parameters
 from bubbletool.rules.links import link_magnitude
-from bubbletool.rules.quantities import ALTERNATIVES, WETNESS
 from bubbletool.rules.settings import RuleSettings
-from bubbletool.rules.terms import Term, Values, growth, with_parameters
 
 FOLDS = 3
 DOUBTS = 1.5  #: standard errors by which a gain must exceed chance

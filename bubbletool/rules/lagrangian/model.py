@@ -14,13 +14,13 @@ from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.robust import fit_linear, misfit, softness
 from bubbletool.foam.table.timeline import last_frame, until
-from bubbletool.rules import search
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.examples import examples
 from bubbletool.rules.job import Job
-from bubbletool.rules.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
+from bubbletool.rules.lagrangian import search
+from bubbletool.rules.lagrangian.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
+from bubbletool.rules.lagrangian.terms import Term, Values, growth
 from bubbletool.rules.settings import RuleSettings
-from bubbletool.rules.terms import Term, Values, growth
 
 log = logging.getLogger(__name__)
 

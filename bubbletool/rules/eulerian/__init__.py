@@ -1,0 +1,1 @@
+"""The GPRL paper's rule, on a fixed grid."""

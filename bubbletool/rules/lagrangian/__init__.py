@@ -1,0 +1,1 @@
+"""The default rule, which follows each bubble."""
