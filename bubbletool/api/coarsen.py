@@ -10,8 +10,8 @@ from bubbletool.flow.coarsen_settings import PRESETS, CoarsenSettings
 from bubbletool.flow.coarsening import coarsen_stack
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import open_stack
-from bubbletool.flow.writers import check_fields_output, write_fields
-from bubbletool.outputs import PathLike
+from bubbletool.flow.writers import claim_fields
+from bubbletool.outputs import Outputs, PathLike
 
 
 def coarsen(
@@ -19,6 +19,7 @@ def coarsen(
     output: PathLike | None = None,
     *,
     preset: str | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> xr.Dataset:
     """Some of the nodes and times of `source`, which is anything that `read_fields` takes.
@@ -31,10 +32,9 @@ def coarsen(
     if own.get("nodes") is not None and own.get("space_stride") is not None:
         raise InputError("--nodes and --space-stride both say how many nodes to keep. Give one of them.")
     chosen = settings.resolve(CoarsenSettings, own, preset, PRESETS)
-    if output is not None:
-        check_fields_output(output, [source])
-    with open_stack(source, settings.resolve(ReadOptions, reading), chosen.time_stride) as stack:
-        fields = coarsen_stack(stack, chosen)
-    if output is not None:
-        write_fields(fields, output, [source])
+    with Outputs([source], overwrite) as outputs:
+        write = claim_fields(outputs, output, [source])
+        with open_stack(source, settings.resolve(ReadOptions, reading), chosen.time_stride) as stack:
+            fields = coarsen_stack(stack, chosen)
+        write(fields)
     return fields

@@ -14,7 +14,7 @@ import pandas as pd
 from bubbletool import progress
 from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import write_bubbles
-from bubbletool.outputs import PathLike, check_output, whole_folder, write_json
+from bubbletool.outputs import Outputs, PathLike, write_json
 from bubbletool.provenance import provenance
 from bubbletool.runtime import cpu_allowance
 from bubbletool.settings import flag, resolve
@@ -31,7 +31,7 @@ MOST_ROWS = 2_000_000  #: bubbles times frames
 JPEG_QUALITY = 80
 
 
-def simulate_raft(output: PathLike | None = None, **options: Any) -> pd.DataFrame:
+def simulate_raft(output: PathLike | None = None, *, overwrite: bool = False, **options: Any) -> pd.DataFrame:
     """Simulate a raft that coarsens from wet to dry, and return its true bubbles table.
 
     `options` are the fields of `RaftSettings`. With `output`, that folder receives `frames/`, `truth.csv`,
@@ -39,19 +39,27 @@ def simulate_raft(output: PathLike | None = None, **options: Any) -> pd.DataFram
     """
     settings = resolve(RaftSettings, options)
     _check(settings, pictures=output is not None and (settings.images or settings.labels))
-    if output is not None:
-        check_output(output, folder=True)
-    snapshots = _simulate(settings)
-    menisci = (shot.rings.points[: shot.rings.counts[0]] for shot in snapshots)
-    view = View.of(menisci, settings.pixel_size, margin=0.6 * settings.diameter)
-    if output is None:
-        return _record(snapshots, view, settings, None)
-    with whole_folder(output) as folder:
+    with Outputs(overwrite=overwrite) as outputs:
+        pictures = (name for frame in range(settings.frames) for name in _pictures(frame, settings).values())
+        folder = outputs.folder(output, "raft", [*pictures, "settings.json", "truth.csv"])
+        snapshots = _simulate(settings)
+        menisci = (shot.rings.points[: shot.rings.counts[0]] for shot in snapshots)
+        view = View.of(menisci, settings.pixel_size, margin=0.6 * settings.diameter)
         table = _record(snapshots, view, settings, folder)
-        write_bubbles(table, folder / "truth.csv")
-        record = {"settings": dataclasses.asdict(settings), "provenance": provenance()}
-        write_json({"format_version": FORMAT_VERSION, **record}, folder / "settings.json")
+        if folder:
+            write_bubbles(table, folder / "truth.csv")
+            record = {"settings": dataclasses.asdict(settings), "provenance": provenance()}
+            write_json({"format_version": FORMAT_VERSION, **record}, folder / "settings.json")
     return table
+
+
+def _pictures(frame: int, settings: RaftSettings) -> dict[str, str]:
+    """The names of a frame's photograph and label image, for those that are asked for."""
+    names = {
+        "images": f"frames/frame_{frame:04d}.{settings.image_format}",
+        "labels": f"labels/frame_{frame:04d}.png",
+    }
+    return {kind: name for kind, name in names.items() if getattr(settings, kind)}
 
 
 def _check(settings: RaftSettings, pictures: bool) -> None:
@@ -109,14 +117,14 @@ def _record(
     def record(frame: int) -> pd.DataFrame:
         # A copy, so that the index arrays that rings cache do not pile up.
         snapshot = dataclasses.replace(snapshots[frame], rings=dataclasses.replace(snapshots[frame].rings))
-        name = f"frame_{frame:04d}"
+        names = _pictures(frame, settings)
         if folder and settings.images:
             image = photograph(
                 snapshot, view, settings.noise, np.random.default_rng([settings.seed, 2, frame])
             )
-            _save(image, folder / "frames" / f"{name}.{settings.image_format}")
+            _save(image, folder / names["images"])
         if folder and settings.labels:
-            _save(view.paint(snapshot.rings, snapshot.track), folder / "labels" / f"{name}.png")
+            _save(view.paint(snapshot.rings, snapshot.track), folder / names["labels"])
         return measure(snapshot, frame, view.corner)
 
     tables = []

@@ -10,9 +10,14 @@ from typing import Annotated, Any
 
 import typer
 
-from bubbletool.settings import flag
+from bubbletool.settings import flag, option
 
 Command = Callable[..., None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Replacing:
+    overwrite: bool = option(False, "Replace files that something else wrote, or that have changed since.")
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
@@ -38,11 +43,14 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
 def with_options(*kinds: type) -> Callable[[Command], Command]:
     """Give a command an option for each field of the settings classes.
 
-    The command takes `**options`, which holds only those that the user gave.
+    The command takes `**options`, which holds only those that the user gave. One that has an `output` gets
+    `--overwrite` too.
     """
-    added = {field.name: _parameter(field) for kind in kinds for field in dataclasses.fields(kind)}
 
     def decorate(command: Command) -> Command:
+        every = (*kinds, Replacing) if "output" in inspect.signature(command).parameters else kinds
+        added = {field.name: _parameter(field) for kind in every for field in dataclasses.fields(kind)}
+
         @functools.wraps(command)
         def wrapper(**given: Any) -> None:
             command(**{k: v for k, v in given.items() if k not in added or v not in (None, [])})

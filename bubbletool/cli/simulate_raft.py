@@ -8,7 +8,7 @@ import typer
 import bubbletool
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.settings import resolve
+from bubbletool.settings import resolve, split
 from bubbletool.simulate.raft_settings import RaftSettings
 
 
@@ -21,7 +21,7 @@ def command(
     Example: bubbletool simulate raft -o raft --shape circular --bubbles 150
     """
     table = bubbletool.simulate_raft(output, **options)
-    settings = resolve(RaftSettings, options)
+    settings = resolve(RaftSettings, split(options, RaftSettings)[0])
     ends = table[table["frame"].isin([0, table["frame"].max()])].groupby("frame")
     console.table(
         f"Raft, {settings.shape}: a frame every {settings.interval:g} s, {settings.pixel_size:g} mm a pixel",

@@ -9,7 +9,6 @@ import xarray as xr
 
 from bubbletool.flow.dataset import FORMAT_VERSION, field_names, mesh_moves, positions
 from bubbletool.flow.mesh import triangles
-from bubbletool.outputs import whole_file, whole_folder
 
 VTK_VERTEX, VTK_TRIANGLE = 1, 5
 #: The field data that marks a .vtu as ours, in which `velocity` repeats u and v for ParaView's glyphs.
@@ -52,15 +51,18 @@ def _grid(fields: xr.Dataset, index: int, cells: np.ndarray) -> Element:
     return root
 
 
-def write_series(fields: xr.Dataset, path: Path, folder: Path, record: str) -> None:
-    """Write a .vtu per time in `folder`, and their list, which carries `record`, in `path` beside it."""
+def step_name(index: int) -> str:
+    return f"step_{index:05d}.vtu"
+
+
+def write_series(fields: xr.Dataset, path: Path, pieces: Path, folder: str, record: str) -> None:
+    """Write a .vtu per time in `pieces`, and in `path` their list, which expects them in `folder`."""
     root = Element("VTKFile", type="Collection", version="0.1", bubbletool=record)
     collection = SubElement(root, "Collection")
-    with whole_file(path) as draft, whole_folder(folder) as pieces:
-        for index, time in enumerate(fields["time"].values):
-            if index == 0 or mesh_moves(fields):
-                cells = triangles(fields, index)
-            name = f"step_{index:05d}.vtu"
-            ElementTree(_grid(fields, index, cells)).write(pieces / name, "utf-8", xml_declaration=True)
-            SubElement(collection, "DataSet", timestep=repr(float(time)), file=f"{folder.name}/{name}")
-        ElementTree(root).write(draft, "utf-8", xml_declaration=True)
+    for index, time in enumerate(fields["time"].values):
+        if index == 0 or mesh_moves(fields):
+            cells = triangles(fields, index)
+        name = step_name(index)
+        ElementTree(_grid(fields, index, cells)).write(pieces / name, "utf-8", xml_declaration=True)
+        SubElement(collection, "DataSet", timestep=repr(float(time)), file=f"{folder}/{name}")
+    ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,17 +13,21 @@ import pandas as pd
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION, field_names, mesh_moves, positions, units_of
-from bubbletool.outputs import PathLike, check_output, whole_file
+from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, field_names, mesh_moves, positions, units_of
+from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance
 
+log = logging.getLogger(__name__)
+
+UNITS_FILE = "units.json"  #: the ending of the side file of a table
 MAT_VARIABLE_BYTES = 2**31  #: the most that MATLAB reads from one variable of a v5 file
 
 
 def _record(fields: xr.Dataset) -> str:
     """What formats without attributes carry as one JSON text."""
     version, origin = fields.attrs["format_version"], json.loads(fields.attrs["provenance"])
-    return json.dumps({"format_version": version, "provenance": origin, "units": units_of(fields)})
+    about = {"units": units_of(fields), "domain": domain_of(fields).attrs()}
+    return json.dumps({"format_version": version, "provenance": origin, **about})
 
 
 class _PatientFile(io.FileIO):
@@ -44,7 +49,7 @@ class _PatientFile(io.FileIO):
 
 
 def _write_netcdf(fields: xr.Dataset, path: Path) -> None:
-    with whole_file(path) as draft, _PatientFile(draft, "w+") as stream:
+    with _PatientFile(path, "w+") as stream:
         try:
             fields.drop_encoding().to_netcdf(stream, engine="h5netcdf")
         finally:
@@ -53,12 +58,17 @@ def _write_netcdf(fields: xr.Dataset, path: Path) -> None:
 
 
 def _write_table(fields: xr.Dataset, path: Path) -> None:
-    with whole_file(path) as draft, draft.open("w", newline="") as stream:
+    with path.open("w", newline="") as stream:
         for index, time in enumerate(fields["time"].values):
             x, y = positions(fields, index).T
             values = {name: fields[name].values[index] for name in field_names(fields)}
             rows = pd.DataFrame({"x": x, "y": y, "t": time, **values})[np.isfinite(x)]
             rows.to_csv(stream, header=index == 0, index=False, lineterminator="\n")
+    if units_of(fields) or domain_of(fields).attrs():
+        write_json(json.loads(_record(fields)), beside(path, UNITS_FILE))
+    if units_of(fields):
+        listed = ", ".join(f"{name} in {unit}" for name, unit in units_of(fields).items())
+        log.info("Units, which %s keeps: %s.", beside(path, UNITS_FILE).name, listed)
 
 
 def _write_matlab(fields: xr.Dataset, path: Path) -> None:
@@ -70,50 +80,63 @@ def _write_matlab(fields: xr.Dataset, path: Path) -> None:
     if "area" in fields.coords and not mesh_moves(fields):
         arrays["area"] = fields["area"].values[:, None]
     if max(array.nbytes for array in arrays.values()) >= MAT_VARIABLE_BYTES:
-        raise InputError(f"{path}: a .mat file holds at most 2 GB a field. Write a .nc file.")
-    with whole_file(path) as draft:
-        savemat(draft, {**arrays, "bubbletool": _record(fields)}, appendmat=False)
+        raise InputError(f"{path.name}: a .mat file holds at most 2 GB a field. Write a .nc file.")
+    savemat(path, {**arrays, "bubbletool": _record(fields)}, appendmat=False)
 
 
-def _write_paraview(fields: xr.Dataset, path: Path) -> None:
-    from bubbletool.flow.paraview import write_series
-
-    write_series(fields, path, _series_folder(path), _record(fields))
+WRITERS = {".nc": _write_netcdf, ".csv": _write_table, ".mat": _write_matlab}
+SUFFIXES = (*WRITERS, ".pvd")
 
 
-def _series_folder(path: Path) -> Path:
-    return path.with_name(f"{path.stem}_vtu")
+def claim_fields(
+    outputs: Outputs, path: PathLike | None, inputs: Iterable[Any] = ()
+) -> Callable[[xr.Dataset], None]:
+    """Claim `path` for fields, and return the function that writes them. With no path, it does nothing.
 
+    `inputs` (paths or datasets) are recorded in the file's provenance, and are never overwritten.
+    """
+    from bubbletool.flow.paraview import step_name, write_series
+    from bubbletool.flow.readers import member_files
 
-WRITERS: dict[str, Callable[[xr.Dataset, Path], None]] = {
-    ".nc": _write_netcdf,
-    ".csv": _write_table,
-    ".mat": _write_matlab,
-    ".pvd": _write_paraview,
-}
+    if path is None:
+        return lambda fields: None
+    suffix, inputs = Path(path).suffix.lower(), list(inputs)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: fields are written as {', '.join(SUFFIXES)}. Use one of these endings.")
+    for source in [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]:
+        outputs.protect([source, *member_files(source)])
+    draft = outputs.file(path, "fields", [UNITS_FILE] * (suffix == ".csv"))
+    folder = beside(path, "vtu")
+    pieces = outputs.folder(folder, "fields", [step_name(0)]) if suffix == ".pvd" else None
+
+    def write(fields: xr.Dataset) -> None:
+        stamped = fields.assign_attrs(
+            format_version=FORMAT_VERSION, provenance=json.dumps(provenance(inputs))
+        )
+        stamped = stamped.transpose("time", "node", ...)
+        if pieces:
+            write_series(stamped, draft, pieces, folder.name, _record(stamped))
+        else:
+            WRITERS[suffix](stamped, draft)
+
+    return write
 
 
 def check_fields_output(path: PathLike, inputs: Iterable[Any] = ()) -> Path:
     """Refuse, before any work, a name that fields cannot or must not be written to."""
-    from bubbletool.flow.readers import member_files
-
-    path, inputs = Path(path), list(inputs)
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"{path}: fields are written as {', '.join(WRITERS)}. Use one of these endings.")
-    for source in [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]:
-        inputs += member_files(source)
-    if path.suffix.lower() == ".pvd":
-        check_output(_series_folder(path), inputs, folder=True)
-    return check_output(path, inputs)
+    with Outputs() as outputs:
+        claim_fields(outputs, path, inputs)
+    return Path(path)
 
 
-def write_fields(fields: xr.Dataset, path: PathLike, inputs: Iterable[Any] = ()) -> Path:
+def write_fields(
+    fields: xr.Dataset, path: PathLike, inputs: Iterable[Any] = (), *, overwrite: bool = False
+) -> Path:
     """Write `fields`, whole or not at all, in the format that the ending of `path` names.
 
     `inputs` (paths or datasets) are recorded in the file's provenance, and are never overwritten.
+    `overwrite` replaces another kind of result, and side files that someone else wrote or changed.
     """
-    inputs = list(inputs)
-    path = check_fields_output(path, inputs)
-    stamped = fields.assign_attrs(format_version=FORMAT_VERSION, provenance=json.dumps(provenance(inputs)))
-    WRITERS[path.suffix.lower()](stamped.transpose("time", "node", ...), path)
-    return path
+    with Outputs(overwrite=overwrite) as outputs:
+        claim_fields(outputs, path, inputs)(fields)
+    return Path(path)

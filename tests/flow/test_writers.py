@@ -59,6 +59,6 @@ def test_outputs_that_are_refused(tmp_path, grid_flow):
         with pytest.raises(InputError, match="is an input"):
             write_fields(grid_flow, member, [source])
     (tmp_path / "a_vtu").mkdir()
-    (tmp_path / "a_vtu/mine.txt").touch()
-    with pytest.raises(InputError, match="did not make"):
+    (tmp_path / "a_vtu/step_00000.vtu").touch()
+    with pytest.raises(InputError, match="did not write it"):
         write_fields(grid_flow, tmp_path / "a.pvd")

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from bubbletool.errors import InputError, RunError
 
@@ -21,7 +20,8 @@ PARTIAL = ".partial-"
 
 def _own_files(folder: Path) -> set[str]:
     manifest = folder / MANIFEST
-    return {MANIFEST, *json.loads(manifest.read_text() or "[]")} if manifest.exists() else set()
+    listed = json.loads(manifest.read_text() or "[]") if manifest.exists() else []
+    return {MANIFEST, *(listed["files"] if isinstance(listed, dict) else listed)}
 
 
 def check_output(path: PathLike, inputs: Iterable[object] = (), *, folder: bool = False) -> Path:
@@ -71,17 +71,6 @@ def _staging(path: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def whole_file(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path with the same name, which replaces `path` if the block succeeds."""
-    path = Path(path).resolve()
-    with _staging(path) as draft:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
-
-
-@contextlib.contextmanager
 def whole_folder(path: PathLike) -> Iterator[Path]:
     """Yield an empty temporary folder, which replaces `path` if the block succeeds.
 
@@ -100,36 +89,3 @@ def whole_folder(path: PathLike) -> Iterator[Path]:
                     (shutil.copytree if entry.is_dir() else shutil.copy2)(entry, draft / entry.name)
             path.rename(draft.with_name(f"{draft.name}.old"))
         draft.rename(path)
-
-
-@contextlib.contextmanager
-def sole_writer(path: PathLike) -> Iterator[None]:
-    """Hold `path` for a long job, so that a second job with the same output stops at once.
-
-    The operating system drops the lock when its holder dies, so a killed job blocks no other.
-    """
-    import filelock
-
-    path = Path(path).resolve()
-    lock = path.with_name(f".{path.name}.lock")
-    try:
-        held = filelock.FileLock(lock).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another job is writing {path}. Wait for it, or choose another output.") from None
-    with held:
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                lock.unlink()
-
-
-def to_json(content: Any) -> str:
-    """Strict JSON of plain and NumPy values; a number that is not finite becomes null."""
-    plain = json.loads(json.dumps(content, default=lambda item: item.tolist()), parse_constant=lambda _: None)
-    return json.dumps(plain, indent=2, ensure_ascii=False)
-
-
-def write_json(content: Any, path: PathLike) -> None:
-    with whole_file(path) as draft:
-        draft.write_text(to_json(content) + "\n", encoding="utf-8")

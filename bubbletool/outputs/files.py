@@ -1,0 +1,86 @@
+"""Writing one file whole, and locking one output."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bubbletool.errors import InputError, RunError
+
+PathLike = str | os.PathLike[str]
+
+#: How the name of a folder starts in which an output is being built.
+PARTIAL = ".partial-"
+
+
+def readable(text: object) -> str:
+    """`text` as valid Unicode. A byte of a file's name that is not UTF-8 becomes an escape: `caf\\xe9`."""
+    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def real(path: PathLike) -> Path:
+    """`path` with its links followed. Unlike `Path.resolve`, this leaves a loop for `stat` to report."""
+    return Path(os.path.realpath(path))
+
+
+def write_failure(path: PathLike, error: OSError) -> RunError:
+    final = Path(*(part for part in Path(path).parts if not part.startswith(PARTIAL)))
+    return RunError(
+        f"Could not write {final}: {error.strerror or error}. Earlier results are unchanged; "
+        "free some space or choose another output."
+    )
+
+
+def flush(path: Path) -> None:
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+@contextlib.contextmanager
+def whole_file(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path with the same name, which replaces `path` if the block succeeds."""
+    target = real(path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=PARTIAL) as scratch:
+            yield (draft := Path(scratch) / Path(path).name)
+            flush(draft)
+            draft.replace(target)
+    except OSError as error:
+        raise write_failure(target, error) from error
+
+
+@contextlib.contextmanager
+def sole_writer(path: PathLike) -> Iterator[None]:
+    """Hold a file or folder, so that a second job with the same output stops at once.
+
+    The operating system drops the lock when its holder dies, so a killed job blocks no other.
+    """
+    import filelock
+
+    target = real(path)
+    lock = target / ".bubbletool.lock" if target.is_dir() else target.with_name(f".{target.name}.lock")
+    try:
+        held = filelock.FileLock(lock).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another job is writing {path}. Wait for it, or choose another output.") from None
+    with held:
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                lock.unlink()
+
+
+def to_json(content: Any) -> str:
+    """Strict JSON of plain and NumPy values; a number that is not finite becomes null."""
+    plain = json.loads(json.dumps(content, default=lambda item: item.tolist()), parse_constant=lambda _: None)
+    return json.dumps(plain, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def write_json(content: Any, path: PathLike) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(to_json(content) + "\n", encoding="utf-8")
