@@ -151,8 +151,7 @@ def find_frames(source: Source, skip: Sequence[Path] = ()) -> list[Frame]:
     """All frames, in natural order, from the files' headers alone. Files in `skip` are no frames."""
     paths = _files(source, skip)
     if paths[0].suffix.lower() in images.VIDEO_SUFFIXES:
-        count, shape = video.describe(paths[0])
-        return [Frame(page, paths[0], shape, page) for page in range(count)]
+        return [Frame(page, paths[0], shape, page) for page, (_, shape) in enumerate(video.scan(paths[0]))]
     frames: list[Frame] = []
     extra = 0
     for number, path in zip(_numbers(paths), paths, strict=True):

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tifffile
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from bubbletool.errors import InputError
 from bubbletool.outputs import PathLike
@@ -19,6 +19,7 @@ TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".jp2", *TIFF_SUFFIXES)
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
 MAX_MEGAPIXELS = 64
+NOTE_KEY = "bubbletool"
 
 _WARNING_FILTERS = threading.Lock()
 
@@ -131,6 +132,17 @@ def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
     return grey > grey.max() / 2
 
 
-def write_image(pixels: np.ndarray, path: Path) -> None:
-    """Write grey or blue-green-red pixels, in the format of the suffix."""
-    path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+def write_image(pixels: np.ndarray, path: Path, quality: int | None = None, note: str | None = None) -> None:
+    """Write grey pixels of 8 or 16 bits, or red-green-blue ones, in the format of the suffix.
+
+    `quality` is a JPEG's. A PNG can carry a `note`, which `read_note` gives back.
+    """
+    notes = PngImagePlugin.PngInfo()
+    if note:
+        notes.add_text(NOTE_KEY, note)
+    Image.fromarray(pixels).save(path, quality=quality or 95, compress_level=1, pnginfo=notes)
+
+
+def read_note(path: Path) -> str | None:
+    with opened(path) as image:
+        return image.info.get(NOTE_KEY)

@@ -68,7 +68,7 @@ def _exif_time(frame: Frame) -> float | None:
 def _from_camera(frames: Sequence[Frame]) -> list[float]:
     first = frames[0]
     if first.in_video:
-        return video.clock(first.path)
+        return [time or 0.0 for time, _ in video.scan(first.path)]
     if first.page is not None:
         with tifffile.TiffFile(first.path) as tiff:
             stack = tiff.imagej_metadata or {}

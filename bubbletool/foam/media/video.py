@@ -1,65 +1,91 @@
-"""Video, through the FFmpeg inside OpenCV."""
+"""Reading and writing video, through PyAV."""
 
-import contextlib
-import os
-from collections.abc import Iterator, Sequence
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.foam.media.images import check_size
 
+log = logging.getLogger(__name__)
 
-@contextlib.contextmanager
-def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+SHORTFALL = 0.8  #: a video that holds less than this share of its stated length is remarked on
+QUALITY = 18  #: H.264's constant rate factor, low enough to keep thin lines and text sharp
+
+
+def _decoded(path: Path) -> Iterator[av.VideoFrame]:
+    """The frames that a player would show. The header's count is not used: few sound files keep to it."""
+    count, end = 0, 0.0
     try:
-        if not capture.isOpened():
-            raise InputError(f"Cannot read {path} as a video. Replace it, or export its frames as images.")
-        yield capture
-    finally:
-        capture.release()
+        # As a file object, so that FFmpeg takes nothing in the name or the contents for an address.
+        with path.open("rb") as file, av.open(file, container_options={"protocol_whitelist": "none"}) as film:
+            if not film.streams.video:
+                raise InputError(f"{path} holds no video, only sound or text. Check the path.")
+            stream = film.streams.video[0]
+            check_size(path, stream.width, stream.height)
+            for packet in film.demux():
+                end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
+                frames = stream.decode(packet) if packet.stream is stream else []
+                if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+                    raise _damaged(path, count)
+                count += len(frames)
+                yield from frames
+            stated = (film.duration or 0) / av.time_base
+    except (av.FFmpegError, OSError) as error:
+        if isinstance(error, PermissionError):
+            raise
+        raise _damaged(path, count) from error
+    if not count:
+        raise _damaged(path, count)
+    if end < SHORTFALL * stated:
+        log.warning("%s ends after %.3g s of its stated %.3g s. It may be cut short.", path, end, stated)
 
 
-def _damaged(path: Path, found: int, declared: int) -> InputError:
+def _damaged(path: Path, count: int) -> InputError:
+    if count < 2:
+        return InputError(f"Cannot read {path} as a video. Replace it, or export its frames as images.")
     return InputError(
-        f"{path} is damaged: frame {found} of {declared} cannot be read. Replace it, or export its frames."
+        f"{path} is damaged or cut short after {count} frames. Replace it, or use --frames 0:{count - 1}."
     )
 
 
-def clock(path: Path) -> list[float]:
-    """When each frame is shown, in seconds. Reads the packets without decoding them."""
-    with _capture(path) as capture:
-        declared = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        capture.set(cv2.CAP_PROP_FORMAT, -1)
-        times = []
-        while capture.grab():
-            times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-    # Only these containers count their frames; the others' figure is an estimate.
-    if not times or (path.suffix.lower() in (".avi", ".mp4", ".mov", ".m4v") and len(times) < declared):
-        raise _damaged(path, len(times), declared)
-    return sorted(time for time in times if time >= 0)
+def _turns(frame: av.VideoFrame) -> int:
+    """Quarter turns anticlockwise that set a telephone's film upright."""
+    return round(frame.rotation / 90) % 4
 
 
-def describe(path: Path) -> tuple[int, tuple[int, int]]:
-    """The number of frames, and their (rows, columns)."""
-    with _capture(path) as capture:
-        width, height = (
-            int(capture.get(key)) for key in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
-        )
-    check_size(path, width, height)
-    return len(clock(path)), (height, width)
+def scan(path: Path, most: int | None = None) -> list[tuple[float | None, tuple[int, int]]]:
+    """For each frame, or the first `most`: when it is shown (s), and its (rows, columns)."""
+    return [
+        (frame.time, (frame.width, frame.height) if _turns(frame) % 2 else (frame.height, frame.width))
+        for frame in itertools.islice(_decoded(path), most)
+    ]
 
 
-def read(path: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-    """Red-green-blue pixels of the frames with these rising numbers."""
-    wanted = set(numbers)
-    with _capture(path) as capture:
-        for number in range(numbers[-1] + 1):
-            if not capture.grab():
-                raise _damaged(path, number, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-            if number in wanted:
-                yield capture.retrieve()[1][..., ::-1]
+def read(path: Path, pages: Sequence[int]) -> Iterator[np.ndarray]:
+    """The frames at these rising places: grey or red-green-blue, in 16 bits if they have more than 8."""
+    wanted = set(pages)
+    for page, frame in enumerate(itertools.islice(_decoded(path), pages[-1] + 1)):
+        if page in wanted:
+            deep = frame.format.components[0].bits > 8
+            grey = len(frame.format.components) == 1 and not frame.format.has_palette
+            form = ("gray16le" if deep else "gray") if grey else "rgb48le" if deep else "rgb24"
+            yield np.rot90(frame.to_ndarray(format=form), _turns(frame))
+
+
+def write_video(frames: Iterable[np.ndarray], path: Path, fps: float) -> None:
+    """Write 8-bit red-green-blue frames as H.264, in the form that browsers play."""
+    with av.open(f"file:{path}", "w", "mp4", options={"movflags": "faststart"}) as film:
+        stream = film.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": str(QUALITY)})
+        stream.pix_fmt = "yuv420p"
+        for number, pixels in enumerate(frames):
+            even = np.pad(pixels, [(0, size % 2) for size in pixels.shape[:2]] + [(0, 0)], mode="edge")
+            if not number:
+                stream.height, stream.width = even.shape[:2]
+            film.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        film.mux(stream.encode())

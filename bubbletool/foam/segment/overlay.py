@@ -5,11 +5,11 @@ import numpy as np
 
 from bubbletool.foam.segment.outlines import Outlines
 
-WHOLE, CUT = (20, 90, 240), (230, 150, 20)  #: blue-green-red: vermilion, and blue for bubbles that are cut
+WHOLE, CUT = (240, 90, 20), (20, 150, 230)  #: vermilion, and blue for bubbles that are cut
 
 
 def draw_overlay(grey: np.ndarray, outlines: Outlines, cut: np.ndarray) -> np.ndarray:
-    """Blue-green-red pixels of the frame's size, with its contrast stretched."""
+    """Red-green-blue pixels of the frame's size, with its contrast stretched."""
     low, high = np.quantile(grey[::2, ::2], [0.001, 0.999])
     stretched = np.clip((grey.astype(np.float32) - low) * (255 / max(high - low, 1e-12)), 0, 255)
     picture = cv2.cvtColor(stretched.astype(np.uint8), cv2.COLOR_GRAY2BGR)
