@@ -132,13 +132,21 @@ def extract_all(
                 "Found no bubbles in %d of %d frames, first in %s.", len(empty), len(frames), empty[0]
             )
         tables = tabulate(
-            frames, pd.Series([time_of[frame] for frame in frames]).to_numpy(), measured, settings
+            [frame.number for frame in frames],
+            pd.Series([time_of[frame] for frame in frames]).to_numpy(),
+            measured,
+            pixel_size=settings.pixel_size,
+            memory=settings.memory,
+            unrelated=settings.unrelated,
+            files=[frame.path.name for frame in frames],
         )
     used = dataclasses.asdict(settings) | {
         "mask": settings.mask and str(settings.mask),
         "chosen": [dataclasses.asdict(plan) for plan in (plans if settings.unrelated else plans[:1])],
     }
-    result = Extraction(*tables, used, [*files.values(), *filter(None, folders)])
+    result = Extraction(
+        tables.bubbles, tables.frames, tables.events, used, [*files.values(), *filter(None, folders)]
+    )
     if files:
         _write(result, files, inputs)
     return result

@@ -1,21 +1,36 @@
 """From each frame's measures to the three tables: bubbles, frames and events."""
 
-import logging
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.extract_settings import ExtractSettings
-from bubbletool.foam.media.frames import Frame
 from bubbletool.foam.segment.measure import Measured
+from bubbletool.foam.table import header
 from bubbletool.foam.table.columns import FIRST, frame_rows, with_units
+from bubbletool.foam.table.drawings import Drawings
 from bubbletool.foam.table.events import find_events
-from bubbletool.foam.table.tracking import Tracks, follow
+from bubbletool.foam.table.fates import earlier_rows
+from bubbletool.foam.table.motion import velocities
+from bubbletool.foam.table.tracking import Tracks, follow, renumbered
+from bubbletool.foam.table.verdict import Verdict, judge
 
-log = logging.getLogger(__name__)
+#: The columns of the first release keep their places, and any others follow.
+LEADING = (*FIRST, "border", "neighbours", "circularity", "border_radius", "label")
+#: A measured column that is not written: the number that a bubble's track should keep, or 0.
+KNOWN_TRACK = "known_track"
+STEADY = 0.7  #: label images are tracked ones if this share of the links keep their value; by chance few do
+_POWERS = {"{}": 1, "{}_s": 1, "{}2": 2, "{}3": 3}
 
-COLUMNS = [*FIRST, "border", "neighbours", "circularity", "border_radius", "label"]
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    bubbles: pd.DataFrame  #: a row for each bubble and frame
+    frames: pd.DataFrame  #: a row for each frame
+    events: pd.DataFrame  #: a row for each vanishing, merger, break-up, neighbour swap and lost track
+    drawings: Drawings  #: the outlines, in the order in which the bubbles were measured
+    verdict: Verdict
 
 
 def _neighbours(pairs: np.ndarray, tracks: np.ndarray) -> list[str]:
@@ -33,53 +48,74 @@ def _as_text(name: str) -> str:
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
-def _per_frame(
-    table: pd.DataFrame, frames: Sequence[Frame], times: np.ndarray, measured: Sequence[Measured], unit: str
-) -> pd.DataFrame:
+def _tracks(table: pd.DataFrame, memory: int, period: Sequence[float]) -> Tracks:
+    """Bubbles are linked by position and size. Label images that are tracked give the tracks' numbers."""
+    tracks = follow(table, memory, period)
+    if KNOWN_TRACK not in table:
+        return tracks
+    known, earlier = table[KNOWN_TRACK].to_numpy(), earlier_rows(table.assign(track=tracks.track))
+    links = (earlier >= 0) & (known > 0) & (known[earlier] > 0)
+    steady = np.count_nonzero((known == known[earlier])[links]) >= STEADY * np.count_nonzero(links)
+    return renumbered(tracks, known) if steady else tracks
+
+
+def _per_frame(table: pd.DataFrame, unit: str) -> dict[str, pd.Series]:
     """Areas are of whole bubbles; sides are of those with bubbles all round."""
-    numbers = [frame.number for frame in frames]
     whole = table[~table["border"]]
     sides = whole[~whole["rim"]].groupby("frame")["sides"]
-    columns = {
-        "time_s": times,
-        "count": [result.count for result in measured],
+    sums = table.groupby("frame")[["area", "cell_area"]].sum()
+    return {
         f"mean_area_{unit}2": whole.groupby("frame")["area"].mean(),
-        "liquid_fraction": [result.liquid_fraction for result in measured],
+        "liquid_fraction": (1 - sums["area"] / sums["cell_area"]).clip(lower=0),
         "mean_sides": sides.mean(),
         "sides_second_moment": sides.var(ddof=0),
-        "file": [_as_text(frame.path.name) for frame in frames],
     }
-    return pd.DataFrame(columns, index=pd.Index(numbers, name="frame")).reset_index()
 
 
 def tabulate(
-    frames: Sequence[Frame], times: np.ndarray, measured: Sequence[Measured], settings: ExtractSettings
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Track the bubbles, and give the tables of bubbles, frames and events. Some frame must hold a bubble."""
-    counts = [result.count for result in measured]
+    numbers: Sequence[int],
+    times: np.ndarray | None,
+    measured: Sequence[Measured],
+    *,
+    pixel_size: float | None = None,
+    memory: int = 2,
+    unrelated: bool = False,
+    period: Sequence[float] = (0.0, 0.0),
+    files: Sequence[str] | None = None,
+    merge: str = "rupture",
+) -> Tables:
+    """Track the bubbles of the frames with these `numbers`, and judge the result. There must be a bubble.
+
+    Every measured column is kept, with its lengths times `pixel_size` (mm) if that is given. `period` is as
+    for `follow`, and `merge` as for `find_events`.
+    """
+    count = pd.Series([result.count for result in measured], pd.Index(numbers, name="frame"))
     filled = [result for result in measured if result.count]
-    table = pd.DataFrame(
-        {name: np.concatenate([one.columns[name] for one in filled]) for name in filled[0].columns}
-    )
-    table["frame"], table["time"] = (
-        np.repeat([frame.number for frame in frames], counts),
-        np.repeat(times, counts),
-    )
-    tracks = Tracks(np.arange(len(table)) + 1, {}) if settings.unrelated else follow(table, settings.memory)
-    later = np.count_nonzero(table["frame"] > table["frame"].iat[0])
-    if not settings.unrelated and len(table) - tracks.track.max() < later / 2:
-        log.warning(
-            "Most bubbles have no match in the frame before, so tracks are doubtful. See --unrelated."
-        )
+    table = pd.concat([pd.DataFrame(result.columns) for result in filled], ignore_index=True)
+    clock = {} if times is None else {"time": np.asarray(times, float)}
+    table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": numbers, **clock}.items()})
+    tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period)
+    drawings = Drawings.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
     pairs, neighbours = [], []
     for rows, result in zip(frame_rows(table), filled, strict=True):
         pairs.append(np.concatenate([[0], tracks.track[rows]])[result.pairs])
         neighbours += _neighbours(pairs[-1], tracks.track[rows])
-    table = table.assign(track=tracks.track, neighbours=neighbours)[COLUMNS]
+    table = table.assign(track=tracks.track, neighbours=neighbours).drop(columns=KNOWN_TRACK, errors="ignore")
     table = table.sort_values(["frame", "track"], ignore_index=True)
-    size, unit = (settings.pixel_size, "mm") if settings.pixel_size else (1.0, "px")
-    table[["x", "y", "perimeter", "border_radius"]] *= size
-    table["area"] *= size**2
-    related = table[table["frame"] == table["frame"].iat[0]] if settings.unrelated else table
-    events = find_events(related, pairs[: related["frame"].nunique()], tracks.merged_into)
-    return with_units(table, unit), _per_frame(table, frames, times, measured, unit), with_units(events, unit)
+    for role in table.columns.intersection(list(header.UNITS)):
+        table[role] *= (pixel_size or 1.0) ** _POWERS.get(header.UNITS[role], 0)
+    if clock and not unrelated and "vx" not in table:
+        table = table.assign(**velocities(table))
+
+    related = table[table["frame"] == table["frame"].iat[0]] if unrelated else table
+    events = find_events(related, pairs[: related["frame"].nunique()], tracks, merge)
+    unexplained = np.array([result.unexplained for result in measured])
+    verdict = judge(count, unexplained, table, None if unrelated else events)
+    unit = "mm" if pixel_size else "px"
+    names = {} if files is None else {"file": list(map(_as_text, files))}
+    columns = {**clock, "count": count, **_per_frame(table, unit), **names, "verdict": verdict.frames}
+    frames = pd.DataFrame(columns, count.index)
+    table["verdict"] = table["frame"].map(frames["verdict"])
+    table = table[sorted(table.columns, key=lambda role: (*LEADING, role).index(role))]
+    frames = frames.reset_index().rename(columns={"time": "time_s"})
+    return Tables(with_units(table, unit), frames, with_units(events, unit), drawings, verdict)

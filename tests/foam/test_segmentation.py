@@ -107,5 +107,6 @@ def test_circularity_is_one_for_a_round_bubble_among_others():
     y, x = np.indices((160, 160)) - 79.5
     labels = np.where(np.hypot(x, y) < 40, 5, 1 + (x > 0) + 2 * (y > 0)).astype(np.int32)
     result = measure(label_images.from_labels(labels))
-    assert result.columns["sides"][4] == 4 and result.liquid_fraction == pytest.approx(0, abs=1e-9)
+    assert result.columns["sides"][4] == 4
+    assert result.columns["cell_area"] == pytest.approx(result.columns["area"])
     assert result.columns["circularity"][4] == pytest.approx(1, abs=0.15)

@@ -7,12 +7,50 @@ import numpy as np
 
 from bubbletool.foam.segment.outlines import Segmentation
 
+BAND = 1 << 20  #: pixels indexed at once, since NumPy widens an index to 64 bits
+#: Space that opens to the outside is no Plateau border if it is this many times as wide as the usual one.
+#: Chosen on the shared rafts, and on dry foams whose edge cells were removed.
+POCKETS = 3.0
+#: Bubbles are a foam if they fill this share of the region that they span (jammed discs fill 0.84, less
+#: their films), and under half of their sides face open space.
+PACKED = 0.55
+
 
 @dataclasses.dataclass(frozen=True)
 class Contacts:
     pairs: np.ndarray  #: (sides, 2) labels, the lower first; 0 is the open air
     curvature: np.ndarray  #: (sides,) per pixel, positive where the side bulges out of the second bubble
-    foam_area: float  #: pixels of bubbles and the liquid between them
+    foam_cells: np.ndarray  #: (bubbles,) pixels of each bubble and its share of the liquid within the foam
+    view_cells: np.ndarray  #: the same with its share of the open liquid too
+    packed: bool  #: whether the bubbles are a foam, rather than dispersed
+
+
+def _looked_up(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """`table[index]`, written over `index`."""
+    flat = index.reshape(-1)
+    for start in range(0, len(flat), BAND):
+        flat[start : start + BAND] = table.take(flat[start : start + BAND])
+    return index
+
+
+def pixel_counts(labels: np.ndarray, count: int) -> np.ndarray:
+    """The pixels of each label from 1 to `count`."""
+    flat, total = labels.reshape(-1), np.zeros(count + 2)
+    for start in range(0, len(flat), BAND):
+        # Counting runs of one value is several times as fast as counting pixels.
+        band = flat[start : start + BAND]
+        ends = np.append(np.flatnonzero(band[1:] != band[:-1]), len(band) - 1)
+        total += np.bincount(band[ends], np.diff(ends, prepend=-1), count + 2)
+    return total[1:-1]
+
+
+def at_edge(labels: np.ndarray, count: int, mask: np.ndarray | None) -> np.ndarray:
+    """Whether each label from 1 to `count` reaches the edge of the picture or of the mask."""
+    found = np.zeros(count + 2, bool)
+    found[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
+    if mask is not None:
+        found[labels[cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)) < mask]] = True
+    return found[1:-1]
 
 
 def _zones(sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,24 +59,44 @@ def _zones(sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distance, nearest = cv2.distanceTransformWithLabels(
         empty.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.concatenate([sites[0, :1], sites[~empty]]).take(nearest), distance
+    nearest -= 1
+    return _looked_up(sites[~empty], nearest), distance
 
 
-def _open_space(distance: np.ndarray, reach: float, mask: np.ndarray | None) -> np.ndarray:
-    """Where a disc of radius `reach` can roll in from outside, less a film's width."""
-    far = distance > reach
-    pieces: np.ndarray = cv2.connectedComponents(far.view(np.uint8))[1]
-    outside = np.zeros(pieces.max() + 1, bool)
-    for edge in (
-        pieces[0],
-        pieces[-1],
-        pieces[:, 0],
-        pieces[:, -1],
-        *([] if mask is None else [pieces[~mask]]),
-    ):
-        outside[edge] = True
-    outside[0] = False
-    return cv2.distanceTransform((~outside).view(np.uint8).take(pieces), cv2.DIST_L2, 5) < reach - 1
+def _boundaries(zones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the two pixels at each step between zones other than 0."""
+    columns, flat = zones.shape[1], zones.ravel()
+    beside, below = np.flatnonzero(flat[1:] != flat[:-1]), np.flatnonzero(flat[columns:] != flat[:-columns])
+    beside = beside[beside % columns != columns - 1]
+    here, there = np.concatenate([beside, below]), np.concatenate([beside + 1, below + columns])
+    seen = (flat[here] > 0) & (flat[there] > 0)
+    return here[seen], there[seen]
+
+
+def _reach(zones: np.ndarray, distance: np.ndarray, areas: np.ndarray) -> float:
+    """The radius of a disc that fits in open space, and not between the bubbles of a foam."""
+    large = max(float(np.sqrt(np.average(areas, weights=areas) / np.pi)), 3.0)
+    pockets = np.zeros(len(areas) + 1, np.float32)
+    for side in _boundaries(zones):
+        np.maximum.at(pockets, zones.ravel()[side], distance.ravel()[side])
+    # The lower quartile, since in a small foam most bubbles face the open.
+    usual = float(np.quantile(pockets[1:], 0.25)) if len(areas) > 1 else large
+    if POCKETS * usual < large:
+        return max(POCKETS * usual, 2.0)
+    near = distance[::3, ::3]
+    near = near[(near > 0) & (near <= large)]
+    return max(large, 4 * float(np.quantile(near, 0.25)) if near.size else 0)
+
+
+def _open_space(far: np.ndarray, reach: float, mask: np.ndarray | None) -> np.ndarray:
+    """Where a disc of radius `reach`, centred where it is `far`, can roll in from outside, less a film."""
+    count, pieces = cv2.connectedComponents(far.view(np.uint8))
+    inside = np.append(True, ~at_edge(pieces, count - 1, mask))
+    if inside.all():
+        return np.zeros_like(far)
+    blocked = _looked_up(inside, pieces).astype(np.uint8)
+    del pieces
+    return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1
 
 
 def _curvatures(side: np.ndarray, x: np.ndarray, y: np.ndarray, towards: np.ndarray) -> np.ndarray:
@@ -65,34 +123,32 @@ def find_contacts(
     found: Segmentation, areas: np.ndarray, centres: np.ndarray, mask: np.ndarray | None
 ) -> Contacts:
     """`areas` and `centres`, (bubbles, 2), are in pixels. There must be a bubble."""
-    air_label = len(areas) + 1
+    count, air_label = len(areas), len(areas) + 1
     zones, distance = _zones(found.labels)
-    if found.air is None:
-        foam = np.ones(zones.shape, bool)
-    else:
-        foam = ~found.air | (distance == 0)
-        distance *= foam
-    # Space is open where a large bubble would fit in it, and it is far wider than the usual gap.
-    reach = max(float(np.sqrt(np.average(areas, weights=areas) / np.pi)), 3.0)
-    if distance.max() > reach:
-        near = distance[::3, ::3]
-        near = near[(near > 0) & (near <= reach)]
-        reach = max(reach, 4 * float(np.quantile(near, 0.25)) if near.size else 0)
-        foam &= ~_open_space(distance, reach, mask) | (found.labels > 0)
-    np.copyto(zones, air_label, where=~foam)
+    if found.air is not None:
+        distance[found.air] = 0
+    reach = _reach(zones, distance, areas)
+    far = distance > reach
+    del distance
     if mask is not None:
-        zones[~mask], foam = 0, foam & mask
+        zones *= mask
+    if found.air is not None:
+        zones[found.air & (found.labels == 0) & (zones > 0)] = air_label
+    view_cells = pixel_counts(zones, count)
+    if far.any():
+        zones[_open_space(far, reach, mask) & (found.labels == 0) & (zones > 0)] = air_label
+    foam_cells = pixel_counts(zones, count)
 
-    columns, flat = zones.shape[1], zones.ravel()
-    beside, below = np.flatnonzero(flat[1:] != flat[:-1]), np.flatnonzero(flat[columns:] != flat[:-columns])
-    beside = beside[beside % columns != columns - 1]
-    here, there = np.concatenate([beside, below]), np.concatenate([beside + 1, below + columns])
-    seen = (flat[here] > 0) & (flat[there] > 0)
-    here, there = here[seen], there[seen]
-    one, other = flat[here] % air_label, flat[there] % air_label
+    (here, there), columns = _boundaries(zones), zones.shape[1]
+    one, other = zones.ravel()[here] % air_label, zones.ravel()[there] % air_label
     keys = np.minimum(one, other).astype(np.int64) * air_label + np.maximum(one, other)
+    open_share = np.count_nonzero(keys < air_label) / max(np.count_nonzero(one) + np.count_nonzero(other), 1)
     keys, side = np.unique(keys, return_inverse=True)
-    pairs = np.column_stack(np.divmod(keys, air_label))
     x, y = (here % columns + there % columns) / 2, (here // columns + there // columns) / 2
-    curvature = _curvatures(side, x, y, centres[pairs[:, 1] - 1])
-    return Contacts(pairs, curvature, float(np.count_nonzero(foam)))
+    curvature = _curvatures(side, x, y, centres[keys % air_label - 1])
+    # Only liquid lies between these whole bubbles and the edge, so a neighbour may have been taken away.
+    exposed = np.flatnonzero(at_edge(zones, count, mask) & ~at_edge(found.labels, count, mask)) + 1
+    exposed = np.setdiff1d(exposed, keys)
+    pairs = np.column_stack(np.divmod(np.append(keys, exposed), air_label))
+    packed = bool(open_share < 0.5 and areas.sum() > PACKED * foam_cells.sum())
+    return Contacts(pairs, np.append(curvature, 0.0 * exposed), foam_cells, view_cells, packed)

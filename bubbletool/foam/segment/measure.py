@@ -1,11 +1,11 @@
 """The measures of each bubble in one frame, in pixels."""
 
 import dataclasses
+from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from bubbletool.foam.segment.contacts import find_contacts
+from bubbletool.foam.segment.contacts import at_edge, find_contacts, pixel_counts
 from bubbletool.foam.segment.outlines import Outlines, Segmentation
 from bubbletool.foam.segment.shapes import shape_columns, unit_shapes
 
@@ -16,8 +16,10 @@ SHARP_CORNER = 5.5  #: pixels: the radius that a perfectly sharp corner of 120 d
 class Measured:
     columns: dict[str, np.ndarray]  #: a value for each bubble; empty if there is none
     pairs: np.ndarray  #: (sides, 2) labels of neighbours; 0 is the open air
-    liquid_fraction: float
     shapes: Outlines = Outlines.of([])  #: from `unit_shapes`, for figures
+    unexplained: float = 0.0  #: the share of what looks like bubbles that no outline holds
+    packed: bool = False  #: whether the bubbles are a foam, whose `cell_area` leaves out the open liquid
+    other_cells: np.ndarray | None = None  #: what `cell_area` would be if `packed` were the opposite
 
     @property
     def count(self) -> int:
@@ -47,19 +49,31 @@ def border_radii(outlines: Outlines, radius: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(seen**2 - SHARP_CORNER**2 * (1 - seen / radius), (seen / 3) ** 2))
 
 
-def _cut(labels: np.ndarray, count: int, mask: np.ndarray | None) -> np.ndarray:
-    cut = np.zeros(count + 1, bool)
-    cut[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
-    if mask is not None:
-        cut[labels[cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)) == 0]] = True
-    return cut[1:]
+def _cell_areas(cells: np.ndarray, area: np.ndarray, found: Segmentation) -> np.ndarray:
+    """Where bubbles overlap, `cells` are enlarged so that Σ area / Σ cell is the share that gas covers."""
+    if not np.any(found.columns.get("hidden", False)):
+        return cells
+    covered = np.where(found.columns["hidden"], pixel_counts(found.labels, len(area)), area)
+    whole = cells + np.maximum(area - covered, 0)
+    return whole * (cells.sum() / whole.sum()) * (area.sum() / covered.sum())
+
+
+def of_one_kind(series: Sequence[Measured]) -> list[Measured]:
+    """A series' frames, all taken for a foam or all for dispersed bubbles, as most of its bubbles are."""
+    packed = 2 * sum(one.count for one in series if one.packed) > sum(one.count for one in series)
+    return [
+        one
+        if one.packed == packed or one.other_cells is None
+        else dataclasses.replace(one, columns=one.columns | {"cell_area": one.other_cells})
+        for one in series
+    ]
 
 
 def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
     """Positions are from the picture's top left corner, so the first pixel's centre is (0.5, 0.5)."""
     count = len(found.outlines)
     if not count:
-        return Measured({}, np.empty((0, 2), int), np.nan)
+        return Measured({}, np.empty((0, 2), int), unexplained=found.unexplained)
     shape = shape_columns(found.outlines)
     area, x, y = shape["area"], shape["x"], shape["y"]
     contacts = find_contacts(found, area, np.column_stack([x, y]), mask)
@@ -68,11 +82,12 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
     bulge = np.bincount(second, contacts.curvature, count + 1) - np.bincount(
         first, contacts.curvature, count + 1
     )
-    cut = _cut(found.labels, count, mask)
+    cut = at_edge(found.labels, count, mask)
     radius = np.sqrt(area / np.pi)
     # GPRL's Eq. 6: C = sqrt(A / π) times the mean curvature of the sides. A lone bubble is one round side.
     circularity = np.where(sides > 1, radius * bulge[1:] / np.maximum(sides, 1), 1.0)
     label = np.arange(1, count + 1)
+    cells = [_cell_areas(one, area, found) for one in (contacts.view_cells, contacts.foam_cells)]
     columns = {
         **shape,
         "x": x + 0.5,
@@ -83,7 +98,8 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
         "circularity": np.where(cut, np.nan, circularity),
         "border_radius": np.where(cut, np.nan, border_radii(found.outlines, radius)),
         "label": label,
+        "cell_area": cells[contacts.packed],
         **found.columns,
     }
-    liquid_fraction = max(0.0, 1 - area.sum() / contacts.foam_area)
-    return Measured(columns, contacts.pairs, liquid_fraction, unit_shapes(found.outlines))
+    shapes, other_cells = unit_shapes(found.outlines), cells[not contacts.packed]
+    return Measured(columns, contacts.pairs, shapes, found.unexplained, contacts.packed, other_cells)

@@ -1,31 +1,34 @@
-"""What happens between frames: bubbles vanish, films rupture, and neighbours swap."""
+"""What happens between frames: bubbles vanish, merge or break up, and neighbours swap."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bubbletool.foam.table.columns import frame_rows
+from bubbletool.foam.table.fates import Fate, earlier_rows, fates
+from bubbletool.foam.table.tracking import Tracks
 
 FLICKER = 3  #: a swap that is undone within this many frames is noise at a fourfold vertex
+COLLAPSE = 1.5  #: a bubble with no more gas than it loses in this many frames is vanishing, not merging
 
 
-def _endings(
-    table: pd.DataFrame, frame: np.ndarray, merged_into: Mapping[int, int]
-) -> Iterator[tuple[int, str, str]]:
-    """(last row, event, other track) for tracks that end early, other than by leaving the picture."""
+def _ends(
+    table: pd.DataFrame, frame: np.ndarray, tracks: Tracks, merge: str
+) -> Iterator[tuple[int, int, str, str]]:
+    """(frame before, row, event, other track) for tracks that end or start other than at the border."""
     track, area = table["track"].to_numpy(), table["area"].to_numpy()
-    usual = table.groupby("frame")["area"].transform("median").to_numpy()
-    by_track = table.groupby("track")["area"]
-    shrinking = -by_track.diff().fillna(0).to_numpy()
-    seen = by_track.transform("size").to_numpy()
-    for row in np.flatnonzero(~table["track"].duplicated(keep="last") & (frame < frame[-1])).tolist():
-        if track[row] in merged_into and area[row] > 1.5 * shrinking[row]:
-            yield row, "rupture", str(merged_into[track[row]])
-        elif not table["border"].iat[row]:
-            small = area[row] < max(0.15 * usual[row], 2 * shrinking[row])
-            yield row, "vanish" if small and (seen[row] > 1 or frame[row] == 0) else "lost", ""
+    fate, earlier = fates(table), earlier_rows(table)
+    for row in np.flatnonzero(fate != Fate.GOES_ON).tolist():
+        # One that was shrinking this fast gave its gas to a neighbour through the film.
+        collapsing = earlier[row] >= 0 and area[row] <= COLLAPSE * (area[earlier[row]] - area[row])
+        if track[row] in tracks.merged_into and not collapsing:
+            yield frame[row], row, merge, str(tracks.merged_into[track[row]])
+        elif fate[row] != Fate.LEFT:
+            yield frame[row], row, "vanish" if fate[row] == Fate.VANISHED else "lost", ""
+    for row in np.flatnonzero((earlier < 0) & np.isin(track, list(tracks.split_from))).tolist():
+        yield frame[row] - 1, row, "breakup", str(tracks.split_from[track[row]])
 
 
 def _swaps(pairs: Sequence[np.ndarray]) -> Iterator[tuple[int, int, int, int, int]]:
@@ -57,20 +60,21 @@ def _swaps(pairs: Sequence[np.ndarray]) -> Iterator[tuple[int, int, int, int, in
 
 
 def find_events(
-    table: pd.DataFrame, pairs: Sequence[np.ndarray], merged_into: Mapping[int, int]
+    table: pd.DataFrame, pairs: Sequence[np.ndarray], tracks: Tracks, merge: str = "rupture"
 ) -> pd.DataFrame:
     """A row for each event, dated by the first frame that shows it done.
 
     `table` is a bubbles table without units, in order of frames and tracks. `pairs` holds, for each of its
     frames, the tracks on the two sides of each film, (films, 2), with 0 for the open air.
+    `merge` is what a merger is called.
     """
     spans = list(frame_rows(table))
     starts = np.array([span.start for span in spans])
     frame = np.searchsorted(starts, np.arange(len(table)), side="right") - 1
     track, position = table["track"].to_numpy(), table[["x", "y"]].to_numpy()
     found = [
-        (frame[row], event, track[row], others, *position[row])
-        for row, event, others in _endings(table, frame, merged_into)
+        (before, event, track[row], others, *position[row])
+        for before, row, event, others in _ends(table, frame, tracks, merge)
     ]
     for before, a, b, c, d in _swaps(pairs):
         rows = starts[before] + np.searchsorted(
@@ -78,7 +82,8 @@ def find_events(
         )
         found.append((before, "swap", b, f"{a} {c} {d}", *position[rows].mean(axis=0)))
     events = pd.DataFrame(found, columns=["before", "event", "track", "others", "x", "y"])
-    after = (
-        table[["frame", "time"]].iloc[starts[events.pop("before").to_numpy(int) + 1]].reset_index(drop=True)
+    events = events.astype({"track": int, "x": float, "y": float})
+    after = table.filter(["frame", "time"]).iloc[starts[events.pop("before").to_numpy(int) + 1]]
+    return (
+        after.reset_index(drop=True).join(events).sort_values(["frame", "event", "track"], ignore_index=True)
     )
-    return after.join(events).sort_values(["frame", "event", "track"], ignore_index=True)

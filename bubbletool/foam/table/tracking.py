@@ -1,6 +1,7 @@
 """Following bubbles from frame to frame, by position and size alone."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,29 +15,105 @@ CANDIDATES = 5  #: the nearest bubbles that one may be linked to
 GATE = 2.0  #: the dearest link
 GOOD = 0.25  #: a link this cheap is evidence of how the foam has moved
 UNSEEN_COST = 0.3  #: added for a bubble that was missing from the last frame
+#: Two bubbles are one if its gas is theirs to within this share of the smaller's, its centroid is theirs to
+#: within this share of its radius, and the smaller has this share of the gas. Chosen on simulated rafts.
+UNION_GAS, UNION_PLACE, UNION_SHARE = 0.35, 0.3, 0.04
 
 
 @dataclasses.dataclass(frozen=True)
 class Tracks:
     track: np.ndarray  #: for each row, from 1
-    merged_into: dict[int, int]  #: for a track that ends in a rupture, the track that goes on
+    #: For a track that ends in a merger, the track that goes on.
+    merged_into: dict[int, int] = dataclasses.field(default_factory=dict)
+    #: For a track that starts in a break-up, the track that it left.
+    split_from: dict[int, int] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Bubbles:
+    at: np.ndarray  #: (bubbles, 2)
+    radius: np.ndarray
+    gas: np.ndarray  #: what mergers and break-ups conserve: the area, or about an axis the volume
+
+    def moved(self, shift: np.ndarray) -> "_Bubbles":
+        return _Bubbles(self.at + shift, self.radius, self.gas)
+
+    def and_those(self, more: "_Bubbles", keep: np.ndarray) -> "_Bubbles":
+        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
+        return _Bubbles(*(np.concatenate([own, others[keep]]) for own, others in pairs))
+
+
+class _Plane:
+    """The plane, which repeats along x or y where their `period` is not 0."""
+
+    def __init__(self, period: Sequence[float]) -> None:
+        self.repeats = np.array(period) > 0
+        self.period = np.where(self.repeats, period, 1.0)
+
+    def shortest(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors - self.repeats * self.period * np.round(vectors / self.period)
+
+    def tree(self, points: np.ndarray) -> KDTree:
+        if not self.repeats.any():
+            return KDTree(points)
+        # Twice, because the remainder of a tiny negative number rounds to the period.
+        inside = np.where(self.repeats, points % self.period % self.period, points)
+        return KDTree(inside, boxsize=self.period * self.repeats)
 
 
 def _nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return tree.query(points, list(range(1, min(count, tree.n) + 1)))
 
 
+def _inverse(match: np.ndarray, count: int) -> np.ndarray:
+    inverse = np.full(count, -1)
+    inverse[match[match >= 0]] = np.flatnonzero(match >= 0)
+    return inverse
+
+
+def _unions(
+    plane: _Plane, parts: _Bubbles, wholes: _Bubbles, match: np.ndarray, eligible: np.ndarray
+) -> list[tuple[int, int]]:
+    """(smaller, larger) `parts` whose summed gas and common centroid are those of one of `wholes`.
+
+    `match` gives each part's whole, or -1; the larger is linked there. Only the `eligible` take part.
+    """
+    at, gas = parts.at, parts.gas
+    loose = np.flatnonzero((match < 0) & eligible & (parts.radius > 0.3 * np.median(wholes.radius)))
+    if not len(loose):
+        return []
+    owner, found, used = _inverse(match, len(wholes.at)), [], np.zeros(len(at), bool)
+    near_parts = _nearest(plane.tree(at), at[loose], 12)[1]
+    near_wholes = _nearest(plane.tree(wholes.at), at[loose], 8)[1]
+    for one, partners, near in zip(loose, near_parts, near_wholes, strict=True):
+        partners = partners[(partners != one) & eligible[partners] & ~used[partners]][:, None]
+        total, least = gas[one] + gas[partners] + 1e-24, np.minimum(gas[one], gas[partners])
+        centre = at[one] + plane.shortest(at[partners] - at[one]) * (gas[partners] / total)[..., None]
+        off = np.linalg.norm(plane.shortest(centre - wholes.at[near]), axis=2)
+        misfit = np.maximum(
+            np.abs(wholes.gas[near] - total) / (UNION_GAS * least + 1e-24),
+            off / (UNION_PLACE * wholes.radius[near] + 1e-12),
+        )
+        free = (owner[near] == partners) | ((owner[near] < 0) & (match[partners] < 0))
+        misfit[~free | (least < UNION_SHARE * total)] = np.inf
+        if not used[one] and misfit.size and misfit.min() < 1:
+            row, column = np.unravel_index(misfit.argmin(), misfit.shape)
+            smaller, larger = sorted((one, partners[row, 0]), key=lambda bubble: gas[bubble])
+            match[smaller], match[larger], owner[near[column]] = -1, near[column], larger
+            used[[smaller, larger]] = True
+            found.append((int(smaller), int(larger)))
+    return found
+
+
 class _Step:
     """The bubbles that are remembered (old) and those of the next frame (new)."""
 
-    def __init__(
-        self, old: np.ndarray, old_radius: np.ndarray, new: np.ndarray, new_radius: np.ndarray
-    ) -> None:
-        self.old, self.old_radius, self.new, self.new_radius = old, old_radius, new, new_radius
-        self.tree = KDTree(new)
-        self.usual = float(np.median(new_radius)) + 1e-12
+    def __init__(self, plane: _Plane, old: _Bubbles, new: _Bubbles) -> None:
+        self.old, self.old_radius, self.new, self.new_radius = old.at, old.radius, new.at, new.radius
+        self.plane, self.tree = plane, plane.tree(new.at)
+        self.usual = float(np.median(new.radius)) + 1e-12
         # Bubbles far apart may move further than their own size and still be told from each other.
-        spacing = np.median(_nearest(self.tree, new[:: len(new) // 100 + 1], 2)[0][:, -1])
+        spacing = np.median(_nearest(self.tree, new.at[:: len(new.at) // 100 + 1], 2)[0][:, -1])
         self.slack = max(0.3 * self.usual, 0.15 * float(spacing))
 
     def costs(self, shift: np.ndarray, rows: slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
@@ -50,9 +127,10 @@ class _Step:
         )
         return candidates, moved**2 + grown**2
 
-    def _misfit(self, drift: np.ndarray) -> float:
+    def _misfit(self, shift: np.ndarray) -> float:
         sample = np.s_[:: len(self.old) // 300 + 1]
-        return float(np.minimum(self.costs(drift, sample)[1].min(axis=1), 1).mean())
+        costs = self.costs(np.broadcast_to(shift, self.old.shape)[sample], sample)[1]
+        return float(np.minimum(costs.min(axis=1), 1).mean())
 
     def drift(self) -> np.ndarray:
         """The shift of the whole foam. Pairs of large bubbles of like size vote for it."""
@@ -61,7 +139,7 @@ class _Step:
             return np.zeros(2)
         old, new = np.argsort(-self.old_radius)[:80], np.argsort(-self.new_radius)[:80]
         alike = np.abs(np.log((self.old_radius[old, None] + 1e-12) / (self.new_radius[new] + 1e-12))) < 0.15
-        shifts = (self.new[new] - self.old[old, None])[alike]
+        shifts = self.plane.shortest(self.new[new] - self.old[old, None])[alike]
         if not len(shifts):
             return np.zeros(2)
         votes = KDTree(shifts).query_ball_point(shifts, self.slack, return_length=True)
@@ -74,7 +152,7 @@ class _Step:
         """Each old bubble's expected shift: the median of the sure links round it, which spread."""
         shift = np.broadcast_to(self.drift(), self.old.shape)
         known = 0
-        around = _nearest(KDTree(self.old), self.old, 16)[1]
+        around = _nearest(self.plane.tree(self.old), self.old, 16)[1]
         for _ in range(50):
             candidates, costs = self.costs(shift)
             best = costs.min(axis=1)
@@ -85,10 +163,17 @@ class _Step:
                 break
             known = len(sure)
             moves = self.new[candidates[sure, costs[sure].argmin(axis=1)]] - self.old[sure]
-            shift = np.median(moves[_nearest(KDTree(self.old[sure]), self.old, 9)[1]], axis=1)
+            nearest = _nearest(self.plane.tree(self.old[sure]), self.old, 9)[1]
+            shift = np.median(self.plane.shortest(moves)[nearest], axis=1)
             if known > 0.97 * len(self.old):
                 break
         return shift
+
+    def expected(self, last_move: np.ndarray) -> np.ndarray:
+        """The flow or, if it fits better, as for bubbles that rise each at its own speed, `last_move`."""
+        flow = self.flow()
+        steady = np.where(np.isnan(last_move), flow, last_move)
+        return steady if self._misfit(steady) < self._misfit(flow) else flow
 
     def links(self, shift: np.ndarray, extra_cost: np.ndarray) -> np.ndarray:
         """For each old bubble its new one, or -1: the cheapest assignment, where no link costs `GATE`."""
@@ -106,68 +191,67 @@ class _Step:
         match = min_weight_full_bipartite_matching(graph)[1]
         return np.where(match < count, match, -1)
 
-    def mergers(self, shift: np.ndarray, match: np.ndarray, present: np.ndarray) -> list[tuple[int, int]]:
-        """(smaller, larger) old bubbles whose summed area and common centroid are a new bubble's.
 
-        Links the larger to it in `match`. Only those `present` in the last frame take part.
-        """
-        at, area = self.old + shift, self.old_radius**2
-        lost = np.flatnonzero((match < 0) & present & (self.old_radius > 0.3 * self.usual))
-        if not len(lost):
-            return []
-        owner = np.full(len(self.new), -1)
-        owner[match[match >= 0]] = np.flatnonzero(match >= 0)
-        near_old, near_new = _nearest(KDTree(at), at[lost], 12)[1], _nearest(self.tree, at[lost], 8)[1]
-        found, used = [], np.zeros(len(at), bool)
-        for one, partners, merged in zip(lost, near_old, near_new, strict=True):
-            partners = partners[(partners != one) & present[partners] & ~used[partners]][:, None]
-            total, least = area[one] + area[partners], np.minimum(area[one], area[partners])
-            centre = (area[one] * at[one] + area[partners, None] * at[partners]) / total[..., None]
-            off = np.linalg.norm(centre - self.new[merged], axis=2) / (0.3 * self.new_radius[merged] + 1e-12)
-            misfit = np.maximum(np.abs(self.new_radius[merged] ** 2 - total) / (0.35 * least + 1e-24), off)
-            free = (owner[merged] == partners) | ((owner[merged] < 0) & (match[partners] < 0))
-            misfit[~free | (least < 0.04 * total)] = np.inf
-            if not used[one] and misfit.size and misfit.min() < 1:
-                row, column = np.unravel_index(misfit.argmin(), misfit.shape)
-                smaller, larger = sorted((one, partners[row, 0]), key=lambda bubble: area[bubble])
-                match[smaller], match[larger], owner[merged[column]] = -1, merged[column], larger
-                used[[smaller, larger]] = True
-                found.append((int(smaller), int(larger)))
-        return found
-
-
-def follow(table: pd.DataFrame, memory: int = 2) -> Tracks:
+def follow(table: pd.DataFrame, memory: int = 2, period: Sequence[float] = (0.0, 0.0)) -> Tracks:
     """Track a bubbles table that is in order of frames. A bubble may go unseen for `memory` frames.
 
-    When two bubbles merge, the larger keeps its track.
+    When two bubbles merge, or one breaks up, the larger keeps the track. `period` is the length after
+    which x and y repeat, or 0.
     """
-    plain = without_units(table)
+    plain, plane = without_units(table), _Plane(period)
     positions, radii = plain[["x", "y"]].to_numpy(float), np.sqrt(plain["area"].to_numpy(float) / np.pi)
-    result, merged_into, issued = np.zeros(len(table), int), {}, 0
-    old, old_radius, track, unseen = np.empty((0, 2)), np.empty(0), np.empty(0, int), np.empty(0, int)
+    gas = plain["volume" if "volume" in plain else "area"].to_numpy(float)
+    result, issued = Tracks(np.zeros(len(table), int)), 0
+    old, moves = _Bubbles(positions[:0], radii[:0], gas[:0]), positions[:0]
+    track, unseen = np.empty(0, int), np.empty(0, int)
     for rows in frame_rows(table) if len(table) else ():
-        new, new_radius, numbers = positions[rows], radii[rows], result[rows]
-        match = np.empty(0, int)
-        if len(old):
-            step = _Step(old, old_radius, new, new_radius)
-            shift = step.flow()
-            match = step.links(shift, UNSEEN_COST * (unseen > 0))
-            for smaller, larger in step.mergers(shift, match, unseen == 0):
-                merged_into[int(track[smaller])] = int(track[larger])
-            for returned in track[(match >= 0) & (unseen > 0)]:  # its film was missed, not broken
-                merged_into.pop(int(returned), None)
-            numbers[match[match >= 0]] = track[match >= 0]
-            old = old + shift
+        new, numbers = _Bubbles(positions[rows], radii[rows], gas[rows]), result.track[rows]
+        source, pieces, new_moves = np.full(len(numbers), -1), [], np.full(new.at.shape, np.nan)
+        if len(track):
+            step = _Step(plane, old, new)
+            shift = step.expected(moves)
+            match, old = step.links(shift, UNSEEN_COST * (unseen > 0)), old.moved(shift)
+            joined = _unions(plane, old, new, match, unseen == 0)
+            result.merged_into.update({int(track[small]): int(track[large]) for small, large in joined})
+            source, eligible = _inverse(match, len(numbers)), np.ones(len(numbers), bool)
+            eligible[[match[large] for _, large in joined]] = False
+            pieces = _unions(plane, new, old, source, eligible)
+            linked, before = source >= 0, source[source >= 0]
+            for returned in track[before[unseen[before] > 0]]:  # its film was missed, not broken
+                result.merged_into.pop(int(returned), None)
+            numbers[linked] = track[before]
+            missed = plane.shortest(new.at[linked] - old.at[before]) / (1 + unseen[before, None])
+            new_moves[linked] = shift[before] + missed
         fresh = np.flatnonzero(numbers == 0)
         numbers[fresh] = issued + 1 + np.arange(len(fresh))
         issued += len(fresh)
-        kept = (match < 0) & (unseen < memory)
-        old, old_radius = np.concatenate([new, old[kept]]), np.concatenate([new_radius, old_radius[kept]])
-        track, unseen = (
-            np.concatenate([numbers, track[kept]]),
-            np.concatenate([0 * numbers, unseen[kept] + 1]),
-        )
-    return Tracks(result, merged_into)
+        result.split_from.update({int(numbers[small]): int(numbers[large]) for small, large in pieces})
+        kept = (_inverse(source, len(track)) < 0) & (unseen < memory)
+        old, moves = new.and_those(old, kept), np.concatenate([new_moves, moves[kept]])
+        track = np.concatenate([numbers, track[kept]])
+        unseen = np.concatenate([0 * numbers, unseen[kept] + 1])
+    return result
+
+
+def renumbered(tracks: Tracks, known: np.ndarray) -> Tracks:
+    """The same tracks under the numbers that their rows are `known` by, where that is not 0.
+
+    A number goes to the track that has it in most rows. The other tracks get numbers that no row had.
+    """
+    votes = pd.DataFrame({"track": tracks.track, "known": known})[known > 0].value_counts(sort=False)
+    votes = votes.sort_values(ascending=False, kind="stable")
+    numbers, taken = np.zeros(tracks.track.max() + 1, int), set()
+    for track, number in votes.index.tolist():
+        if not numbers[track] and number not in taken:
+            numbers[track] = number
+            taken.add(number)
+    fresh = np.flatnonzero(numbers == 0)[1:]
+    numbers[fresh] = known.max() + 1 + np.arange(len(fresh))
+    merged, split = (
+        {int(numbers[one]): int(numbers[other]) for one, other in links.items()}
+        for links in (tracks.merged_into, tracks.split_from)
+    )
+    return Tracks(numbers[tracks.track], merged, split)
 
 
 def link(table: pd.DataFrame, memory: int = 2) -> pd.DataFrame:
