@@ -1,10 +1,50 @@
 """Physics-informed models of bubbly flows and readable growth rules of foams.
 
-The functions listed in `__init__.pyi` are the public API. Each loads when it is first used.
+The names in `__all__` are the public API. Each loads when it is first used.
 """
 
-import lazy_loader
+import importlib
+from typing import Any
 
 __version__ = "0.1.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+#: The module of each public name. After a change here or in an option, `make stub` rewrites `__init__.pyi`.
+_MODULES = {
+    "coarsen": "api.coarsen",
+    "train_pinn": "api.train_pinn",
+    "extract": "api.extract",
+    "extract_all": "api.extract",
+    "learn_rules": "api.learn_rules",
+    "predict": "api.predict",
+    "score": "api.score",
+    "gather_scores": "api.score",
+    "plot": "api.plot",
+    "simulate_flow": "api.simulate_flow",
+    "simulate_raft": "api.simulate_raft",
+    "read_fields": "flow.readers",
+    "write_fields": "flow.writers",
+    "read_bubbles": "foam.table.reading",
+    "write_bubbles": "foam.table.columns",
+    "load_run": "pinn.run_folder",
+    "load_rule": "rules.rule",
+    "Extraction": "api.extract",
+    "Run": "pinn.run_folder",
+    "Rule": "rules.rule",
+    "InputError": "errors",
+    "RunError": "errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    found = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if not isinstance(found, type):
+        importlib.import_module(f"{__name__}.keywords").spell_out(found)
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

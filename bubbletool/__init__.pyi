@@ -1,21 +1,370 @@
-from .api.coarsen import coarsen as coarsen
-from .api.extract import extract as extract
-from .api.extract import extract_all as extract_all
-from .api.learn_rules import learn_rules as learn_rules
-from .api.plot import plot as plot
-from .api.predict import predict as predict
-from .api.score import gather_scores as gather_scores
-from .api.score import score as score
-from .api.simulate_flow import simulate_flow as simulate_flow
-from .api.simulate_raft import simulate_raft as simulate_raft
-from .api.train_pinn import train_pinn as train_pinn
-from .errors import InputError as InputError
-from .errors import RunError as RunError
-from .flow.readers import read_fields as read_fields
-from .flow.writers import write_fields as write_fields
-from .foam.table.columns import write_bubbles as write_bubbles
-from .foam.table.reading import read_bubbles as read_bubbles
-from .pinn.run_folder import load_run as load_run
-from .rules.rule import load_rule as load_rule
+# Written by `make stub` from the functions and their settings classes.
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from matplotlib.figure import Figure
+from pandas import DataFrame
+from xarray import Dataset
+
+from bubbletool.api.extract import Extraction as Extraction
+from bubbletool.api.score import gather_scores as gather_scores
+from bubbletool.errors import InputError as InputError
+from bubbletool.errors import RunError as RunError
+from bubbletool.flow.writers import write_fields as write_fields
+from bubbletool.foam.table.columns import write_bubbles as write_bubbles
+from bubbletool.pinn.run_folder import Run as Run
+from bubbletool.pinn.run_folder import load_run as load_run
+from bubbletool.rules.rule import Rule as Rule
+from bubbletool.rules.rule import load_rule as load_rule
 
 __version__: str
+
+def coarsen(
+    source: str | PathLike[str] | Dataset,
+    output: str | PathLike[str] | None = None,
+    *,
+    preset: str | None = None,
+    overwrite: bool = False,
+    space_stride: int | None = None,
+    time_stride: int | None = None,
+    nodes: int | None = None,
+    method: Literal["stride", "random", "spread", "interface"] | None = None,
+    seed: int | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+) -> Dataset:
+    """Some of the nodes and times of `source`, which is anything that `read_fields` takes."""
+
+def train_pinn(
+    source: str | PathLike[str] | Dataset,
+    output: str | PathLike[str] | None = None,
+    *,
+    preset: str | None = None,
+    restart: bool = False,
+    seed: int | None = None,
+    axisymmetric: bool | None = None,
+    radius: Literal["x", "y"] | None = None,
+    max_time: float | str | None = None,
+    velocity: Literal["stream", "separate"] | None = None,
+    width: int | None = None,
+    depth: int | None = None,
+    frequency: float | None = None,
+    sigmoid: bool | None = None,
+    scaling: Literal["physical", "global", "per-time", "per-time-max"] | None = None,
+    precision: Literal["float32", "float64"] | None = None,
+    loss: Literal["robust", "squared"] | None = None,
+    velocity_weight: float | None = None,
+    pressure_weight: float | None = None,
+    phase_weight: float | None = None,
+    poisson_weight: float | None = None,
+    optimizer: Literal["soap", "adam"] | None = None,
+    learning_rate: float | None = None,
+    decay: bool | None = None,
+    batch_size: int | None = None,
+    adam_steps: int | None = None,
+    lbfgs_steps: int | None = None,
+    corrections: int | None = None,
+    patience: int | None = None,
+    holdout: float | None = None,
+    holdout_times: float | None = None,
+    correction: bool | None = None,
+    refit: bool | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    overwrite: bool | None = None,
+) -> Run:
+    """Train networks on the fields in `source`, and write the run to the folder `output` if one is given."""
+
+def extract(
+    source: str | PathLike[str] | Sequence[str | PathLike[str]],
+    output: str | PathLike[str] | None = None,
+    *,
+    labels: str | PathLike[str] | None = None,
+    overlay: str | PathLike[str] | None = None,
+    preset: str | None = None,
+    method: Literal["auto", "cells", "rings", "threshold", "labels"] | None = None,
+    polarity: Literal["auto", "bright", "dark"] | None = None,
+    film_scale: float | None = None,
+    min_area: float | None = None,
+    max_area: float | None = None,
+    enlarge: int | None = None,
+    median: int | None = None,
+    threshold: int | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    times: str | None = None,
+    mask: str | PathLike[str] | None = None,
+    crop: str | None = None,
+    frames: str | None = None,
+    unrelated: bool | None = None,
+    memory: int | None = None,
+    figure: bool | None = None,
+    threads: int | None = None,
+    overwrite: bool | None = None,
+) -> DataFrame:
+    """Find, measure and track the bubbles in photographs or label images. Returns the bubbles table."""
+
+def extract_all(
+    source: str | PathLike[str] | Sequence[str | PathLike[str]],
+    output: str | PathLike[str] | None = None,
+    *,
+    labels: str | PathLike[str] | None = None,
+    overlay: str | PathLike[str] | None = None,
+    preset: str | None = None,
+    method: Literal["auto", "cells", "rings", "threshold", "labels"] | None = None,
+    polarity: Literal["auto", "bright", "dark"] | None = None,
+    film_scale: float | None = None,
+    min_area: float | None = None,
+    max_area: float | None = None,
+    enlarge: int | None = None,
+    median: int | None = None,
+    threshold: int | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    times: str | None = None,
+    mask: str | PathLike[str] | None = None,
+    crop: str | None = None,
+    frames: str | None = None,
+    unrelated: bool | None = None,
+    memory: int | None = None,
+    figure: bool | None = None,
+    threads: int | None = None,
+    overwrite: bool | None = None,
+) -> Extraction:
+    """As `extract`, but returns the tables of frames and events and the chosen settings too."""
+
+def learn_rules(
+    bubbles: str | PathLike[str] | DataFrame | Iterable[str | PathLike[str] | DataFrame],
+    output: str | PathLike[str] | None = None,
+    *,
+    preset: str | None = None,
+    test: str | PathLike[str] | DataFrame | Iterable[str | PathLike[str] | DataFrame] = (),
+    prior: str | PathLike[str] | Rule | None = None,
+    horizon: float | str | None = None,
+    seed: int | None = None,
+    frame: Literal["lagrangian", "eulerian"] | None = None,
+    gap: float | None = None,
+    film_width: float | None = None,
+    max_terms: int | None = None,
+    min_gain: float | None = None,
+    without: str | Iterable[str] | None = None,
+    memory: float | str | None = None,
+    starts: int | None = None,
+    hold_out: float | None = None,
+    confidence: float | None = None,
+    cell_size: float | None = None,
+    total_perimeter: float | None = None,
+    spatial_range: float | Iterable[float] | None = None,
+    temporal_range: str | float | Iterable[str | float] | None = None,
+    snapshots: int | None = None,
+    spacing: float | str | None = None,
+    time_link: Literal["long", "short"] | None = None,
+    total_time: float | str | None = None,
+    start_from: Literal["convolved", "local"] | None = None,
+    epochs: int | None = None,
+    organisms: int | None = None,
+    generations: int | None = None,
+    selection_power: float | None = None,
+    crossover_rate: float | None = None,
+    mutation_rate: float | None = None,
+    max_amplitude: float | None = None,
+    min_exponent: float | None = None,
+    max_exponent: float | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+    restart: bool | None = None,
+    max_time: float | str | None = None,
+    checkpoint_interval: float | str | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    overwrite: bool | None = None,
+) -> Rule:
+    """Learn one rule from one or more experiments, and test it on data that it was not fitted to."""
+
+def predict(
+    model: str | PathLike[str] | Run | Rule,
+    output: str | PathLike[str] | None = None,
+    *,
+    like: str | PathLike[str] | Dataset | None = None,
+    bubbles: str | PathLike[str] | DataFrame | None = None,
+    grid: str | None = None,
+    time: float | Iterable[float] | None = None,
+    psi: bool | None = None,
+    vorticity: bool | None = None,
+    extrapolate: bool | None = None,
+    seen_until: float | str | None = None,
+    horizon: float | str | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    overwrite: bool | None = None,
+) -> Dataset | DataFrame:
+    """Apply a run or a rule, and write the result to `output` if one is given."""
+
+def score(
+    prediction: str | PathLike[str] | Dataset | DataFrame,
+    reference: str | PathLike[str] | Dataset | DataFrame,
+    *,
+    trained_on: str | PathLike[str] | Dataset | None = None,
+    mask: str | PathLike[str] | None = None,
+    interpolate: bool | None = None,
+    cell_size: float | None = None,
+    labels: bool | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+    overwrite: bool | None = None,
+) -> dict[str, Any]:
+    """Compare two sets of fields, two tables of bubbles, two sets of labels or two pictures."""
+
+def plot(
+    source: Any,
+    output: str | PathLike[str] | None = None,
+    *,
+    reference: Any = None,
+    show: str | Iterable[str] | None = None,
+    time: str | float | None = None,
+    streamlines: bool | None = None,
+    width: float | None = None,
+    dpi: int | None = None,
+    fps: float | None = None,
+    max_frames: int | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+    overwrite: bool | None = None,
+) -> Figure:
+    """Draw fields, a bubbles table, a forecast, a run or a rule, given as a path or in memory."""
+
+def simulate_flow(
+    case: str,
+    output: str | PathLike[str] | None = None,
+    *,
+    length: float | None = None,
+    height: float | None = None,
+    left: float | None = None,
+    ends: Literal["periodic", "slip"] | None = None,
+    slip_length: float | None = None,
+    radius: float | None = None,
+    centre_x: float | Iterable[float] | None = None,
+    centre_y: float | Iterable[float] | None = None,
+    bubbles: int | None = None,
+    seed: int | None = None,
+    liquid_density: float | None = None,
+    gas_density: float | None = None,
+    liquid_viscosity: float | None = None,
+    gas_viscosity: float | None = None,
+    surface_tension: float | None = None,
+    gravity: float | None = None,
+    pressure_drop: float | None = None,
+    reference_pressure: float | None = None,
+    duration: float | str | None = None,
+    times: int | None = None,
+    units: Literal["micro", "si"] | None = None,
+    resolution: int | None = None,
+    interface_width: float | None = None,
+    reinitialisation: float | None = None,
+    courant: float | None = None,
+    tolerance: float | None = None,
+    max_steps: int | None = None,
+) -> Dataset:
+    """Simulate a liquid with gas bubbles, and return u, v, p and phi as a fields dataset."""
+
+def simulate_raft(
+    output: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    shape: Literal["elongated", "circular"] | None = None,
+    bubbles: int | None = None,
+    diameter: float | None = None,
+    polydispersity: float | None = None,
+    seed: int | None = None,
+    rate: float | None = None,
+    gap: float | None = None,
+    film_width: float | None = None,
+    wet_radius: float | None = None,
+    dry_radius: float | None = None,
+    drying_time: float | str | None = None,
+    relaxation: float | None = None,
+    frames: int | None = None,
+    interval: float | str | None = None,
+    pixel_size: float | None = None,
+    noise: float | None = None,
+    image_format: Literal["png", "jpg"] | None = None,
+    images: bool | None = None,
+    labels: bool | None = None,
+) -> DataFrame:
+    """Simulate a raft that coarsens from wet to dry, and return its true bubbles table."""
+
+def read_fields(
+    source: str | PathLike[str] | Dataset,
+    *,
+    positions_only: bool = False,
+    allow_line: bool = False,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+) -> Dataset:
+    """The fields dataset in a file, a case folder, a folder of numbered files or an xarray dataset."""
+
+def read_bubbles(
+    source: str | PathLike[str] | DataFrame,
+    *,
+    until: float | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+) -> DataFrame:
+    """A table with the standard columns, in order of frame and track, in mm if possible and else in pixels."""

@@ -14,6 +14,11 @@ from bubbletool.errors import InputError
 command: contextvars.ContextVar[str] = contextvars.ContextVar("command", default="Python API")
 
 
+def readable(text: object) -> str:
+    """`text` as valid Unicode: a byte of a file's name that is not UTF-8 becomes an escape."""
+    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def digest(source: Any) -> str:
     """SHA-256 of a file, of the files in a folder, of a pandas table or of an xarray dataset."""
     total = hashlib.sha256()
@@ -36,7 +41,7 @@ def provenance(inputs: Iterable[Any] = ()) -> dict[str, Any]:
     """The record that fields, runs and rules carry. An input is anything that `digest` takes."""
     records = [
         {
-            "name": Path(item).name if isinstance(item, str | os.PathLike) else "(in memory)",
+            "name": readable(Path(item).name) if isinstance(item, str | os.PathLike) else "(in memory)",
             "sha256": digest(item),
         }
         for item in inputs

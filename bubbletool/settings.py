@@ -5,24 +5,32 @@ A module that defines settings imports nothing heavy, because `--help` loads it.
 
 import dataclasses
 import math
+import os
 import re
+import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from bubbletool.errors import InputError
+from bubbletool.units import factor
 
 Settings = TypeVar("Settings")
 
-SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "": 1.0, "min": 60.0, "h": 3600.0}
+#: No option needs a number beyond this or its inverse, and within them no square or cube overflows.
+LARGEST = 1e30
+LARGEST_WHOLE = 2**63 - 1
+KIND_NAMES = {bool: "True or False", int: "a whole number", float: "a number", str: "text", Path: "a path"}
 
 
 def seconds(duration: str | float) -> float:
     """Seconds in `30s`, `2.5 min` or `1h`. A bare number is seconds."""
     match = re.fullmatch(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(\w*)\s*", str(duration).lower())
-    if not match or match[2] not in SECONDS:
+    scale = match and factor(match[2] or "s", "s")
+    if not match or not scale:
         raise InputError(f"{duration!r} is not a duration. Write it as 500ms, 30s, 6min or 2h.")
-    return float(match[1]) * SECONDS[match[2]]
+    return float(match[1]) * scale
 
 
 def option(
@@ -47,25 +55,74 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _choices(annotation: Any) -> tuple[Any, ...]:
-    if typing.get_origin(annotation) is Literal:
-        return typing.get_args(annotation)
-    return tuple(choice for part in typing.get_args(annotation) for choice in _choices(part))
+def alternatives(annotation: Any) -> list[Any]:
+    """The members of a union, less None."""
+    union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    return [kind for kind in typing.get_args(annotation) if kind is not type(None)] if union else [annotation]
 
 
-def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return tuple(_checked(field, item) for item in value)
-    if field.metadata["duration"]:
-        value = seconds(value)
-    if (choices := _choices(field.type)) and value not in choices:
-        raise InputError(f"{flag(field.name)} is {value!r}. Choose from {', '.join(map(str, choices))}.")
-    low, high, above = field.metadata["range"]
-    if isinstance(value, int | float) and not (low <= value <= high and above < value < math.inf):
+def _as_kind(kind: Any, value: Any) -> Any:
+    """`value` as a plain value of that kind, or None if it is not one."""
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    if typing.get_origin(kind) is Literal:
+        return value if isinstance(value, str | int) and value in typing.get_args(kind) else None
+    if kind is bool:
+        return bool(value) if isinstance(value, int) and value in (0, 1) else None
+    if kind is int:
+        return int(value) if number and value % 1 == 0 else None
+    if kind is float:
+        return (float(value) if abs(value) <= LARGEST else value) if number else None
+    if kind is str:
+        return str(value) if number or isinstance(value, str) else None
+    if kind is Path:
+        return Path(value) if isinstance(value, str | os.PathLike) else None
+    return value if isinstance(value, typing.get_origin(kind) or kind) else None
+
+
+def _in_range(name: str, value: float, low: float, high: float, above: float) -> None:
+    largest = LARGEST_WHOLE if isinstance(value, int) else LARGEST
+    if not abs(value) <= largest:
+        low, high = (low, min(high, largest)) if value > 0 else (max(low, -largest), high)
+    if above == 0 and 0 < value < 1 / LARGEST:
+        low, above = max(low, 1 / LARGEST), -math.inf
+    if not (low <= value <= high and above < value):
         limits = zip(("at least", "above", "at most"), (low, above, high), strict=True)
         wanted = " and ".join(f"{word} {limit:g}" for word, limit in limits if math.isfinite(limit))
-        raise InputError(f"{flag(field.name)} is {value}. It must be {wanted or 'finite'}.")
-    return value
+        raise InputError(f"{name} is {value}. It must be {wanted}.")
+
+
+def _checked(field: dataclasses.Field[Any], annotation: Any, value: Any) -> Any:
+    name, kinds = flag(field.name), alternatives(annotation)
+    if hasattr(value, "tolist"):  # a NumPy number or array
+        value = value.tolist()
+    if typing.get_origin(kinds[0]) is tuple:
+        items = value if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+        return tuple(_checked(field, typing.get_args(kinds[0])[0], item) for item in items)
+    if field.metadata["duration"]:
+        value = seconds(value)
+    # Text comes last, since any number can be written as text.
+    plain = (_as_kind(kind, value) for kind in sorted(kinds, key=lambda kind: kind is str))
+    if (result := next((each for each in plain if each is not None), None)) is None:
+        if typing.get_origin(kinds[0]) is Literal:
+            choices = ", ".join(map(str, typing.get_args(kinds[0])))
+            raise InputError(f"{name} is {value!r}. Choose from {choices}.")
+        wanted = " or ".join(KIND_NAMES[kind] for kind in kinds if kind in KIND_NAMES)
+        raise InputError(f"{name} is {value!r}. It must be {wanted}.")
+    if isinstance(result, int | float):
+        _in_range(name, result, *field.metadata["range"])
+    return result
+
+
+def described(field: dataclasses.Field[Any]) -> str:
+    """An option's help, with its default."""
+    default, text = field.default, field.metadata["help"]
+    if default is None or default is False or default in ((), ""):
+        return text
+    if default is True:
+        return f"{text} On by default."
+    values = default if isinstance(default, tuple) else [default]
+    shown = ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+    return f"{text} Default: {shown}{'s' * field.metadata['duration']}."
 
 
 def resolve(
@@ -84,8 +141,7 @@ def resolve(
     values = dict(presets[preset]) if preset else {}
     for name, value in given.items():
         if value is not None:
-            repeated = str(fields[name].type).startswith("tuple") and isinstance(value, str | int | float)
-            values[name] = _checked(fields[name], [value] if repeated else value)
+            values[name] = _checked(fields[name], fields[name].type, value)
     return kind(**values)
 
 

@@ -1,6 +1,8 @@
 """The command line: parse, call the API, print. Modules here import the library only when they run."""
 
+import errno
 import importlib
+import io
 import logging
 import pkgutil
 import shlex
@@ -12,13 +14,18 @@ import typer
 
 from bubbletool import __version__, progress, provenance
 from bubbletool.cli import console
+from bubbletool.cli.options import tidy_help
 from bubbletool.errors import InputError, RunError
+from bubbletool.provenance import readable
 
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+WRONG_PATH = {
+    *(errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+}
 #: The order in `--help`: each pipeline's steps, then what both share. Any other command follows these.
 ORDER = [
     *("convert", "coarsen", "train-pinn", "infer", "extract", "train-segmenter", "learn-rules"),
@@ -43,6 +50,7 @@ def _add_commands() -> None:
 
 
 _add_commands()
+tidy_help(app)
 
 
 def _show_version(asked: bool) -> None:
@@ -68,7 +76,7 @@ def run(arguments: list[str]) -> int:
     log, handler = logging.getLogger("bubbletool"), console.LogHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
-    command = provenance.command.set(shlex.join(["bubbletool", *arguments]))
+    command = provenance.command.set(readable(shlex.join(["bubbletool", *arguments])))
     display = progress.display.set(console.show_progress)
     try:
         app(arguments, prog_name="bubbletool")
@@ -77,7 +85,9 @@ def run(arguments: list[str]) -> int:
     except (InputError, RunError) as error:
         console.remark(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+    except OSError as error:
+        if error.errno not in WRONG_PATH:
+            raise
         console.remark(f"Error: {error.filename}: {error.strerror}. Check the path.")
         return 2
     except MemoryError:
@@ -91,6 +101,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     # Leaving by an exception removes half-written outputs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -3,16 +3,21 @@
 import dataclasses
 import functools
 import inspect
+import re
 import types
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from bubbletool.settings import flag, option
+from bubbletool.settings import alternatives, described, flag, option
 
 Command = Callable[..., None]
+
+METAVARS = {int: "<int>", float: "<float>", str: "<str>", Path: "<path>"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,22 +26,27 @@ class Replacing:
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
-    kind: Any = field.type
-    if typing.get_origin(kind) in (types.UnionType, typing.Union):
-        kind = typing.get_args(kind)[0]
+    kind = item = str if field.metadata["duration"] else alternatives(field.type)[0]
     if typing.get_origin(kind) is tuple:
-        kind = types.GenericAlias(list, typing.get_args(kind)[0])
-    name = flag(field.name)
-    described = typer.Option(
+        item = typing.get_args(kind)[0]
+        kind = types.GenericAlias(list, item)
+    name, text = flag(field.name), described(field)
+    metavar = "<duration>" if field.metadata["duration"] else METAVARS.get(item)
+    if typing.get_origin(item) is Literal:
+        # In their own column, the choices would leave little room for the text.
+        choices, metavar = list(map(str, typing.get_args(item))), "<name>"
+        if not all(
+            re.search(rf"(?<![\w-]){re.escape(each)}(?![\w-])", field.metadata["help"]) for each in choices
+        ):
+            text = f"{' | '.join(choices)}. {text}"
+    option = typer.Option(
         f"{name}/--no-{name[2:]}" if kind is bool and field.default else name,
-        help=field.metadata["help"],
-        show_default=False if field.default in (None, ()) or field.default is False else str(field.default),
-        metavar="DURATION" if field.metadata["duration"] else None,
+        help=text,
+        show_default=False,
+        metavar=metavar,
         rich_help_panel=field.metadata["panel"],
     )
-    if field.metadata["duration"]:
-        kind = str
-    annotation = Annotated[kind | None, described]
+    annotation = Annotated[kind | None, option]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
@@ -59,6 +69,33 @@ def with_options(*kinds: type) -> Callable[[Command], Command]:
         parameters = [*own, *added.values()]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        wrapper.settings = every  # type: ignore[attr-defined]
         return wrapper
 
     return decorate
+
+
+def _tidied(parameters: list[Any]) -> list[Any]:
+    """Typer would show `<bool>` after a switch."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _tidied(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _tidied(super().get_params(ctx))
+
+
+def tidy_help(app: typer.Typer) -> None:
+    app.info.cls = _Group
+    for command in app.registered_commands:
+        command.cls = _Command
+    for group in app.registered_groups:
+        tidy_help(typing.cast(typer.Typer, group.typer_instance))

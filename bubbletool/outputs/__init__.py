@@ -2,8 +2,9 @@
 
 from bubbletool.outputs.claims import Outputs, beside
 from bubbletool.outputs.earlier import check_output, whole_folder
-from bubbletool.outputs.files import PathLike, readable, sole_writer, to_json, whole_file, write_json
+from bubbletool.outputs.files import PathLike, sole_writer, to_json, whole_file, write_json
 from bubbletool.outputs.records import MANIFEST
+from bubbletool.provenance import readable
 
 __all__ = [
     "MANIFEST",

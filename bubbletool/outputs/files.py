@@ -16,11 +16,6 @@ PathLike = str | os.PathLike[str]
 PARTIAL = ".partial-"
 
 
-def readable(text: object) -> str:
-    """`text` as valid Unicode. A byte of a file's name that is not UTF-8 becomes an escape: `caf\\xe9`."""
-    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
 def real(path: PathLike) -> Path:
     """`path` with its links followed. Unlike `Path.resolve`, this leaves a loop for `stat` to report."""
     return Path(os.path.realpath(path))

@@ -17,7 +17,8 @@ from bubbletool.errors import InputError, RunError
 from bubbletool.outputs import PathLike, whole_file
 from bubbletool.plots.figures import style
 from bubbletool.plots.settings import PlotSettings
-from bubbletool.settings import SECONDS, seconds
+from bubbletool.settings import seconds
+from bubbletool.units import factor
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +53,9 @@ def chosen_times(
     try:
         wanted = float(settings.time)
     except ValueError:
-        if not unit or unit.replace("μ", "µ") not in SECONDS:
+        if not (per_second := factor("s", unit or "")):
             raise InputError("its times have no known unit. Give --time as a bare number.") from None
-        wanted = seconds(settings.time) / SECONDS[unit.replace("μ", "µ")]
+        wanted = seconds(settings.time) * per_second
     slack = np.diff(times).max(initial=0) / 2 + 1e-6 * np.abs(times).max()
     if not times[0] - slack <= wanted <= times[-1] + slack:
         raise InputError(

@@ -13,7 +13,7 @@ class PlotSettings:
         "A panel to draw; repeatable. Fields: u, v, p, phi, speed, psi, vorticity, nodes, liquid. "
         "Bubbles: foam, tracks, count, area, liquid, sizes, sides, growth.",
     )
-    time: str | None = option(
+    time: str | float | None = option(
         None, "The time to draw, in the file's unit or as 30min; by default the last with every field."
     )
     streamlines: bool = option(True, "Draw streamlines.")
