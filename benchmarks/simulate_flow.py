@@ -58,6 +58,16 @@ def laplace_errors(resolution: int) -> tuple[float, float]:
     return abs(float(jump) / (24.5 / 0.25) - 1), float(np.hypot(flow["u"], flow["v"]).max()) * 10 / 24.5
 
 
+def hadamard_speed(resolution: int) -> float:
+    """A small sphere's speed between open sides, over that of Hadamard and Rybczynski."""
+    tank = {"length": 0.4, "height": 1, "boundary": ("right=open", "bottom=open", "top=open")}
+    fluids = {"liquid_viscosity": 1e5, "gas_viscosity": 1e4, "surface_tension": 200}
+    flow = simulate_flow(
+        "rising-bubble", axisymmetric=True, resolution=resolution, duration=200, times=2, **tank, **fluids
+    )
+    return gas_mean(flow, "v")[-1] / (2 * 900 * 0.98 * 0.25**2 / (3 * 1e5) * 1100 / 2300)
+
+
 def rise(flow: xr.Dataset) -> np.ndarray:
     """The last centre of mass and the peak rise speed."""
     return np.array([gas_mean(flow, "y")[-1], gas_mean(flow, "v").max()])
@@ -121,8 +131,15 @@ def rising() -> None:
 
 
 def exact() -> None:
-    table = {rows: (poiseuille_error(rows), *laplace_errors(rows)) for rows in (16, 32, 64, 128)}
-    print(pd.DataFrame(table, index=["Poiseuille", "Laplace jump", "stray speed"]).T.map("{:.2e}".format))
+    table = {
+        rows: (poiseuille_error(rows), *laplace_errors(rows), hadamard_speed(rows) - 1)
+        for rows in (16, 32, 64, 128)
+    }
+    print(
+        pd.DataFrame(table, index=["Poiseuille", "Laplace jump", "stray speed", "Hadamard"]).T.map(
+            "{:.2e}".format
+        )
+    )
     for shape, radius, microseconds, order in (
         ("smooth", 1.5e-6, 400, 1.8),
         ("with corners", 2e-6, 1000, None),

@@ -4,14 +4,15 @@ from typing import Any
 
 import xarray as xr
 
-from bubbletool.flow.writers import check_fields_output, write_fields
-from bubbletool.outputs import PathLike, sole_writer
-from bubbletool.settings import resolve
+from bubbletool.flow.writers import claim_fields
+from bubbletool.outputs import Outputs, PathLike
 from bubbletool.simulate.two_phase.run import run_flow
-from bubbletool.simulate.two_phase.settings import CASES, FlowSettings
+from bubbletool.simulate.two_phase.settings import flow_settings
 
 
-def simulate_flow(case: str, output: PathLike | None = None, **options: Any) -> xr.Dataset:
+def simulate_flow(
+    case: str, output: PathLike | None = None, *, overwrite: bool = False, **options: Any
+) -> xr.Dataset:
     """Simulate a liquid with gas bubbles, and return u, v, p and phi as a fields dataset.
 
     `case` is "single-bubble", "bubble-swarm" or "rising-bubble". It presets the `options`, which are the
@@ -19,11 +20,9 @@ def simulate_flow(case: str, output: PathLike | None = None, **options: Any) -> 
 
     >>> flow = simulate_flow("single-bubble", resolution=39, duration="2000us", times=21)
     """
-    settings = resolve(FlowSettings, options, case, CASES)
-    if output is None:
-        return run_flow(settings)
-    check_fields_output(output, ())
-    with sole_writer(output):
+    settings = flow_settings(case, options)
+    with Outputs([], overwrite) as outputs:
+        write = claim_fields(outputs, output)
         fields = run_flow(settings)
-        write_fields(fields, output)
+        write(fields)
     return fields

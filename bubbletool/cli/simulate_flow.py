@@ -34,11 +34,14 @@ def _print_summary(fields: "xr.Dataset") -> None:
         ("Bubbles", len(first), len(last)),
     ]
     if len(first):
-        rows.append((f"Largest bubble ({fields['area'].units})", first.max(), last.max(initial=0)))
+        unit = f"{fields['x'].units}^{3 if record['axisymmetric'] else 2}"
+        rows.append((f"Largest bubble ({unit})", first.max(), last.max(initial=0)))
     if len(first) and record["gravity"]:
         height, speed = gas_mean(fields, "y"), gas_mean(fields, "v")
-        rows.append((f"Centre of mass, y ({fields['y'].units})", height[0], height[-1]))
-        rows.append(("Rise speed (m/s)", speed[0], speed[-1]))
+        rows.append(
+            (f"Centre of mass, y ({fields['y'].units})", height[0], height[-1] if len(last) else None)
+        )
+        rows.append(("Rise speed (m/s)", speed[0], speed[-1] if len(last) else None))
         rows.append(("Peak rise speed (m/s)", None, max(speed, key=abs)))
     title = f"{fields.sizes['node']:,} nodes at {fields.sizes['time']:,} times, in {record['steps']:,} steps"
     console.table(title, ("", "Start", "End"), rows)

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 from bubbletool import InputError, read_fields, simulate_flow
-from bubbletool.outputs import sole_writer
+from bubbletool.outputs import Outputs
 
 SMALL = ("--resolution", 24, "--duration", "300us", "--times", 4, "--interface-width", 1)
 
@@ -66,6 +66,9 @@ def test_each_case_s_help_shows_its_own_defaults(cli):
         (("--bubbles", 1, "--centre-x", 3e-6, "--centre-x", 9e-6, *("--centre-y", 2.5e-6) * 2), "2 centres"),
         (("--bubbles", 9), "fit at random"),
         (("--ends", "slip"), "closed box"),
+        (("--axisymmetric",), "closed box"),
+        (("--boundary", "top=open"), "Joined ends"),
+        (("--axisymmetric", "--centre-x", 1e-6), "Drop --left and --centre-x"),
         (("--duration", 2000), "its speed"),
         (("--surface-tension", 0.072), "surface tension"),
         (("--times", 100_000), "Lower --times"),
@@ -79,12 +82,13 @@ def test_an_impossible_flow_is_refused_with_its_cause(cli, tmp_path, arguments, 
 
 
 def test_a_run_that_fails_leaves_the_earlier_result(cli, tmp_path):
-    (output := tmp_path / "flow.nc").write_text("earlier")
+    cli("simulate", "single-bubble", "-o", output := tmp_path / "flow.nc", *SMALL)
+    earlier = output.read_bytes()
     assert (
         "--max-steps"
         in cli("simulate", "single-bubble", "-o", output, *SMALL, "--max-steps", 21, status=1).err
     )
-    assert output.read_text() == "earlier"
+    assert output.read_bytes() == earlier
 
 
 def test_a_bad_case_or_output_is_refused(tmp_path):
@@ -92,8 +96,10 @@ def test_a_bad_case_or_output_is_refused(tmp_path):
         simulate_flow("swarm")
     with pytest.raises(InputError, match=r"\.nc"):
         simulate_flow("bubble-swarm", tmp_path / "flow.png")
-    with sole_writer(tmp_path / "flow.nc"), pytest.raises(InputError, match="Another job"):
-        simulate_flow("bubble-swarm", tmp_path / "flow.nc")
+    with Outputs([]) as other:
+        other.file(tmp_path / "flow.nc", "fields")
+        with pytest.raises(InputError, match="Another job"):
+            simulate_flow("bubble-swarm", tmp_path / "flow.nc")
 
 
 def test_bubbles_too_small_for_their_interface_bring_a_warning(cli, tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import simulate_flow as checks
-from bubbletool import simulate_flow
+from bubbletool import read_fields, simulate_flow
 from bubbletool.flow.mesh import liquid_fraction
 from bubbletool.simulate.two_phase.summary import bubble_areas, gas_mean
 
@@ -92,3 +92,31 @@ def test_a_bubble_a_thousand_times_lighter_than_the_liquid_rises_steadily():
     flow = simulate_flow("rising-bubble", resolution=48, times=7, **fluids)
     assert (np.diff(gas_mean(flow, "y")) > 0.05).all()
     assert np.ptp(liquid_fraction(flow)) < 1e-8
+
+
+def test_a_sphere_at_rest_has_twice_the_laplace_pressure_of_a_circle():
+    options = {"gravity": 0, "height": 1, "resolution": 48, "duration": 1, "times": 2}
+    flow = simulate_flow("rising-bubble", axisymmetric=True, **options).isel(time=-1)
+    distance = np.hypot(flow["x"], flow["y"] - 0.5)
+    jump = flow["p"][distance < 0.08].mean() - flow["p"][distance > 0.45].mean()
+    assert jump == pytest.approx(2 * 24.5 / 0.25, rel=0.03)
+    assert (flow["phi"] * 2 * np.pi * flow["x"] * flow["area"]).sum() == pytest.approx(np.pi / 48, rel=1e-5)
+
+
+def test_a_small_sphere_between_open_sides_rises_at_hadamard_s_speed():
+    coarse, fine = (abs(checks.hadamard_speed(rows) - 1) for rows in (48, 96))
+    assert fine < min(0.035, coarse / 1.8)
+
+
+def test_a_bubble_in_a_tube_rises_as_it_does_in_interfoam(shared):
+    flow = simulate_flow("rising-bubble", axisymmetric=True, boundary="right=wall", resolution=128, times=4)
+    other = read_fields(shared / "inference" / "tube.nc").assign_attrs(axisymmetric=1)
+    assert gas_mean(flow, "y")[-1] == pytest.approx(gas_mean(other, "y")[-1], rel=0.02)
+
+
+def test_a_bubble_passes_an_open_top_as_if_the_tank_went_on():
+    options = {"resolution": 32, "height": 1, "duration": 4, "times": 5}
+    short = simulate_flow("rising-bubble", boundary="top=open", **options)
+    tall = simulate_flow("rising-bubble", **options | {"height": 3, "resolution": 96})
+    assert short["phi"][-1].max() < 0.1
+    np.testing.assert_allclose(short["v"], tall["v"][:, : 32 * 32], atol=0.005)

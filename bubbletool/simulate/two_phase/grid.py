@@ -8,35 +8,103 @@
 | bottom left corners, and the top wall | stream function | (rows + 1, columns) |
 
 The right end has no column of its own. It is column 0 again, whether the ends are joined or both are walls.
+An open side is a free-slip wall that is very far away, reached by cells that grow.
 """
 
 import dataclasses
+import math
+from functools import cached_property
 
 import numpy as np
 
+Vector = tuple[np.ndarray, np.ndarray]
 
-@dataclasses.dataclass(frozen=True)
+#: Beyond an open side each cell is this many times the last. Chosen on Hadamard's sphere, whose flow
+#: reaches furthest: 1.15 halves the error far from it, and doubles the cost.
+FAR_GROWTH = 1.3
+#: An open side's wall is this many bubble radii away. A wall slows a creeping sphere by 2.1 radii over that.
+FAR = 500.0
+
+
+def growing(cell: float, distance: float, growth: float = FAR_GROWTH) -> np.ndarray:
+    """The far edges of cells that grow from one of width `cell`; the last is at `distance`."""
+    count = max(1, round(math.log1p(distance * (growth - 1) / (cell * growth)) / math.log(growth)))
+    edges = np.cumsum(growth ** np.arange(count))
+    return edges * distance / edges[-1]
+
+
+def opened(edges: np.ndarray, before: bool, after: bool, radius: float) -> np.ndarray:
+    """`edges` continued far beyond their open ends, for bubbles of that radius."""
+    distance = FAR * radius + edges[-1] - edges[0]
+    low = edges[0] - growing(edges[1] - edges[0], distance)[::-1] if before else []
+    high = edges[-1] + growing(edges[-1] - edges[-2], distance) if after else []
+    return np.concatenate([low, edges, high])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Grid:
-    rows: int
-    columns: int
-    dx: float
-    dy: float
-    left: float
-    periodic: bool
-    slip_length: float = 0.0
+    x_edges: np.ndarray
+    y_edges: np.ndarray
+    periodic: bool = False
+    axisymmetric: bool = False  #: x is the radius, and the left side is the axis
+    #: The shear stress on the left, right, bottom and top, as a share of what no slip would give.
+    grip: tuple[float, ...] = (0.0, 0.0, 1.0, 1.0)
 
     @property
-    def grip(self) -> float:
-        """The shear stress on the bottom and top walls, as a share of what no slip would give."""
-        return self.dy / (self.dy + 2 * self.slip_length)
+    def rows(self) -> int:
+        return len(self.y_edges) - 1
 
     @property
+    def columns(self) -> int:
+        return len(self.x_edges) - 1
+
+    @cached_property
     def x(self) -> np.ndarray:
-        return self.left + (np.arange(self.columns) + 0.5) * self.dx
+        return (self.x_edges[1:] + self.x_edges[:-1]) / 2
 
-    @property
+    @cached_property
     def y(self) -> np.ndarray:
-        return (np.arange(self.rows) + 0.5) * self.dy
+        return (self.y_edges[1:] + self.y_edges[:-1]) / 2
+
+    @cached_property
+    def dx(self) -> np.ndarray:
+        return np.diff(self.x_edges)
+
+    @cached_property
+    def dy(self) -> np.ndarray:
+        return np.diff(self.y_edges)
+
+    @cached_property
+    def gap_x(self) -> np.ndarray:
+        """(columns,) the distance between the centres on either side of each left face."""
+        return (self.dx + np.roll(self.dx, 1)) / 2
+
+    @cached_property
+    def gap_y(self) -> np.ndarray:
+        """(rows + 1,) the same for each bottom face; half a cell at a wall."""
+        return np.diff(self.y, prepend=self.y_edges[0], append=self.y_edges[-1])
+
+    def depth(self, x: np.ndarray) -> np.ndarray:
+        """The flow's extent across the plane at x: the radius (for a radian) about an axis, or else 1."""
+        return np.abs(x) if self.axisymmetric else np.ones_like(x)
+
+    @cached_property
+    def metric(self) -> tuple[np.ndarray, ...]:
+        """For compiled loops: dx, dy, the gaps, and the depth at centres, at left faces and inverted."""
+        at_faces = self.depth(self.x_edges[:-1])
+        inverse = np.divide(1, at_faces, out=np.zeros(self.columns), where=at_faces > 0)
+        return self.dx, self.dy, self.gap_x, self.gap_y, self.depth(self.x), at_faces, inverse
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        return np.outer(self.dy, self.dx * self.depth(self.x))
+
+    def part(self, window: tuple[slice, slice]) -> "Grid":
+        y_edges, x_edges = (
+            edges[cells.start : cells.stop + 1]
+            for edges, cells in zip((self.y_edges, self.x_edges), window, strict=True)
+        )
+        return dataclasses.replace(self, x_edges=x_edges, y_edges=y_edges)
 
     def centres(self) -> np.ndarray:
         """(rows * columns, 2) positions, row by row."""
@@ -56,7 +124,7 @@ class Grid:
         ring[0], ring[-1] = ring[1], ring[-2]
         return ring
 
-    def on_faces(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def on_faces(self, values: np.ndarray) -> Vector:
         """Values at the centres, averaged to where u is and to where v is."""
         ring = self.padded(values)
         return (ring[1:-1, :-2] + values) / 2, (ring[:-1, 1:-1] + ring[1:, 1:-1]) / 2
@@ -65,19 +133,18 @@ class Grid:
         ring = self.padded(values)
         return (ring[:-1, :-2] + ring[:-1, 1:-1] + ring[1:, :-2] + ring[1:, 1:-1]) / 4
 
-    def gradient(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of values at the centres, on the faces."""
+    def gradient(self, values: np.ndarray) -> Vector:
+        """The gradient of values at the centres, on the faces; 0 on a wall."""
         ring = self.padded(values)
-        return (values - ring[1:-1, :-2]) / self.dx, np.diff(ring[:, 1:-1], axis=0) / self.dy
+        return (values - ring[1:-1, :-2]) / self.gap_x, np.diff(ring[:, 1:-1], axis=0) / self.gap_y[:, None]
 
-    def divergence(self, along_x: np.ndarray, along_y: np.ndarray) -> np.ndarray:
-        """The divergence of a vector on the faces, at the centres."""
-        return (np.roll(along_x, -1, axis=1) - along_x) / self.dx + np.diff(along_y, axis=0) / self.dy
+    def outflow(self, along_x: np.ndarray, along_y: np.ndarray) -> np.ndarray:
+        """The divergence of a vector on the faces, times each cell's volume. Nothing crosses a wall."""
+        sideways = along_x * np.outer(self.dy, self.depth(self.x_edges[:-1]))
+        upwards = along_y * (self.dx * self.depth(self.x))
+        upwards[[0, -1]] = 0
+        sideways[:, 0] *= self.periodic
+        return np.roll(sideways, -1, axis=1) - sideways + np.diff(upwards, axis=0)
 
-    def at_centres(self, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def at_centres(self, u: np.ndarray, v: np.ndarray) -> Vector:
         return (u + np.roll(u, -1, axis=1)) / 2, (v[:-1] + v[1:]) / 2
-
-    def eigenvalues(self) -> np.ndarray:
-        """Of -d²/dx² for each wave that fits: those of a real FFT, or of a cosine transform between walls."""
-        waves = 2 * np.arange(self.columns // 2 + 1) if self.periodic else np.arange(self.columns)
-        return (2 / self.dx * np.sin(np.pi * waves / (2 * self.columns))) ** 2

@@ -1,7 +1,7 @@
 """The conservative level set phi, 1 in the gas: its motion and its curvature.
 
 At rest, the logit ln(phi / (1 - phi)) is the distance into the gas over ε. Unlike phi it is nearly linear
-across the interface, so normals are taken from it.
+across the interface, so normals are taken from it. The grid's cells are all of one size here.
 """
 
 import math
@@ -54,15 +54,19 @@ def _euler_step(
     v: np.ndarray,
     dx: float,
     dy: float,
-    periodic: bool,
+    depth: np.ndarray,
+    face_depth: np.ndarray,
     width: float,
     rate: float,
     step: float,
 ) -> np.ndarray:
-    """phi a `step` later, from the fluxes of Eq. 4 through the faces. `phi` and `logit` have ghost cells."""
+    """phi a `step` later, from the fluxes of Eq. 4 through the faces. `phi` and `logit` have ghost cells.
+
+    `face_depth` is `Grid.depth` on the left faces and the right end, and 0 where they are walls.
+    """
     rows, columns = u.shape
     normal_x, normal_y = _normals(logit, dx, dy, width)
-    later = np.empty((rows, columns))
+    later, per_area = np.empty((rows, columns)), 1 / (dx * depth)
     sideways, below, above = np.empty(columns + 1), np.zeros(columns), np.empty(columns)
     for j in range(1, rows + 1):
         for i in range(columns):
@@ -70,7 +74,8 @@ def _euler_step(
             normal = (normal_x[j, i] + normal_x[j, i + 1]) / 2
             sharpening = normal * _mixing(west, east, logit[j, i + 1] - logit[j, i])
             sideways[i] = u[j - 1, i] * (west + east) / 2 + rate * (sharpening - width * (east - west) / dx)
-        sideways[0] = sideways[columns] = sideways[0] if periodic else 0.0
+        sideways[columns] = sideways[0]
+        sideways *= face_depth
         for i in range(columns):
             south, north = phi[j, i + 1], phi[j + 1, i + 1]
             normal = (normal_y[j, i + 1] + normal_y[j + 1, i + 1]) / 2
@@ -79,7 +84,7 @@ def _euler_step(
         if j == rows:
             above[:] = 0
         for i in range(columns):
-            outflow = (sideways[i + 1] - sideways[i]) / dx + (above[i] - below[i]) / dy
+            outflow = (sideways[i + 1] - sideways[i]) * per_area[i] + (above[i] - below[i]) / dy
             later[j - 1, i] = phi[j, i + 1] - step * outflow
             below[i] = above[i]
     return later
@@ -93,15 +98,15 @@ def transport(
     ε is `width` in m. γ is `ratio` times the greatest speed, or what keeps phi within [0, 1] if that is more.
     Heun's method takes substeps of two thirds of the longest that diffusion allows.
     """
-    speed = max(np.abs(u).max(), np.abs(v).max())
-    rate = speed * max(ratio, 1 / (2 * width / max(grid.dx, grid.dy) - 1))
-    substeps = math.ceil(step * 3 * rate * width * (grid.dx**-2 + grid.dy**-2))
+    speed, dx, dy = max(np.abs(u).max(), np.abs(v).max()), grid.dx[0], grid.dy[0]
+    rate = speed * max(ratio, 1 / (2 * width / max(dx, dy) - 1))
+    substeps = math.ceil(step * 3 * rate * width * (dx**-2 + dy**-2))
+    depth, face_depth = grid.depth(grid.x), grid.depth(grid.x_edges)
+    face_depth[[0, -1]] *= grid.periodic
 
     def euler(phi: np.ndarray) -> np.ndarray:
         ring = grid.padded(phi)
-        return _euler_step(
-            ring, _logit(ring), u, v, grid.dx, grid.dy, grid.periodic, width, rate, step / substeps
-        )
+        return _euler_step(ring, _logit(ring), u, v, dx, dy, depth, face_depth, width, rate, step / substeps)
 
     for _ in range(substeps):
         phi = (phi + euler(euler(phi))) / 2
@@ -110,12 +115,12 @@ def transport(
 
 def curvature(phi: np.ndarray, grid: Grid) -> np.ndarray:
     """κ = -∇·n of BubbleNet's section 2.1 at the centres, in 1/m; 1 / radius on a bubble."""
-    logit = grid.padded(_logit(phi))
-    slope_x = np.diff(logit[1:] + logit[:-1], axis=1) / grid.dx
-    slope_y = np.diff(logit[:, 1:] + logit[:, :-1], axis=0) / grid.dy
-    steepness = np.sqrt(slope_x**2 + slope_y**2) + 1e-9 / grid.dy
-    normal_x, normal_y = slope_x / steepness, slope_y / steepness
+    logit, dx, dy = grid.padded(_logit(phi)), grid.dx[0], grid.dy[0]
+    slope_x = np.diff(logit[1:] + logit[:-1], axis=1) / dx
+    slope_y = np.diff(logit[:, 1:] + logit[:, :-1], axis=0) / dy
+    steepness = np.sqrt(slope_x**2 + slope_y**2) + 1e-9 / dy
+    normal_x, normal_y = slope_x / steepness * grid.depth(grid.x_edges), slope_y / steepness
     return -(
-        np.diff(normal_x[1:] + normal_x[:-1], axis=1) / (2 * grid.dx)
-        + np.diff(normal_y[:, 1:] + normal_y[:, :-1], axis=0) / (2 * grid.dy)
+        np.diff(normal_x[1:] + normal_x[:-1], axis=1) / (2 * dx * grid.depth(grid.x))
+        + np.diff(normal_y[:, 1:] + normal_y[:, :-1], axis=0) / (2 * dy)
     )

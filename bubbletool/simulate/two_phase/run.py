@@ -2,53 +2,39 @@
 
 import dataclasses
 import json
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bubbletool import progress
-from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FIELDS, make_fields
-from bubbletool.simulate.two_phase.grid import Grid
+from bubbletool.flow.dataset import FIELDS, Domain, Patch, make_fields
 from bubbletool.simulate.two_phase.settings import FlowSettings
 from bubbletool.simulate.two_phase.stepping import Flow
-
-MAX_NODES = 4_000_000
-#: Nodes times saved times; the four fields then fill 4 GB.
-MAX_SAVED = 250_000_000
+from bubbletool.simulate.two_phase.tank import make_tank
 
 #: The length unit, the time unit, and how many of each make a metre or a second.
 UNITS = {"micro": ("µm", "µs", 1e6), "si": ("m", "s", 1.0)}
 
 
-def make_grid(settings: FlowSettings) -> Grid:
-    """Cells as nearly square as the length allows."""
-    rows = settings.resolution
-    columns = rows * settings.length / settings.height
-    shape = f"--length {settings.length:g} m by --height {settings.height:g} m at --resolution {rows}"
-    if columns < 8:
-        raise InputError(
-            f"{shape} is under 8 cells long. Check that both are in metres, or raise --resolution."
-        )
-    if rows * columns > MAX_NODES:
-        raise InputError(
-            f"{shape} is {rows * columns:.3g} nodes, and the limit is {MAX_NODES:,}. "
-            "Check that both are in metres, or lower --resolution."
-        )
-    columns = round(columns)
-    if rows * columns * settings.times > MAX_SAVED:
-        raise InputError(
-            f"{rows * columns:,} nodes at {settings.times:,} times pass the limit of {MAX_SAVED:,} points. "
-            "Lower --times or --resolution."
-        )
-    spacing = settings.length / columns, settings.height / rows
-    return Grid(rows, columns, *spacing, settings.left, settings.ends == "periodic", settings.slip_length)
+def _domain(settings: FlowSettings) -> Domain:
+    """The sides as patches, so that a command that reads the flow need not be told of them."""
+    left, right, top = settings.left, settings.left + settings.length, settings.height
+    corners = np.array([(left, 0), (right, 0), (right, top), (left, top)])
+    ends = {"left": [3, 0], "right": [1, 2], "bottom": [0, 1], "top": [2, 3]}
+    kinds: dict[str, Any] = {
+        side: "moving" if kind == "wall" and settings.slip_length else kind
+        for side, kind in settings.kinds.items()
+        if not (side == "left" and settings.axisymmetric)
+    }
+    patches = {side: Patch(kind, corners[None, ends[side]]) for side, kind in kinds.items()}
+    return Domain(settings.axisymmetric, {"x": (left, right)} if settings.ends == "periodic" else {}, patches)
 
 
 def run_flow(settings: FlowSettings) -> xr.Dataset:
     """The fields at the cells' centres, row by row from the bottom left, in single precision."""
-    grid = make_grid(settings)
-    flow = Flow(settings, grid)
+    tank = make_tank(settings)
+    flow, grid = Flow(settings, tank), tank.grid.part(tank.view)
     length_unit, time_unit, scale = UNITS[settings.units]
     # Rounded, so that a time such as 2000 µs can be selected by its value.
     times = [float(f"{time:.12g}") for time in np.linspace(0, settings.duration * scale, settings.times)]
@@ -69,8 +55,9 @@ def run_flow(settings: FlowSettings) -> xr.Dataset:
         times,
         saved,
         units=units | {"u": "m/s", "v": "m/s", "p": "Pa"},
-        area=np.full(len(x), grid.dx * grid.dy * scale**2),
+        area=np.full(len(x), grid.dx[0] * grid.dy[0] * scale**2),
         cells=grid.quadrilaterals(),
+        domain=_domain(settings).scaled(scale),
     )
     record = dataclasses.asdict(settings) | {"steps": flow.steps, "iterations": flow.iterations}
     return fields.assign_attrs(simulation=json.dumps(record, default=lambda number: number.item()))

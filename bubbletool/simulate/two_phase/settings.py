@@ -1,16 +1,26 @@
 """The options of a simulated flow, all in SI units, and the cases that are presets of them."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from bubbletool.settings import option
+from bubbletool.errors import InputError
+from bubbletool.flow.fluids import BOUNDARIES, FLUIDS, PRESETS, Boundaries, Fluids
+from bubbletool.settings import option, resolve
 
-GEOMETRY, FLUIDS, OUTPUT, NUMERICS = "Geometry", "Fluids and forces", "Output", "Numerics"
+GEOMETRY, OUTPUT, NUMERICS = "Geometry", "Output", "Numerics"
 
 
 @dataclasses.dataclass(frozen=True)
-class FlowSettings:
-    """The defaults are the single bubble of BubbleNet's section 2.2."""
+class FlowSettings(Fluids, Boundaries):
+    """But for the fluids, the defaults are the single bubble of BubbleNet's section 2.2."""
+
+    axisymmetric: bool = option(
+        False,
+        "Turn the flow about x = 0. The length is then a radius, half of the case's unless given, and the "
+        "bubbles are spheres on the axis.",
+        panel=BOUNDARIES,
+    )
 
     length: float = option(15e-6, "Size along x, in m.", above=0, panel=GEOMETRY)
     height: float = option(5e-6, "Distance between the bottom and top walls, in m.", above=0, panel=GEOMETRY)
@@ -21,7 +31,7 @@ class FlowSettings:
     # The authors' velocity profile extrapolates to zero this far outside the walls: half of their mesh size.
     slip_length: float = option(
         0.0415e-6,
-        "Navier slip length of the bottom and top walls, in m; 0 is no slip.",
+        "Navier slip length of the walls, in m; 0 is no slip.",
         low=0,
         panel=GEOMETRY,
     )
@@ -39,12 +49,6 @@ class FlowSettings:
     )
     seed: int = option(0, "Seed of the random centres.", low=0, panel=GEOMETRY)
 
-    liquid_density: float = option(998.2, "In kg/m³.", above=0, panel=FLUIDS)
-    gas_density: float = option(1.204, "In kg/m³.", above=0, panel=FLUIDS)
-    liquid_viscosity: float = option(1.0093e-3, "In Pa s.", above=0, panel=FLUIDS)
-    gas_viscosity: float = option(1.814e-5, "In Pa s.", above=0, panel=FLUIDS)
-    surface_tension: float = option(0.0, "In N/m.", low=0, panel=FLUIDS)
-    gravity: float = option(0.0, "Acceleration towards lower y, in m/s².", panel=FLUIDS)
     pressure_drop: float = option(10.0, "From the left end to the right, in Pa.", panel=FLUIDS)
     reference_pressure: float = option(
         799.932, "Mean pressure over the right end, or over the top of a closed box, in Pa.", panel=FLUIDS
@@ -72,10 +76,25 @@ class FlowSettings:
     )
     max_steps: int = option(200_000, "Refuse a flow that needs more time steps.", low=1, panel=NUMERICS)
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of each side, in the order of `SIDES`."""
+        usual = {"left": self.ends, "right": self.ends, "bottom": "wall", "top": "wall"}
+        return usual | self.sides(self.axisymmetric)
+
+
+_PAPER_FLUIDS = {
+    "liquid_density": 998.2,
+    "gas_density": 1.204,
+    "liquid_viscosity": 1.0093e-3,
+    "gas_viscosity": 1.814e-5,
+    "surface_tension": 0.0,
+}
 
 CASES: dict[str, dict[str, Any]] = {
-    "single-bubble": {},
+    "single-bubble": _PAPER_FLUIDS,
     "bubble-swarm": {
+        **_PAPER_FLUIDS,
         "length": 100e-6,
         "height": 50e-6,
         "left": -50e-6,
@@ -115,3 +134,28 @@ CASES: dict[str, dict[str, Any]] = {
         "reinitialisation": 2.0,
     },
 }
+
+
+def flow_settings(case: str, given: Mapping[str, Any]) -> FlowSettings:
+    """The case's values, then those that the options imply, then the options."""
+    first = resolve(FlowSettings, given, case, CASES)
+    implied: dict[str, Any] = dict(PRESETS.get(first.fluids or "", {}))
+    if first.axisymmetric:
+        implied |= {"length": first.length / 2, "left": 0.0, "centre_x": (0.0,) * len(first.centre_y)}
+    if first.axisymmetric or {"left", "right"} & set(first.sides()):
+        implied["ends"] = "slip"
+    settings = resolve(FlowSettings, given, case, {case: CASES[case] | implied})
+    if settings.ends == "periodic" and ("ends" in implied or "open" in settings.kinds.values()):
+        raise InputError(
+            "Joined ends go with neither an axis, an open side nor a left or right boundary. "
+            "Use --ends slip and --pressure-drop 0."
+        )
+    if settings.axisymmetric and (settings.left or any(settings.centre_x)):
+        raise InputError(
+            "About an axis, x starts at 0 and the bubbles lie there. Drop --left and --centre-x."
+        )
+    if settings.pressure_drop and settings.ends != "periodic":
+        raise InputError(
+            "A pressure drop cannot drive a closed box. Use --ends periodic or --pressure-drop 0."
+        )
+    return settings

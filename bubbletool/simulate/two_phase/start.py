@@ -30,7 +30,10 @@ def _bounds(settings: FlowSettings, margin: float) -> tuple[np.ndarray, np.ndarr
     """The lowest and highest (x, y) that are `margin` from every wall."""
     margins = np.array([margin * (settings.ends == "slip"), margin])
     origin = np.array([settings.left, 0])
-    return origin + margins, origin + (settings.length, settings.height) - margins
+    low, high = origin + margins, origin + (settings.length, settings.height) - margins
+    if settings.axisymmetric:
+        low[0], high[0] = 0, min(0, high[0])
+    return low, high
 
 
 def _given_centres(settings: FlowSettings) -> np.ndarray:
@@ -81,24 +84,25 @@ def initial_phase(settings: FlowSettings, grid: Grid, width: float) -> np.ndarra
     """(rows, columns) phi at rest under BubbleNet's Eq. 4, for an interface `width` ε in m.
 
     A smooth profile round a circle holds more gas than the circle, so the contour phi = 0.5 is drawn in
-    until the gas has exactly the circles' area.
+    until the gas has exactly the circles' area, or the spheres' volume.
     """
     centres = place_bubbles(settings)
     if not len(centres):
         return np.zeros((grid.rows, grid.columns))
-    if 2 * settings.radius > settings.length:
+    if 2 * settings.radius > settings.length and not grid.axisymmetric:
         raise InputError(f"A bubble is wider than the --length of {settings.length:g} m. Lower --radius.")
-    if settings.radius < grid.dy:
+    if settings.radius < grid.dy[0]:
         raise InputError(
-            f"A bubble's radius is {settings.radius / grid.dy:.2g} cells. Raise --resolution or --radius."
+            f"A bubble's radius is {settings.radius / grid.dy[0]:.2g} cells. Raise --resolution or --radius."
         )
     points = grid.centres()
     nearest = np.full(len(points), np.inf)
     for centre in centres:
         np.minimum(nearest, _distances(points, centre, settings), out=nearest)
     depth = (settings.radius - nearest) / width
-    gas_cells = len(centres) * np.pi * settings.radius**2 / (grid.dx * grid.dy)
-    shift = brentq(lambda shift: expit(depth + shift).sum() - gas_cells, -50, 50)
+    each = 2 / 3 * settings.radius**3 if grid.axisymmetric else np.pi * settings.radius**2
+    volumes = grid.volumes.ravel()
+    shift = brentq(lambda shift: (expit(depth + shift) * volumes).sum() / each - len(centres), -50, 50)
     phi = expit(depth + shift).reshape(grid.rows, grid.columns)
     if phi.max() < 0.9:
         log.warning(

@@ -6,49 +6,46 @@ import numpy as np
 
 from bubbletool.errors import InputError, RunError
 from bubbletool.simulate.two_phase import level_set
-from bubbletool.simulate.two_phase.convection import convection
-from bubbletool.simulate.two_phase.grid import Grid
+from bubbletool.simulate.two_phase.grid import Vector
+from bubbletool.simulate.two_phase.momentum import GROWTH, Mixture, Momentum, crossing_rate
 from bubbletool.simulate.two_phase.settings import FlowSettings
 from bubbletool.simulate.two_phase.start import initial_phase
-from bubbletool.simulate.two_phase.stokes import Stokes, Vector, velocity
-
-#: A step is at most this many times the one before, which keeps the two-step formula stable.
-GROWTH = 1.5
+from bubbletool.simulate.two_phase.stokes import Stokes, velocity
+from bubbletool.simulate.two_phase.tank import Tank
 
 
 class Flow:
     """The state of BubbleNet's Eq. 1, 3 and 4, in SI units."""
 
-    def __init__(self, settings: FlowSettings, grid: Grid) -> None:
-        if settings.pressure_drop and not grid.periodic:
-            raise InputError(
-                "A pressure drop cannot drive a closed box. Use --ends periodic or --pressure-drop 0."
-            )
-        self.settings, self.grid = settings, grid
-        self.width = settings.interface_width * grid.dy
-        self.phi = initial_phase(settings, grid, self.width)
+    def __init__(self, settings: FlowSettings, tank: Tank) -> None:
+        self.settings, self.tank, self.grid = settings, tank, tank.grid
+        self.fluids, self.even = Mixture.of(settings), tank.grid.part(tank.even)
+        self.width = settings.interface_width * self.even.dy[0]
+        self.phi = np.zeros((self.grid.rows, self.grid.columns))
+        self.phi[tank.even] = initial_phase(settings, self.even, self.width)
         self.longest_step = self._longest_step()
         self._check_length()
-        self.time, self.steps, self.iterations = 0.0, 0, 0
-        self.stream = self.earlier_stream = np.zeros((grid.rows + 1, grid.columns))
+        self.time, self.iterations, self.momentum = 0.0, 0, Momentum(self.grid)
         # At rest there is no viscous stress, and the same problem gives the acceleration and its pressure.
         density = self._density()
-        self.problem = Stokes(grid, density, np.zeros_like(self.phi), self._force(density, (0.0, 0.0)))
-        self.solution, _ = self.problem.solve(self.stream, settings.tolerance)
-        push = self._crossing_rate(self.solution)
-        self.last_step = min(self.longest_step, push**-0.5 if push else math.inf) / 20
+        self.problem = Stokes(self.grid, density, np.zeros_like(self.phi), self._force(density, (0.0, 0.0)))
+        self.solution, _ = self.problem.solve(self.momentum.stream, settings.tolerance)
+        push = crossing_rate(self.solution, self.grid)
+        self.momentum.last_step = min(self.longest_step, push**-0.5 if push else math.inf) / 20
+
+    @property
+    def steps(self) -> int:
+        return self.momentum.steps
 
     def _longest_step(self) -> float:
         """The limit from gravity waves and from capillary waves, which viscosity damps."""
-        settings, cell = self.settings, min(self.grid.dx, self.grid.dy)
+        settings, fluids, cell = self.settings, self.fluids, min(self.even.dx[0], self.even.dy[0])
         limits = [settings.duration / 20]
         if self.phi.any() and settings.gravity:
             limits.append(math.sqrt(cell / abs(settings.gravity)))
         if self.phi.any() and settings.surface_tension:
-            density = (settings.liquid_density + settings.gas_density) / 2
-            viscous = (
-                (settings.liquid_viscosity + settings.gas_viscosity) / 2 * cell / settings.surface_tension
-            )
+            density = (fluids.liquid_density + fluids.gas_density) / 2
+            viscous = (fluids.liquid_viscosity + fluids.gas_viscosity) / 2 * cell / settings.surface_tension
             inertial = math.sqrt(density * cell**3 / (math.pi * settings.surface_tension))
             limits.append(viscous + math.hypot(viscous, inertial))
         return min(limits)
@@ -58,12 +55,12 @@ class Flow:
         settings = self.settings
         gradient = abs(settings.pressure_drop) / settings.length
         speed = gradient * min(
-            settings.height**2 / (8 * settings.liquid_viscosity),
-            settings.duration / (2 * settings.liquid_density),
+            settings.height**2 / (8 * self.fluids.liquid_viscosity),
+            settings.duration / (2 * self.fluids.liquid_density),
         )
         needs = {
             "its surface tension or gravity": settings.duration / self.longest_step,
-            "its speed": settings.duration * speed / (settings.courant * self.grid.dx),
+            "its speed": settings.duration * speed / (settings.courant * self.even.dx[0]),
             "--times": settings.times - 1,
         }
         cause = max(needs, key=lambda name: needs[name])
@@ -73,12 +70,8 @@ class Flow:
                 f"steps. Lower --duration or --resolution, or raise --max-steps from {settings.max_steps}."
             )
 
-    def _mixture(self, liquid: float, gas: float) -> np.ndarray:
-        """BubbleNet's Eq. 3."""
-        return liquid + np.clip(self.phi, 0, 1) * (gas - liquid)
-
     def _density(self) -> Vector:
-        return self.grid.on_faces(self._mixture(self.settings.liquid_density, self.settings.gas_density))
+        return self.grid.on_faces(self.fluids.density(self.phi))
 
     def _force(self, density: Vector, acceleration: tuple[np.ndarray | float, np.ndarray | float]) -> Vector:
         """N/m³ on the faces: the pressure drop, buoyancy, surface tension and density times `acceleration`.
@@ -87,46 +80,38 @@ class Flow:
         """
         settings, grid = self.settings, self.grid
         along_x = density[0] * acceleration[0] + settings.pressure_drop / settings.length
-        along_y = density[1] * acceleration[1] + (settings.liquid_density - density[1]) * settings.gravity
+        along_y = density[1] * acceleration[1] + (self.fluids.liquid_density - density[1]) * settings.gravity
         if settings.surface_tension:
-            curvature, slope = grid.on_faces(level_set.curvature(self.phi, grid)), grid.gradient(self.phi)
-            along_x += settings.surface_tension * curvature[0] * slope[0]
-            along_y += settings.surface_tension * curvature[1] * slope[1]
+            curvature = np.zeros_like(self.phi)
+            curvature[self.tank.even] = level_set.curvature(self.phi[self.tank.even], self.even)
+            bend, slope = grid.on_faces(curvature), grid.gradient(self.phi)
+            along_x += settings.surface_tension * bend[0] * slope[0]
+            along_y += settings.surface_tension * bend[1] * slope[1]
         return along_x, along_y
 
-    def _velocity(self, stream: np.ndarray) -> Vector:
-        return velocity(stream, self.grid.dx, self.grid.dy)
-
-    def _crossing_rate(self, stream: np.ndarray) -> float:
-        """The most cells that the fluid crosses in a second."""
-        u, v = self._velocity(stream)
-        return float((np.abs(u) / self.grid.dx + np.abs(v[1:]) / self.grid.dy).max())
+    def _move_gas(self, step: float) -> None:
+        """With the velocity expected halfway. Gas is lost at the end of the even cells past an open side."""
+        u, v = velocity(self.momentum.expected(step / 2), self.grid.metric)
+        rows, columns = even = self.tank.even
+        u, v = np.ascontiguousarray(u[even]), np.ascontiguousarray(v[rows.start : rows.stop + 1, columns])
+        ratio = self.settings.reinitialisation
+        phi = level_set.transport(self.phi[even], u, v, step, self.even, self.width, ratio)
+        for edge, kind in zip(
+            (phi[:, 0], phi[:, -1], phi[0], phi[-1]), self.settings.kinds.values(), strict=True
+        ):
+            edge *= kind != "open"
+        self.phi[even] = phi
 
     def _step(self, step: float) -> None:
-        """Move phi with the velocity expected halfway, then solve Eq. 1 at the end of the step.
-
-        The time derivative is the second-order backward difference; the first step is Euler's.
-        """
-        settings, grid = self.settings, self.grid
-        ratio = step / self.last_step if self.steps else 0.0
-        change = ratio * (self.stream - self.earlier_stream)
-        halfway = self._velocity(self.stream + change / 2)
-        self.phi = level_set.transport(self.phi, *halfway, step, grid, self.width, settings.reinitialisation)
-
-        expected = self.stream + change
-        weight = (1 + 2 * ratio) / (1 + ratio) / step
-        history = self._velocity(weight * self.stream + ratio / (1 + ratio) / step * change)
-        carried = convection(*self._velocity(expected), grid)
-        density = self._density()
+        """Move phi, then solve Eq. 1 at the end of the step."""
+        self._move_gas(step)
+        (weight, acceleration), density = self.momentum.terms(step), self._density()
+        inertia = weight * density[0], weight * density[1]
         self.problem = Stokes(
-            grid,
-            (weight * density[0], weight * density[1]),
-            self._mixture(settings.liquid_viscosity, settings.gas_viscosity),
-            self._force(density, (history[0] - carried[0], history[1] - carried[1])),
+            self.grid, inertia, self.fluids.viscosity(self.phi), self._force(density, acceleration)
         )
-        self.solution, iterations = self.problem.solve(expected, settings.tolerance)
-        self.earlier_stream, self.stream, self.last_step = self.stream, self.solution, step
-        self.steps += 1
+        self.solution, iterations = self.problem.solve(self.momentum.expected(step), self.settings.tolerance)
+        self.momentum.advance(self.solution, step)
         self.iterations += iterations
 
     def step_towards(self, time: float) -> None:
@@ -137,8 +122,8 @@ class Flow:
                 "Lower --duration or --resolution, or raise --max-steps."
             )
         rate = max(
-            self._crossing_rate(self.stream) / self.settings.courant,
-            1 / min(self.longest_step, GROWTH * self.last_step),
+            crossing_rate(self.momentum.stream, self.grid) / self.settings.courant,
+            1 / min(self.longest_step, GROWTH * self.momentum.last_step),
         )
         remaining = math.ceil((time - self.time) * rate)
         step = (time - self.time) / remaining
@@ -146,18 +131,18 @@ class Flow:
         self.time = time if remaining == 1 else self.time + step
 
     def fields(self) -> dict[str, np.ndarray]:
-        """u, v, p and phi at the centres, each (rows, columns)."""
-        settings, grid = self.settings, self.grid
-        u, v = grid.at_centres(*self._velocity(self.stream))
-        p = self.problem.pressure(self.solution)
+        """u, v, p and phi at the centres in view, each (rows, columns)."""
+        settings, view = self.settings, self.tank.view
+        grid, p = self.grid.part(view), self.problem.pressure(self.solution)[view]
+        u, v = self.grid.at_centres(*velocity(self.momentum.stream, self.grid.metric))
         if grid.periodic:
             p -= p[:, [0, -1]].mean()
             level = settings.height / 2
         else:
-            p -= p[-1].mean()
+            p -= np.average(p[-1], weights=grid.volumes[-1])
             level = settings.height
-        p += settings.liquid_density * settings.gravity * (level - grid.y[:, None])
+        p += self.fluids.liquid_density * settings.gravity * (level - grid.y[:, None])
         p += settings.reference_pressure + settings.pressure_drop * (
-            1 - (grid.x - grid.left) / settings.length
+            1 - (grid.x - settings.left) / settings.length
         )
-        return {"u": u, "v": v, "p": p, "phi": self.phi}
+        return {"u": u[view], "v": v[view], "p": p, "phi": self.phi[view]}
