@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import length_unit, without_units
+from bubbletool.foam.table.drawings import Drawings
 from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.plots.figures import style
 from bubbletool.plots.scene import Scene, chosen_times
@@ -37,6 +38,7 @@ class Foam:
     @classmethod
     def of(cls, table: pd.DataFrame, like: "Foam | None" = None) -> "Foam":
         rows = without_units(table)
+        rows = rows if "time" in rows else rows.assign(time=rows["frame"])
         latest = rows["time"].max()
         time_unit, seconds = (
             ("h", 3600.0) if latest >= 4 * 3600 else ("min", 60.0) if latest >= 300 else ("s", 1.0)
@@ -234,6 +236,11 @@ def bubbles_scene(
     return Scene(sheet.figure, indices, draw)
 
 
-def plot_bubbles(table: pd.DataFrame) -> Figure:
+def plot_bubbles(
+    table: pd.DataFrame,
+    drawings: Drawings | None = None,
+    overlay: np.ndarray | None = None,
+    overlay_title: str = "",
+) -> Figure:
     """The last frame and the tracks; count, mean area and liquid fraction; sizes, sides and growth."""
     return bubbles_scene(table, None, PlotSettings()).picture()

@@ -1,0 +1,1 @@
+"""The bubbles of a phase field, as a solver gives it."""
