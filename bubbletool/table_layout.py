@@ -1,17 +1,19 @@
 """Where a table lies in a file and how it is spelled, worked out from the top of the file.
 
-That is the separator, the decimal mark, title rows and a row of units. Text is UTF-8, and a workbook's sheet
-is read as the text that it would save.
+That is the separator, the decimal mark, title rows and a row of units. A workbook's sheet is read as the
+text that it would save.
 """
 
 import csv
 import dataclasses
 import io
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, TextIO
 
+import charset_normalizer
 import pandas as pd
 
 from bubbletool.errors import InputError
@@ -22,12 +24,13 @@ IsHeader = Callable[[list[str]], bool]
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".vec")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_WORKBOOK_BYTES = 200 * 2**20
+ENCODINGS = ["utf_8", "cp1252", "utf_16"]  #: the first that fits
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  #: a space stands for any run of white space
 TOP_LINES, TOP_CHARACTERS = 300, 2**23  #: how far down the header is looked for
 MISSING = ("NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-")
 
-NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*(e[-+−]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ed][-+−]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COMMENT = r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]|##))"  # but not a spreadsheet's #DIV/0!
 
 
@@ -39,38 +42,53 @@ class Layout:
     names: list[str]
     units: list[str]  #: from a row of units under the header; empty texts without one
     skipped: int  #: lines above the first row of values
-    width: int  #: cells in the longest row near the top
     separator: str
     decimal: str
-    sheet: bytes | None = None  #: the text of a workbook's sheet
+    sheet: str | None = None  #: the text of a workbook's sheet
 
-    def open(self) -> BinaryIO:
-        return self.path.open("rb") if self.sheet is None else io.BytesIO(self.sheet)
+    def open(self) -> TextIO:
+        return open_text(self.path) if self.sheet is None else io.StringIO(self.sheet, newline=None)
 
 
-def _lines(stream: BinaryIO) -> list[str]:
+def open_text(path: Path) -> TextIO:
+    with path.open("rb") as stream:
+        top = stream.read(2**14).rstrip(bytes(range(128, 256)))  # so as not to end inside a character
+    fits = [
+        fit.encoding for fit in charset_normalizer.from_bytes(top, cp_isolation=ENCODINGS, threshold=math.inf)
+    ]
+    return path.open(encoding=min(fits, key=ENCODINGS.index, default="utf_8"), errors="replace")
+
+
+def _lines(text: TextIO) -> list[str]:
     lines: list[str] = []
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as text:
-        left = TOP_CHARACTERS
+    left = TOP_CHARACTERS
+    with text:
         while len(lines) < TOP_LINES and (line := text.readline(left)) and len(line) < left:
-            lines.append(line.rstrip("\n"))
+            lines.append(line.rstrip("\n").lstrip("\ufeff"))
             left -= len(line)
     return lines
 
 
 def top_lines(path: Path) -> list[str]:
     """The first lines of a text file."""
-    return _lines(path.open("rb"))
+    return _lines(open_text(path))
 
 
-def _sheets(path: Path, rows: int | None) -> list[bytes]:
+def is_workbook(path: Path) -> bool:
+    """Fiji's .xls is tab-separated text."""
+    with path.open("rb") as stream:
+        text = path.suffix.lower() == ".xls" and stream.read(2) not in (b"\xd0\xcf", b"PK")
+    return path.suffix.lower() in WORKBOOK_SUFFIXES and not text
+
+
+def _sheets(path: Path, rows: int | None) -> list[str]:
     if path.stat().st_size > MAX_WORKBOOK_BYTES:
         raise InputError(f"{path} is past the limit of 200 MB for a workbook. Save it as CSV.")
     try:
         book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, nrows=rows, engine="calamine")
     except Exception as error:
         raise InputError(f"{path} is not a whole workbook ({error}). Save it again.") from error
-    return [sheet.to_csv(sep="\t", header=False, index=False).encode() for sheet in book.values()]
+    return [sheet.to_csv(sep="\t", header=False, index=False) for sheet in book.values()]
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -135,7 +153,7 @@ def _decimal_mark(path: Path, cells: list[str], separator: str) -> str:
 def _fit(cells: list[str], count: int) -> tuple[bool, int, bool]:
     """How well a way to split a row fits a header of `count` names."""
     surplus = max(0, len(filled(cells)) - count)
-    return len(cells) > 1, min(_count_numbers(cells), count) - surplus, len(cells) == count
+    return len(cells) > 1 or count == 1, min(_count_numbers(cells), count) - surplus, len(cells) == count
 
 
 def _holds_units(cells: list[str]) -> bool:
@@ -151,7 +169,7 @@ def layout_below(
     start: int,
     names: list[str],
     separator: str = ",",
-    sheet: bytes | None = None,
+    sheet: str | None = None,
 ) -> Layout:
     """The layout of the rows from line `start` on. They need not have the `separator` of their header."""
     units = [""] * len(names)
@@ -165,19 +183,24 @@ def layout_below(
             continue
         rows = [split(row, best) for row in lines[number : number + 1 + 5000 // len(names)]]
         decimal = _decimal_mark(path, [cell for row in rows for cell in row], best)
-        width = max(len(names), *(len(row) for row in rows if row and not re.match(COMMENT, row[0])))
-        return Layout(path, names, units, number, width, best, decimal, sheet)
+        return Layout(path, names, units, number, best, decimal, sheet)
     raise InputError(f"{path} has no rows of numbers under its header. Export it again.")
+
+
+def tops(path: Path, rows: int | None = None) -> list[tuple[list[str], str | None]]:
+    """The first lines and the text of each sheet of a workbook; for a text file, its first lines and None."""
+    if not is_workbook(path):
+        return [(top_lines(path), None)]
+    return [(_lines(io.StringIO(sheet, newline=None)), sheet) for sheet in _sheets(path, rows)]
 
 
 def _headers(path: Path, is_header: IsHeader, rows: int | None) -> list[tuple[Any, ...]]:
     """The arguments of `layout_below` for each sheet, or for the text file, that has the header."""
-    found = []
-    for sheet in _sheets(path, rows) if path.suffix.lower() in WORKBOOK_SUFFIXES else [None]:
-        lines = top_lines(path) if sheet is None else _lines(io.BytesIO(sheet))
-        if header := _find_header(lines, is_header):
-            found.append((path, lines, header[0] + 1, header[1], header[2], sheet))
-    return found
+    return [
+        (path, lines, header[0] + 1, header[1], header[2], sheet)
+        for lines, sheet in tops(path, rows)
+        if (header := _find_header(lines, is_header))
+    ]
 
 
 def column_names(path: Path, is_header: IsHeader) -> list[str] | None:

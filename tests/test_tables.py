@@ -58,7 +58,7 @@ def test_every_spelling_gives_the_same_table(tmp_path, text):
         ("x,y,p\n", "no rows"),
         ("x,y,p\n1,2,3\n4,5", "cut short"),
         ("x,y,p\n0,5,1,5,2,5\n", "decimal commas"),
-        ("x y p\n1 2 3\n4 5\n6 7 8\n", "row 2"),
+        ("x y p\n1 2 3\n4 5\n6 7 8\n", "line 3,"),
         ("x,y,p\n" + "1,2,3\n" * 400 + "1,2,3,4\n", "line 402"),
         ('x,y,p\n1,2,"1,234"\n', "may group thousands"),
     ],

@@ -86,11 +86,10 @@ def _by_time(times: np.ndarray) -> Iterator[tuple[float, slice | np.ndarray]]:
 def _check_ending(layout: table_layout.Layout, counts: dict[float, int]) -> None:
     """A last time with fewer rows than all before it, and no line end, was cut inside a number."""
     *earlier, last = counts.values()
-    if (
-        len(set(earlier)) == 1
-        and last < earlier[0]
-        and not table_layout.is_blank(tables.unfinished_line(layout))
-    ):
+    with layout.path.open("rb") as stream:
+        stream.seek(-2, 2)
+        ended = layout.sheet or set(stream.read()) & set(b"\r\n\x1a")
+    if len(set(earlier)) == 1 and last < earlier[0] and not ended:
         raise InputError(f"{layout.path} ends in the middle of a time, so it is cut short. Export it again.")
 
 
