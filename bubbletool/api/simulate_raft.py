@@ -3,16 +3,15 @@
 import dataclasses
 import logging
 import math
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 
 from bubbletool import progress
 from bubbletool.errors import InputError
+from bubbletool.foam.media.images import write_image
 from bubbletool.foam.table.columns import write_bubbles
 from bubbletool.outputs import Outputs, PathLike, write_json
 from bubbletool.provenance import provenance
@@ -22,6 +21,7 @@ from bubbletool.simulate.raft import Raft, Snapshot
 from bubbletool.simulate.raft_camera import View, photograph
 from bubbletool.simulate.raft_settings import RaftSettings
 from bubbletool.simulate.raft_truth import measure
+from bubbletool.threads import bounded_map
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 MOST_PIXELS = 50_000_000  #: in a frame
 MOST_ROWS = 2_000_000  #: bubbles times frames
 JPEG_QUALITY = 80
+MOST_THREADS = 4  #: each holds several copies of a frame
 
 
 def simulate_raft(output: PathLike | None = None, *, overwrite: bool = False, **options: Any) -> pd.DataFrame:
@@ -103,12 +104,6 @@ def _simulate(settings: RaftSettings) -> list[Snapshot]:
     return snapshots
 
 
-def _save(image: np.ndarray, path: Path) -> None:
-    path.parent.mkdir(exist_ok=True)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if path.suffix == ".jpg" else []
-    path.write_bytes(cv2.imencode(path.suffix, image, quality)[1].tobytes())
-
-
 def _record(
     snapshots: list[Snapshot], view: View, settings: RaftSettings, folder: Path | None
 ) -> pd.DataFrame:
@@ -122,17 +117,17 @@ def _record(
             image = photograph(
                 snapshot, view, settings.noise, np.random.default_rng([settings.seed, 2, frame])
             )
-            _save(image, folder / names["images"])
+            write_image(image, folder / names["images"], JPEG_QUALITY)
         if folder and settings.labels:
-            _save(view.paint(snapshot.rings, snapshot.track), folder / names["labels"])
+            write_image(view.paint(snapshot.rings, snapshot.track), folder / names["labels"])
         return measure(snapshot, frame, view.corner)
 
+    if folder:
+        for name in _pictures(0, settings).values():
+            (folder / name).parent.mkdir()
     tables = []
-    with (
-        progress.task("Frames", len(snapshots)) as update,
-        ThreadPoolExecutor(min(cpu_allowance(), 4)) as pool,
-    ):
-        for table in pool.map(record, range(len(snapshots))):
+    with progress.task("Frames", len(snapshots)) as update:
+        for table in bounded_map(record, range(len(snapshots)), min(cpu_allowance(), MOST_THREADS)):
             tables.append(table)
             update(len(tables), "")
     return pd.concat(tables, ignore_index=True)

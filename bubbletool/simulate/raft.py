@@ -49,7 +49,7 @@ class Raft:
         self.rings, areas = lay_down(settings, self.spacing)
         self.velocity = np.zeros_like(self.rings.points)
         self.track = np.arange(len(areas) + 1)
-        self.area = np.append(0.0, self.rings.areas()[1:])
+        self.area = np.append(0.0, self.rings.moments()[0][1:])
         self.pressure = np.full(len(self.area), 1 / loose)
 
         # Blow the bubbles up, draw the liquid down to its starting level, and let the raft come to rest.
@@ -140,7 +140,7 @@ class Raft:
         excess = np.average(self.pressure, weights=self.area) - self.pressure[0]
         air = 0.7 * self.pressure[0] + 0.3 * max(1 / radius - excess, 0.25 / radius)
         self.pressure, push = mechanics.relax(
-            (rings.points, self.velocity, rings.starts, rings.before, rings.after),
+            (rings.points, self.velocity, rings.bounds, rings.before, rings.after),
             (touching, segments, stiffness, softness),
             self.area,
             growth,

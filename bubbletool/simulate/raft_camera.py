@@ -41,7 +41,7 @@ class View:
         """
         inwards = np.where(rings.owner == 0, inset - 0.9, inset)  # the meniscus is filled on its other side
         corners = self.pixels(rings.points) - inwards[:, None] * rings.normals()
-        polygons = rings.split(np.rint(corners * 2**SHIFT).astype(np.int32))
+        polygons = rings.moved(np.rint(corners * 2**SHIFT).astype(np.int32)).polygons()
         image = np.full(self.shape, values[0], np.uint16)
         cv2.fillPoly(image, polygons[:1], 0, cv2.LINE_8, SHIFT)
         for ring in 1 + np.argsort(-rings.counts[1:], kind="stable"):

@@ -10,7 +10,7 @@ import math
 import numba
 import numpy as np
 
-#: Positions and velocities (point, 2), then `starts`, `before` and `after` of `Rings`.
+#: Positions and velocities (point, 2), then `bounds`, `before` and `after` of `Rings`.
 Surfaces = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 #: For each contact: a point, the start of the segment that it faces, and their force for each mm that they
 #: are closer than the range of the disjoining pressure; then that range.

@@ -1,20 +1,19 @@
-"""Closed outlines stored end to end in one array."""
+"""The outlines of a simulated raft, with what its mechanics needs to go round them."""
 
-import dataclasses
 import functools
 
 import numpy as np
 
+from bubbletool.foam.segment.outlines import Outlines
 
-@dataclasses.dataclass
-class Rings:
-    points: np.ndarray  #: (point, 2) in mm, anticlockwise round a bubble
-    counts: np.ndarray  #: (ring,) points in each ring
+
+class Rings(Outlines):
+    """Points are in mm, anticlockwise round a bubble."""
 
     @functools.cached_property
-    def starts(self) -> np.ndarray:
+    def bounds(self) -> np.ndarray:
         """(ring + 1,) where each ring begins, and where the last ends."""
-        return np.concatenate([[0], np.cumsum(self.counts)])
+        return np.append(self.starts, len(self.points))
 
     @functools.cached_property
     def owner(self) -> np.ndarray:
@@ -24,38 +23,11 @@ class Rings:
     @functools.cached_property
     def after(self) -> np.ndarray:
         """(point,) the next point round the ring."""
-        after = np.arange(1, len(self.points) + 1, dtype=np.uint32)
-        after[self.starts[1:] - 1] = self.starts[:-1]
-        return after
+        return self.following(np.arange(len(self.points), dtype=np.uint32))
 
     @functools.cached_property
     def before(self) -> np.ndarray:
-        before = np.empty_like(self.after)
-        before[self.after] = np.arange(len(self.points))
-        return before
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """The sum over each ring of values at its points."""
-        return np.add.reduceat(values, self.starts[:-1])
-
-    def _lengths(self) -> np.ndarray:
-        sides = self.points.take(self.after, 0) - self.points
-        return np.sqrt(sides[:, 0] ** 2 + sides[:, 1] ** 2)
-
-    def perimeters(self) -> np.ndarray:
-        return self.total(self._lengths())
-
-    def _triangles(self) -> np.ndarray:
-        """(point,) signed area between the origin and each segment."""
-        here, ahead = self.points, self.points.take(self.after, 0)
-        return (here[:, 0] * ahead[:, 1] - here[:, 1] * ahead[:, 0]) / 2
-
-    def areas(self) -> np.ndarray:
-        return self.total(self._triangles())
-
-    def centroids(self) -> np.ndarray:
-        moments = (self.points + self.points.take(self.after, 0)) / 3 * self._triangles()[:, None]
-        return self.total(moments) / self.areas()[:, None]
+        return self.preceding(np.arange(len(self.points), dtype=np.uint32))
 
     def normals(self) -> np.ndarray:
         """(point, 2) unit vectors from the gas to the liquid."""
@@ -69,8 +41,8 @@ class Rings:
         """
         ring = np.repeat(np.arange(len(counts)), counts)
         place = (np.arange(len(ring)) - (np.cumsum(counts) - counts)[ring]) / counts[ring]
-        travelled = np.append(0, np.cumsum(self._lengths()))
-        ends = travelled[self.starts]
+        travelled = np.append(0, np.cumsum(np.hypot(*(self.following(self.points) - self.points).T)))
+        ends = travelled[self.bounds]
         share, tail = np.modf(
             np.interp(ends[ring] + place * np.diff(ends)[ring], travelled, np.arange(len(travelled)))
         )
@@ -78,7 +50,3 @@ class Rings:
         head = self.after[tail]
         a, b, c, d = (values.take(at, 0) for at in (self.before[tail], tail, head, self.after[head]))
         return b + share / 2 * (c - a + share * (2 * a - 5 * b + 4 * c - d + share * (3 * (b - c) + d - a)))
-
-    def split(self, values: np.ndarray) -> list[np.ndarray]:
-        """Values at the points, as one array a ring."""
-        return np.split(values, self.starts[1:-1])

@@ -38,14 +38,14 @@ def measure(snapshot: Snapshot, frame: int, corner: np.ndarray) -> pd.DataFrame:
     size, pressure = len(snapshot.area), snapshot.pressure
     sides = np.bincount(own, minlength=size)
     beyond = np.bincount(own, pressure[other], size) / np.maximum(sides, 1)
-    position = snapshot.rings.centroids() - corner
+    _, x, y = snapshot.rings.moments()
     tracks = np.split(snapshot.track[other], np.cumsum(sides)[:-1])
     columns = {
         "frame": frame,
         "time_s": snapshot.time,
         "track": snapshot.track,
-        "x_mm": position[:, 0],
-        "y_mm": position[:, 1],
+        "x_mm": x - corner[0],
+        "y_mm": y - corner[1],
         "area_mm2": snapshot.area,
         "perimeter_mm": snapshot.rings.perimeters(),
         "sides": sides,

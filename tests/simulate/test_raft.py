@@ -86,7 +86,7 @@ def test_outlines_hold_the_stated_areas_and_no_gas_moves_without_a_rate():
     start = raft.area.copy()
     raft.advance(600)
     np.testing.assert_array_equal(raft.area, start)
-    np.testing.assert_allclose(raft.rings.areas()[1:], start[1:], rtol=1e-3)
+    np.testing.assert_allclose(raft.rings.moments()[0][1:], start[1:], rtol=1e-3)
     assert start[1:].mean() == pytest.approx(np.pi * 0.25**2)
 
 
