@@ -29,9 +29,7 @@ def _report(fields: "xr.Dataset") -> None:
     gaps = None
     if "phi" in fields and (before := fields["source_liquid_fraction"]).notnull().any():
         after = before.copy(data=liquid_fraction(fields))
-        rows.append(
-            ("liquid fraction by area, mean over the kept times", float(before.mean()), float(after.mean()))
-        )
+        rows.append(("liquid fraction, mean over the kept times", float(before.mean()), float(after.mean())))
         gaps = abs(after - before)
     mesh = ", on a mesh that changes with time" if mesh_moves(fields) else ""
     console.table(

@@ -11,7 +11,7 @@ import xarray as xr
 from bubbletool import progress
 from bubbletool.errors import InputError
 from bubbletool.flow import mesh as geometry
-from bubbletool.flow.coarsen_settings import CoarsenSettings
+from bubbletool.flow.coarsen_settings import SPACE_STRIDE, CoarsenSettings
 from bubbletool.flow.readers.snapshots import Mesh
 from bubbletool.flow.readers.stack import Stack
 from bubbletool.flow.sampling import farthest_points, interface_density
@@ -22,7 +22,7 @@ MAX_DROPPED = 100_000  #: how many of the dropped nodes a coarsened file records
 
 
 def _count(total: int, settings: CoarsenSettings) -> int:
-    return min(total, settings.nodes or math.ceil(total / settings.space_stride))
+    return min(total, settings.nodes or math.ceil(total / (settings.space_stride or SPACE_STRIDE)))
 
 
 def _choose(
@@ -33,7 +33,7 @@ def _choose(
     if count == total or (method == "stride" and settings.nodes):
         return np.arange(count) * total // count
     if method == "stride":
-        return np.arange(0, total, settings.space_stride)
+        return np.arange(0, total, settings.space_stride or SPACE_STRIDE)
     if method == "random":
         return np.sort(np.random.default_rng(settings.seed).choice(total, count, replace=False))
     return farthest_points(
@@ -112,7 +112,8 @@ def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
     first = select(0)
     if len(first.kept) < min(3, len(first.area)):
         raise InputError(
-            f"{stack.path} has {len(first.area)} nodes, and this keeps {len(first.kept)}. Lower the stride."
+            f"{stack.path} has {len(first.area)} nodes, and this keeps {len(first.kept)}. "
+            "Give --nodes, and no --space-stride."
         )
     if settings.chosen_method == "stride":
         _warn_of_stripes(first)
@@ -123,7 +124,9 @@ def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
             selection, values = select(index if stack.moves else 0), stack.load(index)[1]
             sizes[index] = len(selection.area)
             if "phi" in values:
-                fractions[index] = 1 - geometry.weighted_mean(values["phi"], selection.area)
+                about_axis = bool(stack.attrs.get("axisymmetric"))
+                volumes = geometry.volumes(selection.source.points, selection.area, about_axis)
+                fractions[index] = 1 - geometry.weighted_mean(values["phi"], volumes)
             update(index + 1, "")
             return selection.mesh, {name: array[selection.kept] for name, array in values.items()}
 

@@ -23,10 +23,22 @@ def bubble():
     return make_fields(x, y, t[:, 0], {"u": x + 10 * y + t, "phi": phi}, units={"x": "m", "y": "m"})
 
 
-def test_the_default_is_the_papers_strides(bubble):
-    for preset in (None, "paper"):
-        coarse = coarsen(bubble, preset=preset)
-        np.testing.assert_array_equal(coarse.u, bubble.u[::2, ::10])
+def test_the_papers_strides_are_for_its_preset_or_when_asked_for(bubble):
+    for options in ({"preset": "paper"}, {"space_stride": 10}, {"method": "stride"}):
+        np.testing.assert_array_equal(coarsen(bubble, **options).u, bubble.u[::2, ::10])
+
+
+def test_the_default_covers_a_grid_of_which_a_stride_keeps_four_columns(bubble):
+    coarse = coarsen(bubble)
+    assert coarse.sizes["node"] == 240 and len(np.unique(coarse.x)) > 20
+    assert mesh.nearest(positions(coarse), positions(bubble))[0].max() < 0.09
+
+
+def test_the_liquid_fraction_about_an_axis_is_by_volume(bubble):
+    column = bubble.assign(phi=(bubble.x < 0.5) + 0.0 * bubble.phi.T).transpose("time", "node")
+    coarse = coarsen(column.assign_attrs(axisymmetric=1))
+    np.testing.assert_allclose(coarse.source_liquid_fraction, 0.75, atol=0.01)
+    np.testing.assert_allclose(mesh.liquid_fraction(coarse), 0.75, atol=0.03)
 
 
 @pytest.mark.parametrize("method", METHODS)
