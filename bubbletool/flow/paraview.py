@@ -15,6 +15,12 @@ VTK_VERTEX, VTK_TRIANGLE = 1, 5
 MARK = "bubbletool_format_version"
 
 
+def node_variables(fields: xr.Dataset) -> list[str]:
+    """The fields in their usual order, and then whatever else has a value at each time and node."""
+    others = (str(name) for name in fields if fields[name].dims == ("time", "node"))
+    return list(dict.fromkeys([*field_names(fields), *others]))
+
+
 def _add_array(parent: Element, name: str, array: np.ndarray) -> None:
     kind = {"f": "Float", "i": "Int", "u": "UInt"}[array.dtype.kind] + str(8 * array.itemsize)
     content = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
@@ -28,7 +34,7 @@ def _grid(fields: xr.Dataset, index: int, cells: np.ndarray) -> Element:
     present = np.isfinite(points[:, 0])
     count = int(present.sum())
     cells = (np.cumsum(present) - 1)[cells] if len(cells) else np.arange(count)[:, None]
-    values = {name: fields[name].values[index][present] for name in field_names(fields)}
+    values = {name: fields[name].values[index][present] for name in node_variables(fields)}
     if "u" in values and "v" in values:
         values["velocity"] = np.column_stack([values["u"], values["v"], np.zeros_like(values["u"])])
 

@@ -13,7 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, field_names, mesh_moves, positions, units_of
+from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, mesh_moves, positions, units_of
+from bubbletool.flow.paraview import node_variables, step_name, write_series
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance
 
@@ -61,7 +62,7 @@ def _write_table(fields: xr.Dataset, path: Path) -> None:
     with path.open("w", newline="") as stream:
         for index, time in enumerate(fields["time"].values):
             x, y = positions(fields, index).T
-            values = {name: fields[name].values[index] for name in field_names(fields)}
+            values = {name: fields[name].values[index] for name in node_variables(fields)}
             rows = pd.DataFrame({"x": x, "y": y, "t": time, **values})[np.isfinite(x)]
             rows.to_csv(stream, header=index == 0, index=False, lineterminator="\n")
     if units_of(fields) or domain_of(fields).attrs():
@@ -76,7 +77,7 @@ def _write_matlab(fields: xr.Dataset, path: Path) -> None:
 
     points = np.stack([fields["x"].values.T, fields["y"].values.T], axis=1)
     arrays = {"X": points, "t": fields["time"].values[:, None]}
-    arrays |= {"phil" if name == "phi" else name: fields[name].values.T for name in field_names(fields)}
+    arrays |= {"phil" if name == "phi" else name: fields[name].values.T for name in node_variables(fields)}
     if "area" in fields.coords and not mesh_moves(fields):
         arrays["area"] = fields["area"].values[:, None]
     if max(array.nbytes for array in arrays.values()) >= MAT_VARIABLE_BYTES:
@@ -95,7 +96,6 @@ def claim_fields(
 
     `inputs` (paths or datasets) are recorded in the file's provenance, and are never overwritten.
     """
-    from bubbletool.flow.paraview import step_name, write_series
     from bubbletool.flow.readers import member_files
 
     if path is None:
