@@ -1,5 +1,5 @@
 # Written by `make stub` from the functions and their settings classes.
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
@@ -8,7 +8,6 @@ from pandas import DataFrame
 from xarray import Dataset
 
 from bubbletool.api.extract import Extraction as Extraction
-from bubbletool.api.score import gather_scores as gather_scores
 from bubbletool.errors import InputError as InputError
 from bubbletool.errors import RunError as RunError
 from bubbletool.flow.writers import write_fields as write_fields
@@ -26,9 +25,9 @@ def coarsen(
     *,
     preset: str | None = None,
     overwrite: bool = False,
+    nodes: int | None = None,
     space_stride: int | None = None,
     time_stride: int | None = None,
-    nodes: int | None = None,
     method: Literal["stride", "random", "spread", "interface"] | None = None,
     seed: int | None = None,
     field: str | Iterable[str] | None = None,
@@ -232,12 +231,15 @@ def predict(
 def score(
     prediction: str | PathLike[str] | Dataset | DataFrame,
     reference: str | PathLike[str] | Dataset | DataFrame,
+    output: str | PathLike[str] | None = None,
     *,
     trained_on: str | PathLike[str] | Dataset | None = None,
     mask: str | PathLike[str] | None = None,
+    overwrite: bool = False,
     interpolate: bool | None = None,
     cell_size: float | None = None,
     labels: bool | None = None,
+    options_for: Literal["reference", "prediction", "both"] | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     parameter: str | Iterable[str] | None = None,
@@ -250,15 +252,42 @@ def score(
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
     column: str | Iterable[str] | None = None,
-    overwrite: bool | None = None,
 ) -> dict[str, Any]:
     """Compare two sets of fields, two tables of bubbles, two sets of labels or two pictures."""
 
-def plot(
-    source: Any,
+def gather_scores(
+    results: Sequence[str | PathLike[str]] | Mapping[str, dict[str, Any]],
     output: str | PathLike[str] | None = None,
     *,
-    reference: Any = None,
+    reference: str | PathLike[str] | Dataset | DataFrame | None = None,
+    trained_on: str | PathLike[str] | Dataset | None = None,
+    mask: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    interpolate: bool | None = None,
+    cell_size: float | None = None,
+    labels: bool | None = None,
+    options_for: Literal["reference", "prediction", "both"] | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+) -> DataFrame:
+    """A row for each result: a run, a rule, a file from `score --json`, or by name what `score` gave."""
+
+def plot(
+    source: str | PathLike[str] | Dataset | DataFrame | Run | Rule,
+    output: str | PathLike[str] | None = None,
+    *,
+    reference: str | PathLike[str] | Dataset | DataFrame | None = None,
+    overwrite: bool = False,
     show: str | Iterable[str] | None = None,
     time: str | float | None = None,
     streamlines: bool | None = None,
@@ -266,6 +295,7 @@ def plot(
     dpi: int | None = None,
     fps: float | None = None,
     max_frames: int | None = None,
+    options_for: Literal["reference", "prediction", "both"] | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     parameter: str | Iterable[str] | None = None,
@@ -278,7 +308,6 @@ def plot(
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
     column: str | Iterable[str] | None = None,
-    overwrite: bool | None = None,
 ) -> Figure:
     """Draw fields, a bubbles table, a forecast, a run or a rule, given as a path or in memory."""
 
@@ -286,6 +315,16 @@ def simulate_flow(
     case: str,
     output: str | PathLike[str] | None = None,
     *,
+    overwrite: bool = False,
+    boundary: str | Iterable[str] | None = None,
+    fluids: Literal["water-air", "glycerol-air"] | None = None,
+    liquid_density: float | None = None,
+    liquid_viscosity: float | None = None,
+    gas_density: float | None = None,
+    gas_viscosity: float | None = None,
+    surface_tension: float | None = None,
+    gravity: float | None = None,
+    axisymmetric: bool | None = None,
     length: float | None = None,
     height: float | None = None,
     left: float | None = None,
@@ -296,12 +335,6 @@ def simulate_flow(
     centre_y: float | Iterable[float] | None = None,
     bubbles: int | None = None,
     seed: int | None = None,
-    liquid_density: float | None = None,
-    gas_density: float | None = None,
-    liquid_viscosity: float | None = None,
-    gas_viscosity: float | None = None,
-    surface_tension: float | None = None,
-    gravity: float | None = None,
     pressure_drop: float | None = None,
     reference_pressure: float | None = None,
     duration: float | str | None = None,

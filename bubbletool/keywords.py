@@ -18,6 +18,7 @@ from bubbletool.settings import alternatives, described
 #: Where a function's options are defined, unless by the command of the same name.
 SOURCES = {
     "extract_all": "cli.extract:command",
+    "gather_scores": "cli.score:command",
     "simulate_flow": "simulate.two_phase.settings:FlowSettings",
     "read_fields": "flow.read_options:ReadOptions",
     "read_bubbles": "foam.table.options:TableOptions",

@@ -1,23 +1,100 @@
-"""Reading fields that are to be compared with a reference."""
+"""Reading a prediction and its reference, when the options for reading may describe either."""
 
+import logging
+import os
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import units_of
+from bubbletool.flow.dataset import field_names, units_of
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
+from bubbletool.flow.writers import UNITS_FILE
+from bubbletool.outputs import beside
+
+log = logging.getLogger(__name__)
 
 
-def read_alike(source: Any, reference: xr.Dataset, reading: dict[str, Any]) -> xr.Dataset:
-    """The fields of `source` in the reference's units.
-
-    The `reading` options describe the reference, and `source` too only if it cannot be read without them.
-    """
+def _attempt(source: Any, reading: dict[str, Any]) -> xr.Dataset | InputError:
     try:
-        fields = read_fields(source, allow_line=True)
-    except InputError:
-        fields = read_fields(source, allow_line=True, **reading)
-    return in_units(fields, units_of(reference), name_of(source))
+        return read_fields(source, allow_line=True, **reading)
+    except InputError as error:
+        return error
+
+
+def _is_ours(source: Any, fields: xr.Dataset) -> bool:
+    """What bubbletool made has the usual names and units already."""
+    return (
+        not isinstance(source, str | os.PathLike)
+        or "provenance" in fields.attrs
+        or beside(source, UNITS_FILE).exists()
+    )
+
+
+def _agree(plain: xr.Dataset, described: xr.Dataset) -> bool:
+    """Whether the options only add to what the file says of itself."""
+    shared = ["x", "y", "time", *(name for name in field_names(plain) if name in described)]
+    return all(np.array_equal(plain[name], described[name], equal_nan=True) for name in shared)
+
+
+def _as_it_needs(source: Any, reading: dict[str, Any]) -> xr.Dataset:
+    """`source` with or without the reference's options, unless that choice changes its values."""
+    plain = _attempt(source, {})
+    if isinstance(plain, InputError):
+        return read_fields(source, allow_line=True, **reading)
+    described = None if _is_ours(source, plain) else _attempt(source, reading)
+    if not isinstance(described, xr.Dataset):
+        log.info("The options for reading apply to the reference, and not to %s.", name_of(source))
+        return plain
+    if not _agree(plain, described):
+        raise InputError(
+            f"{name_of(source)} reads with or without the options for reading, but with other values. "
+            "Say which file they describe: --options-for reference, prediction or both."
+        )
+    return described
+
+
+def read_compared_fields(
+    prediction: Any, reference: Any, reading: dict[str, Any], options_for: str | None, trained_on: Any = None
+) -> tuple[xr.Dataset, xr.Dataset, xr.Dataset | None]:
+    """The prediction, the reference and the training data, all in the reference's units.
+
+    `options_for` is the field of `CompareOptions`. The training data is read as the prediction is.
+    """
+    reading = {name: value for name, value in reading.items() if value is not None}
+    truth = _attempt(reference, {} if options_for == "prediction" else reading)
+    if isinstance(truth, InputError):
+        if reading and options_for is None and isinstance(_attempt(reference, {}), xr.Dataset):
+            raise InputError(f"{truth} If the options describe the prediction, add --options-for prediction.")
+        raise truth
+
+    def alike(source: Any) -> xr.Dataset:
+        paths = all(isinstance(each, str | os.PathLike) for each in (source, reference))
+        if options_for is None and (source is reference or (paths and Path(source).samefile(reference))):
+            return truth
+        if options_for is None and reading:
+            fields = _as_it_needs(source, reading)
+        else:
+            fields = read_fields(source, allow_line=True, **({} if options_for == "reference" else reading))
+        return in_units(fields, units_of(truth), name_of(source))
+
+    return alike(prediction), truth, None if trained_on is None else alike(trained_on)
+
+
+def read_compared_bubbles(
+    prediction: Any, reference: Any, reading: dict[str, Any], options_for: str | None
+) -> list[pd.DataFrame]:
+    """The two tables. Unless `options_for` names one, an option goes to those that lack what it gives."""
+    from bubbletool.foam.table.reading import read_bubbles, read_tables
+
+    if options_for in (None, "both"):
+        return read_tables([prediction, reference], **reading)
+    sources = {"prediction": prediction, "reference": reference}
+    return [
+        read_bubbles(source, **(reading if role == options_for else {})) for role, source in sources.items()
+    ]

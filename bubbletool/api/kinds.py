@@ -4,7 +4,7 @@ import contextlib
 import errno
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,7 @@ import xarray as xr
 from bubbletool import tables
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FIELDS
-from bubbletool.foam.table.header import is_bubbles_header
+from bubbletool.foam.table.header import is_sizes_header
 from bubbletool.outputs import MANIFEST
 
 Kind = Literal["fields", "bubbles", "images", "run", "rule"]
@@ -24,7 +24,7 @@ def _kind_of_table(path: Path) -> Kind:
     """A table of fields may have cell areas, so it is one of bubbles only if it names no field."""
     from bubbletool.flow.readers.names import USUAL, matching
 
-    header = dict.fromkeys(tables.column_names(path, is_bubbles_header) or (), "")
+    header = dict.fromkeys(tables.column_names(path, is_sizes_header) or (), "")
     return "bubbles" if header and not any(matching(header, USUAL[name]) for name in FIELDS) else "fields"
 
 
@@ -74,6 +74,17 @@ def kind_of(source: object) -> Kind:
     raise InputError(
         f"{path} is not fields, bubbles, an image, a run or a rule. Check the ending of its name."
     )
+
+
+def with_members(sources: Iterable[object]) -> list[object]:
+    """The sources, and for a folder of numbered fields its files."""
+    from bubbletool.flow.readers import member_files
+
+    sources = list(sources)
+    folders = [Path(each) for each in sources if isinstance(each, str | os.PathLike) and Path(each).is_dir()]
+    for folder in folders:
+        sources += member_files(folder)
+    return sources
 
 
 def name_of(source: object) -> str:

@@ -2,40 +2,67 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
-from bubbletool.api.kinds import kind_of, name_of, naming
+from bubbletool.api.compared import read_compared_bubbles, read_compared_fields
+from bubbletool.api.kinds import kind_of, name_of, naming, with_members
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
-from bubbletool.outputs import PathLike, check_output
+from bubbletool.metrics.settings import CompareOptions
+from bubbletool.outputs import Outputs, PathLike
 from bubbletool.plots.figures import PICTURES, save_figure
 from bubbletool.plots.scene import MOVIES, Scene, save_movie
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.settings import flag, resolve, split
 
+if TYPE_CHECKING:
+    from bubbletool.pinn.run_folder import Run
+    from bubbletool.rules.rule import Rule
 
-def plot(source: Any, output: PathLike | None = None, *, reference: Any = None, **options: Any) -> Figure:
+
+def plot(
+    source: "PathLike | xr.Dataset | pd.DataFrame | Run | Rule",
+    output: PathLike | None = None,
+    *,
+    reference: PathLike | xr.Dataset | pd.DataFrame | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Figure:
     """Draw fields, a bubbles table, a forecast, a run or a rule, given as a path or in memory.
 
-    Fields and bubbles can be compared with a `reference`. The suffix of `output` chooses a picture (.png,
-    .svg, .pdf) or a movie over time (.gif, .mp4), for which the figure returned shows the last frame.
-    `options` are the fields of `PlotSettings`, `ReadOptions` and `TableOptions`.
+    The suffix of `output` chooses a picture (.png, .svg, .pdf) or a movie over time (.gif, .mp4), for which
+    the figure returned shows the last frame.
     """
-    reading, options = split(options, ReadOptions)
-    tabular, options = split(options, TableOptions)
-    settings = resolve(PlotSettings, options)
+    own, reading = split(options, PlotSettings)
+    settings = resolve(PlotSettings, own)
     suffix = "" if output is None else Path(output).suffix.lower()
     movie = suffix in MOVIES
-    if output is not None:
-        if suffix not in PICTURES + MOVIES:
-            raise InputError(f"{output}: cannot write that format. End it in {', '.join(PICTURES + MOVIES)}.")
-        check_output(output, [source, reference])
+    if output is not None and suffix not in PICTURES + MOVIES:
+        raise InputError(f"{output}: cannot write that format. End it in {', '.join(PICTURES + MOVIES)}.")
     if movie and settings.time is not None:
         raise InputError(f"{output} is a movie, which shows every time. Leave out --time, or write a .png.")
+    with Outputs(with_members([source, reference]), overwrite) as outputs:
+        draft = outputs.file(output, "figure")
+        drawn = _drawn(source, reference, reading, settings, movie)
+        if draft and movie and isinstance(drawn, Scene):
+            save_movie(drawn, draft, settings.fps, settings.resolution(movie))
+        figure = drawn.picture() if isinstance(drawn, Scene) else drawn
+        if draft and not movie:
+            save_figure(figure, draft, settings.resolution(movie))
+    return figure
 
+
+def _drawn(
+    source: Any, reference: Any, options: dict[str, Any], settings: PlotSettings, movie: bool
+) -> Scene | Figure:
+    reading, options = split(options, ReadOptions)
+    tabular, options = split(options, TableOptions)
+    options_for = resolve(CompareOptions, options).options_for
     kind = kind_of(source)
     if kind == "images":
         raise InputError(f"{name_of(source)} holds images. Run bubbletool extract on it, and plot the table.")
@@ -45,19 +72,11 @@ def plot(source: Any, output: PathLike | None = None, *, reference: Any = None, 
             "--reference compares fields with fields, and bubbles with bubbles."
         )
     if kind == "fields":
-        drawn: Scene | Figure = _fields(source, reference, reading, settings, movie)
-    elif kind == "bubbles":
-        drawn = _bubbles(source, reference, tabular, settings, movie)
-    else:
-        _refuse_choices(f"{name_of(source)} is a {kind}", settings, movie)
-        drawn = _model(source, kind)
-
-    if output is not None and movie and isinstance(drawn, Scene):
-        save_movie(drawn, output, settings.fps, settings.resolution(movie))
-    figure = drawn.picture() if isinstance(drawn, Scene) else drawn
-    if output is not None and not movie:
-        save_figure(figure, output, settings.resolution(movie))
-    return figure
+        return _fields(source, reference, reading, options_for, settings, movie)
+    if kind == "bubbles":
+        return _bubbles(source, reference, tabular, options_for, settings, movie)
+    _refuse_choices(f"{name_of(source)} is a {kind}", settings, movie)
+    return _model(source, kind)
 
 
 def _refuse_choices(what: str, settings: PlotSettings, movie: bool) -> None:
@@ -69,29 +88,42 @@ def _refuse_choices(what: str, settings: PlotSettings, movie: bool) -> None:
 
 
 def _fields(
-    source: Any, reference: Any, reading: dict[str, Any], settings: PlotSettings, movie: bool
+    source: Any,
+    reference: Any,
+    reading: dict[str, Any],
+    options_for: str | None,
+    settings: PlotSettings,
+    movie: bool,
 ) -> Scene:
-    from bubbletool.api.compared import read_alike
     from bubbletool.flow.readers import read_fields
     from bubbletool.plots.fields import fields_scene
+    from bubbletool.plots.probes import curves_scene, makes_curves
 
     if reference is None:
         fields, other = read_fields(source, allow_line=True, **reading), None
     else:
-        other = read_fields(reference, allow_line=True, **reading)
-        fields = read_alike(source, other, reading)
+        fields, other, _ = read_compared_fields(source, reference, reading, options_for)
+    curves = any(each is not None and makes_curves(each) for each in (fields, other))
+    curves &= "nodes" not in settings.panels_asked()
     with naming(source, reference):
-        return fields_scene(fields, other, settings, movie)
+        return (curves_scene if curves else fields_scene)(fields, other, settings, movie)
 
 
 def _bubbles(
-    source: Any, reference: Any, tabular: dict[str, Any], settings: PlotSettings, movie: bool
+    source: Any,
+    reference: Any,
+    tabular: dict[str, Any],
+    options_for: str | None,
+    settings: PlotSettings,
+    movie: bool,
 ) -> Scene | Figure:
     from bubbletool.foam.table.reading import read_bubbles
     from bubbletool.plots.bubbles import bubbles_scene
 
-    table = read_bubbles(source, **tabular)
-    other = None if reference is None else read_bubbles(reference, **tabular)
+    if reference is None:
+        table, other = read_bubbles(source, **tabular), None
+    else:
+        table, other = read_compared_bubbles(source, reference, tabular, options_for)
     if other is not None and "seen_time_s" in table:
         from bubbletool.plots.rule import plot_forecast
 

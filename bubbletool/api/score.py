@@ -8,27 +8,29 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
-from bubbletool.api.kinds import kind_of, name_of, naming
+from bubbletool.api.compared import read_compared_bubbles, read_compared_fields
+from bubbletool.api.kinds import kind_of, name_of, naming, with_members
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
-from bubbletool.metrics.settings import ScoreSettings
-from bubbletool.outputs import PathLike
+from bubbletool.metrics.settings import CompareOptions, ScoreSettings
+from bubbletool.outputs import Outputs, PathLike, readable, write_json
 from bubbletool.settings import refuse_options, resolve, split
 
 Source: TypeAlias = PathLike | xr.Dataset | pd.DataFrame
 
 
 def _fields(
-    prediction: Any, reference: Any, trained_on: Any, interpolate: bool, reading: dict[str, Any]
+    prediction: Any,
+    reference: Any,
+    trained_on: Any,
+    interpolate: bool,
+    reading: dict[str, Any],
+    options_for: str | None,
 ) -> dict[str, Any]:
-    from bubbletool.api.compared import read_alike
-    from bubbletool.flow.readers import read_fields
     from bubbletool.metrics.fields import score_fields
 
-    truth = read_fields(reference, allow_line=True, **reading)
-    predicted = read_alike(prediction, truth, reading)
-    training = None if trained_on is None else read_alike(trained_on, truth, reading)
+    predicted, truth, training = read_compared_fields(prediction, reference, reading, options_for, trained_on)
     with naming(prediction, reference):
         return score_fields(predicted, truth, interpolate=interpolate, training=training)
 
@@ -50,20 +52,9 @@ def _images(
     return scores | score_labels(prediction, reference, mask=mask) | {"kind": "labels"}
 
 
-def score(
-    prediction: Source,
-    reference: Source,
-    *,
-    trained_on: PathLike | xr.Dataset | None = None,
-    mask: PathLike | None = None,
-    **options: Any,
+def _compare(
+    prediction: Any, reference: Any, trained_on: Any, mask: PathLike | None, options: dict[str, Any]
 ) -> dict[str, Any]:
-    """Compare two sets of fields, two tables of bubbles, two sets of labels or two pictures.
-
-    The result is what `score --json` prints; its `kind` says which comparison it was. With `trained_on`,
-    fields are scored only where that has no data, beside interpolation of it. `mask` limits labels to a
-    region. `options` are those of the command.
-    """
     kind = kind_of(prediction)
     if kind in ("run", "rule"):
         raise InputError(
@@ -80,16 +71,54 @@ def score(
     foreign = [name for other, names in owners.items() if other != kind for name in names]
     refuse_options(given, kind, foreign, *(reader for other, reader in readers.items() if other != kind))
     own, reading = split(options, ScoreSettings)
-    settings = resolve(ScoreSettings, own if kind in readers else options)
-    if kind == "fields":
-        return _fields(prediction, reference, trained_on, settings.interpolate, reading)
     if kind == "images":
-        return _images(prediction, reference, mask, settings)
-    from bubbletool.foam.table.reading import read_bubbles
+        return _images(prediction, reference, mask, resolve(ScoreSettings, options))
+    comparing, reading = split(reading, CompareOptions)
+    settings, options_for = resolve(ScoreSettings, own), resolve(CompareOptions, comparing).options_for
+    reading = {name: value for name, value in reading.items() if value is not None}
+    if kind == "fields":
+        return _fields(prediction, reference, trained_on, settings.interpolate, reading, options_for)
     from bubbletool.metrics.bubbles import score_bubbles
 
-    tables = [read_bubbles(source, **reading) for source in (prediction, reference)]
+    tables = read_compared_bubbles(prediction, reference, reading, options_for)
     return score_bubbles(tables[0], tables[1], settings.cell_size)
+
+
+def _claim(outputs: Outputs, output: PathLike | None) -> Path | None:
+    if output is not None and Path(output).suffix.lower() not in (".json", ".csv"):
+        raise InputError(f"{output}: scores are saved as .json or .csv. Use one of these endings.")
+    return outputs.file(output, "scores")
+
+
+def _save(content: Any, table: pd.DataFrame, path: Path) -> None:
+    if path.suffix.lower() == ".json":
+        write_json(content, path)
+    else:
+        # A spreadsheet would run a name that starts like a formula.
+        table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(path, index=False)
+
+
+def score(
+    prediction: Source,
+    reference: Source,
+    output: PathLike | None = None,
+    *,
+    trained_on: PathLike | xr.Dataset | None = None,
+    mask: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Compare two sets of fields, two tables of bubbles, two sets of labels or two pictures.
+
+    The result is what `score --json` prints; its `kind` says which comparison it was. `output` is a .json
+    or .csv file.
+    """
+    with Outputs(with_members([prediction, reference, trained_on, mask]), overwrite) as outputs:
+        draft = _claim(outputs, output)
+        scores = _compare(prediction, reference, trained_on, mask, options)
+        if draft:
+            _save(scores, _table({name_of(prediction): scores}), draft)
+    return scores
 
 
 def is_result(path: Path) -> bool:
@@ -111,13 +140,39 @@ def _stored_scores(path: Path) -> dict[str, Any]:
     raise InputError(f"{file} holds no scores. Give runs, rules or what score --json wrote.")
 
 
-def gather_scores(results: Sequence[PathLike] | Mapping[str, dict[str, Any]]) -> pd.DataFrame:
-    """A row for each result: a run, a rule, a file from `score --json`, or by name what `score` gave."""
-    if not isinstance(results, Mapping):
-        results = {str(path): _stored_scores(Path(path)) for path in results}
+def gather_scores(
+    results: Sequence[PathLike] | Mapping[str, dict[str, Any]],
+    output: PathLike | None = None,
+    *,
+    reference: Source | None = None,
+    trained_on: PathLike | xr.Dataset | None = None,
+    mask: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row for each result: a run, a rule, a file from `score --json`, or by name what `score` gave.
+
+    With a `reference`, the results are predictions, and each is scored against it as by `score`.
+    """
+    paths = [] if isinstance(results, Mapping) else list(results)
+    with Outputs(with_members([*paths, reference, trained_on, mask]), overwrite) as outputs:
+        draft = _claim(outputs, output)
+        if isinstance(results, Mapping):
+            each = results
+        elif reference is None:
+            each = {str(path): _stored_scores(Path(path)) for path in paths}
+        else:
+            each = {str(path): _compare(path, reference, trained_on, mask, options) for path in paths}
+        table = _table(each)
+        if draft:
+            _save(table.to_dict("records"), table, draft)
+    return table
+
+
+def _table(results: Mapping[str, dict[str, Any]]) -> pd.DataFrame:
     rows = []
     for name, scores in results.items():
-        row = {"result": name} | {
+        row = {"result": readable(name)} | {
             key: scores[key] for key in ("scope", "precision", "recall", "f1") if key in scores
         }
         row |= {f"mae_{key}": value for key, value in scores.get("mae", {}).items()}

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-import bubbletool
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
+from bubbletool.metrics.settings import CompareOptions
 from bubbletool.plots.settings import PlotSettings
 
 
-@with_options(PlotSettings, ReadOptions, TableOptions)
+@with_options(PlotSettings, CompareOptions, ReadOptions, TableOptions)
 def command(
     source: Annotated[Path, typer.Argument(help="Fields, a bubbles table, a forecast, a run or a rule.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .png, .svg or .pdf; or a .gif or .mp4.")],
@@ -24,5 +24,7 @@ def command(
 
     Example: bubbletool plot pred.nc --reference flow.nc -o comparison.png
     """
-    bubbletool.plot(source, output, reference=reference, **options)
+    from bubbletool.api.plot import plot
+
+    plot(source, output, reference=reference, **options)
     console.wrote(output)

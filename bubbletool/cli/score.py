@@ -10,8 +10,8 @@ from bubbletool.cli.options import with_options
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
-from bubbletool.metrics.settings import ScoreSettings
-from bubbletool.outputs import check_output, to_json, whole_file, write_json
+from bubbletool.metrics.settings import CompareOptions, ScoreSettings
+from bubbletool.outputs import to_json
 
 
 def _print(scores: dict[str, Any], per_time: bool) -> None:
@@ -34,7 +34,7 @@ def _print(scores: dict[str, Any], per_time: bool) -> None:
         report_bubbles.print_scores(scores)
 
 
-@with_options(ScoreSettings, ReadOptions, TableOptions)
+@with_options(ScoreSettings, CompareOptions, ReadOptions, TableOptions)
 def command(
     files: Annotated[
         list[Path],
@@ -66,35 +66,19 @@ def command(
     """
     from bubbletool.api.score import gather_scores, is_result, score
 
-    if output is not None:
-        if output.suffix.lower() not in (".json", ".csv"):
-            raise InputError(f"{output}: scores are saved as .json or .csv. Use one of these endings.")
-        check_output(output, [*files, trained_on, mask])
-    single = None
-    if all(map(is_result, files)):
-        table = gather_scores(files)
-    elif len(files) < 2:
+    given: dict[str, Any] = {"trained_on": trained_on, "mask": mask, **options}
+    stored = all(map(is_result, files))
+    if not stored and len(files) < 2:
         raise InputError(f"{files[0]} needs a reference to be scored against. Give PREDICTION REFERENCE.")
+    if not stored and len(files) == 2:
+        scores = score(files[0], files[1], output, **given)
+        print(to_json(scores)) if as_json else _print(scores, per_time)
     else:
-        each = {
-            str(path): score(path, files[-1], trained_on=trained_on, mask=mask, **options)
-            for path in files[:-1]
-        }
-        table, single = gather_scores(each), each[str(files[0])] if len(files) == 2 else None
-    content = single or table.to_dict("records")
-    if as_json:
-        print(to_json(content))
-    elif single:
-        _print(single, per_time)
-    else:
-        console.table("Mean absolute errors", list(table), table.itertuples(index=False))
-    if output is None:
-        return
-    if output.suffix.lower() == ".json":
-        write_json(content, output)
-    else:
-        # A spreadsheet would run a name that starts like a formula.
-        table = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-        with whole_file(output) as draft:
-            table.to_csv(draft, index=False)
-    console.remark(f"Wrote {output}") if as_json else console.wrote(output)
+        results, reference = (files, None) if stored else (files[:-1], files[-1])
+        table = gather_scores(results, output, reference=reference, **given)
+        if as_json:
+            print(to_json(table.to_dict("records")))
+        else:
+            console.table("Mean absolute errors", list(table), table.itertuples(index=False))
+    if output is not None:
+        console.remark(f"Wrote {output}") if as_json else console.wrote(output)

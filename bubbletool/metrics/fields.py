@@ -9,79 +9,13 @@ from scipy.sparse import csr_array, eye_array
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, mesh_moves, positions, units_of
 from bubbletool.flow.interpolation import best_radial_basis, grid_points, grid_shape, linear_weights
-from bubbletool.flow.mesh import area_weights
+from bubbletool.flow.mesh import volume_weights
 from bubbletool.flow.region import match_nodes, match_times
+from bubbletool.metrics.alignment import align
 from bubbletool.metrics.ssim import field_ssim_map
 
-#: Fewer shared nodes than this share of the smaller mesh are a coincidence, not an overlap.
-LEAST_OVERLAP = 0.1
 #: SSIM of scattered nodes is taken on a grid of about a pixel a node, and at most this many.
 MOST_PIXELS = 256 * 256
-
-
-def _span(values: np.ndarray) -> str:
-    return f"{np.nanmin(values):g} to {np.nanmax(values):g}"
-
-
-def _transfer(points: np.ndarray, wanted: np.ndarray, interpolate: bool) -> csr_array:
-    """A matrix from values at `points` to values at `wanted`, which gives NaN where it has none."""
-    match = match_nodes(points, wanted)
-    weights, columns = np.zeros((len(wanted), 3)), np.maximum(match, 0)[:, None].repeat(3, axis=1)
-    weights[:, 0] = np.where(match >= 0, 1, np.nan)
-    between = (match < 0) & np.isfinite(wanted).all(axis=1)
-    if interpolate and between.any():
-        present = np.flatnonzero(np.isfinite(points).all(axis=1))
-        linear = linear_weights(points[present], wanted[between])
-        weights[between], columns[between] = (
-            linear.data.reshape(-1, 3),
-            present[linear.indices].reshape(-1, 3),
-        )
-    return csr_array(
-        (weights.ravel(), columns.ravel(), np.arange(len(wanted) + 1) * 3), (len(wanted), len(points))
-    )
-
-
-def align(
-    prediction: xr.Dataset, reference: xr.Dataset, interpolate: bool = False
-) -> tuple[xr.Dataset, xr.Dataset]:
-    """The prediction on the reference's nodes at their common times, and the reference at those times.
-
-    A node that the prediction lacks is NaN, unless `interpolate` fills it linearly from those round it.
-    """
-    names = [name for name in field_names(reference) if name in prediction]
-    if not names:
-        raise InputError(
-            f"they share no field ({', '.join(field_names(prediction))} against "
-            f"{', '.join(field_names(reference))}). Map the names with --field."
-        )
-    source = match_times(prediction["time"].values, reference["time"].values)
-    if (
-        all(len(f["time"]) == 1 for f in (prediction, reference))
-        and "timeless" in prediction.attrs | reference.attrs
-    ):
-        source[:] = 0
-    if not (source >= 0).any():
-        raise InputError(
-            f"they share no time ({_span(prediction['time'].values)} against "
-            f"{_span(reference['time'].values)}). Predict with --like the reference."
-        )
-    reference = reference[names].isel(time=source >= 0)
-    values = {name: np.empty(reference[name].shape) for name in names}
-    found = possible = 0
-    for row, index in enumerate(source[source >= 0]):
-        if row == 0 or mesh_moves(prediction) or mesh_moves(reference):
-            points, wanted = positions(prediction, index), positions(reference, row)
-            transfer = _transfer(points, wanted, interpolate)
-            found += np.isfinite(transfer.sum(axis=1)).sum()
-            possible += min(np.isfinite(points[:, 0]).sum(), np.isfinite(wanted[:, 0]).sum())
-        for name in names:
-            values[name][row] = transfer @ prediction[name].values[index]
-    if not found or (not interpolate and found < LEAST_OVERLAP * possible):
-        raise InputError(
-            f"only {found} of their nodes coincide (x is {_span(prediction['x'].values)} against "
-            f"{_span(reference['x'].values)}). Predict with --like the reference, or add --interpolate."
-        )
-    return reference.copy(data=values), reference
 
 
 def _raster(points: np.ndarray, usable: np.ndarray) -> tuple[csr_array, tuple[int, int]] | None:
@@ -139,10 +73,10 @@ def _errors(predicted: np.ndarray, reference: np.ndarray) -> dict[str, np.ndarra
 
 
 def _overlap(predicted: xr.Dataset, reference: xr.Dataset) -> np.ndarray:
-    """Intersection over union of the areas where phi exceeds a half: per time, and last over all times."""
+    """Intersection over union of the volumes where phi exceeds a half: per time, and last overall."""
     ours, theirs = predicted["phi"].values, reference["phi"].values
     meshes = range(len(ours)) if mesh_moves(reference) else [0]
-    area = np.stack([area_weights(reference, index) for index in meshes]) * np.isfinite(ours + theirs)
+    area = np.stack([volume_weights(reference, index) for index in meshes]) * np.isfinite(ours + theirs)
     both, either = (area * combine(ours > 0.5, theirs > 0.5) for combine in (np.logical_and, np.logical_or))
     return _ratio(_with_total(both.sum(axis=1)), _with_total(either.sum(axis=1)))
 

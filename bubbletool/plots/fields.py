@@ -11,17 +11,16 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import field_names, mesh_moves, positions, units_of
+from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions, units_of
 from bubbletool.flow.mesh import liquid_fraction
 from bubbletool.flow.region import match_times
-from bubbletool.metrics.fields import align
+from bubbletool.metrics.alignment import align
 from bubbletool.plots.figures import style
 from bubbletool.plots.raster import MOST_NODES, Grid, Raster, bounds, thinned
 from bubbletool.plots.scene import Scene, chosen_times
 from bubbletool.plots.settings import PlotSettings
-from bubbletool.plots.sheet import inches, lay_out, scaled_label, ticks
+from bubbletool.plots.sheet import SYMBOLS, inches, lay_out, scaled_label, ticks
 
-SYMBOLS = {"phi": "φ", "psi": "ψ", "vorticity": "ω"}
 MOST_PIXELS = 1_000_000  #: of one map
 NO_DATA = "0.72"  #: the grey of holes and of what was not observed
 LIQUID_TO_GAS = ListedColormap(colormaps["Blues"](np.linspace(0.6, 0, 256)))
@@ -210,7 +209,11 @@ def _pair(
     fields, reference = align(source, thinned(original), interpolate=True)
     if not _observed(fields, reference):
         raise InputError("no point has a value in both. Check their times and regions.")
-    return fields, reference
+    # A solid is often stored as nodes that never have a value.
+    fluid = np.any([np.isfinite(reference[name].values).any(axis=0) for name in reference], axis=0)
+    return fields.copy(
+        data={name: np.where(fluid, fields[name].values, np.nan) for name in fields}
+    ), reference
 
 
 def _nodes_title(axes: Axes, source: xr.Dataset, original: xr.Dataset | None) -> None:
@@ -227,6 +230,8 @@ def fields_scene(
 
     A comparison is on the reference's nodes, and interpolates `source` linearly where it lacks them.
     """
+    if original is not None and (is_axisymmetric(source) or is_axisymmetric(original)):
+        source, original = (each.assign_attrs(axisymmetric=1) for each in (source, original))
     fields, reference = _pair(source, original, settings.panels_asked())
     observed = _observed(fields, reference)
     times, units = fields["time"].values, units_of(source) | units_of(fields)
@@ -257,6 +262,7 @@ def fields_scene(
         map_height=max(settings.width, 7) * min(0.4 + 0.1 * len(panels), 0.68 if reference is None else 1.0),
         group=1 if reference is None else 3,
         heading=timed,
+        axis_names="rz" if is_axisymmetric(fields) else "xy",
     )
     for panel, axes, bar in zip(panels, sheet.maps, sheet.bars, strict=False):
         _label(panel, axes, bar, units)

@@ -4,14 +4,14 @@ import dataclasses
 
 import numpy as np
 import xarray as xr
+from matplotlib.tri import LinearTriInterpolator, Triangulation, TriFinder
 
 from bubbletool.flow.dataset import mesh_moves, positions
-from bubbletool.flow.mesh import triangles
+from bubbletool.flow.triangulation import triangulation
 from bubbletool.plots.sheet import Box
 
 #: More nodes than this are finer than an image shows, and slow to triangulate.
 MOST_NODES = 300_000
-BATCH = 1_000_000  #: pixels tested at a time
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,49 +48,34 @@ def thinned(fields: xr.Dataset) -> xr.Dataset:
     return fields.isel(node=np.sort(np.unique(row * (len(grid.x) + 1) + column, return_index=True)[1]))
 
 
+class _Found(TriFinder):
+    """The triangles of one set of points, found once for all the fields that are drawn there."""
+
+    def __init__(self, mesh: Triangulation, x: np.ndarray, y: np.ndarray) -> None:
+        super().__init__(mesh)
+        self.found = mesh.get_trifinder()(x, y).ravel()
+
+    def __call__(self, x: object, y: object) -> np.ndarray:
+        return self.found
+
+
 class Raster:
-    """The three nodes and weights of each pixel, for the mesh at the time of one index."""
+    """The mesh at the time of one index, sampled at the pixels of a grid."""
 
     def __init__(self, fields: xr.Dataset, index: int, grid: Grid) -> None:
-        self.points, self.triangles = positions(fields, index), triangles(fields, index)
-        self.shape = (len(grid.y), len(grid.x))
-        self.nodes = np.zeros((*self.shape, 3), np.intp)
-        self.weights = np.full((*self.shape, 3), np.nan)
-        pixels = (self.points - [grid.x[0], grid.y[0]]) / [grid.x[1] - grid.x[0], grid.y[1] - grid.y[0]]
-        for start in range(0, len(self.triangles), BATCH):
-            nodes = self.triangles[start : start + BATCH]
-            corners = pixels[nodes]
-            first = np.maximum(np.ceil(corners.min(axis=1) - 1e-6), 0).astype(int)
-            last = np.minimum(np.floor(corners.max(axis=1) + 1e-6), np.array(self.shape[::-1]) - 1).astype(
-                int
-            )
-            size = np.maximum(last + 1 - first, 0)
-            cuts = np.flatnonzero(np.diff(np.cumsum(size.prod(axis=1)) // BATCH)) + 1
-            for part in zip(*(np.split(array, cuts) for array in (nodes, corners, first, size)), strict=True):
-                self._fill(*part)
-
-    def _fill(self, nodes: np.ndarray, corners: np.ndarray, first: np.ndarray, size: np.ndarray) -> None:
-        """Test every pixel of the box of `size` from `first` round each triangle."""
-        counts = size.prod(axis=1)
-        triangle = np.repeat(np.arange(len(nodes)), counts)
-        row, column = np.divmod(
-            np.arange(len(triangle)) - (np.cumsum(counts) - counts)[triangle], size[triangle, 0]
-        )
-        row, column = row + first[triangle, 1], column + first[triangle, 0]
-        x, y = corners[triangle, :, 0] - column[:, None], corners[triangle, :, 1] - row[:, None]
-        facing = x[:, [1, 2, 0]] * y[:, [2, 0, 1]] - x[:, [2, 0, 1]] * y[:, [1, 2, 0]]
-        with np.errstate(divide="ignore", invalid="ignore"):  # a flat triangle holds no pixel
-            weights = facing / facing.sum(axis=1, keepdims=True)
-        inside = ((weights >= -1e-9) & (weights <= 1 + 1e-9)).all(axis=1)
-        self.nodes[row[inside], column[inside]] = nodes[triangle[inside]]
-        self.weights[row[inside], column[inside]] = weights[inside]
+        self.points, self.mesh = positions(fields, index), triangulation(fields, index)
+        self.x, self.y = np.meshgrid(grid.x, grid.y)
+        self.finder = self.mesh and _Found(self.mesh, self.x, self.y)
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """(row, column) from (node,). A triangle with an unobserved corner is left out."""
-        return np.einsum("ijk,ijk->ij", values[self.nodes], self.weights)
+        if self.mesh is None:
+            return np.full(self.x.shape, np.nan)
+        return LinearTriInterpolator(self.mesh, values, self.finder)(self.x, self.y).filled(np.nan)
 
     def alone(self, values: np.ndarray) -> np.ndarray:
         """(node,) observed, yet in no triangle that `image` draws."""
         alone = np.isfinite(values)
-        alone[self.triangles[alone[self.triangles].all(axis=1)]] = False
+        if self.mesh is not None:
+            alone[self.mesh.triangles[alone[self.mesh.triangles].all(axis=1)]] = False
         return alone

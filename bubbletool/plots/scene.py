@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from bubbletool import progress
-from bubbletool.errors import InputError, RunError
+from bubbletool.errors import InputError
 from bubbletool.outputs import PathLike, whole_file
 from bubbletool.plots.figures import style
 from bubbletool.plots.settings import PlotSettings
@@ -95,28 +95,9 @@ def _write_gif(frames: Iterator[np.ndarray], path: Path, fps: float) -> None:
     next(images).save(path, "GIF", save_all=True, append_images=images, duration=1000 / fps, loop=0)
 
 
-def _write_mp4(frames: Iterator[np.ndarray], path: Path, fps: float) -> None:
-    """OpenCV's wheels carry an MPEG-4 encoder, so no ffmpeg is needed."""
-    import cv2
-
-    writer, count = None, 0
-    try:
-        for frame in frames:
-            even = np.pad(frame, [(0, size % 2) for size in frame.shape[:2]] + [(0, 0)], mode="edge")
-            writer = writer or cv2.VideoWriter(
-                str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, even.shape[1::-1]
-            )
-            writer.write(cv2.cvtColor(even, cv2.COLOR_RGB2BGR))
-            count += 1
-    finally:
-        if writer:
-            writer.release()
-    # The writer reports no failure, not even a full disk.
-    if not path.exists() or cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) != count:
-        raise RunError(f"OpenCV could not write {path.name}. Check the free space, or write a .gif.")
-
-
 def save_movie(scene: Scene, path: PathLike, fps: float, dpi: float) -> None:
-    write = _write_gif if Path(path).suffix.lower() == ".gif" else _write_mp4
+    from bubbletool.foam.media.video import write_video
+
+    write = _write_gif if Path(path).suffix.lower() == ".gif" else write_video
     with whole_file(path) as draft, style():
         write(_frames(scene, dpi), draft, fps)

@@ -18,6 +18,7 @@ LEFT, BELOW, ABOVE, GAP, BAR, HEADING = 0.68, 0.48, 0.27, 0.26, 0.52, 0.24
 LEAST = 0.6  #: the least height of a colour bar
 TITLE, LONG_TITLE = 0.7, 1.3  #: the least width of a column of maps, without and with colour bars
 CHART = 1.55  #: the height of a chart
+SYMBOLS = {"phi": "φ", "psi": "ψ", "vorticity": "ω"}
 PREFIXES = {-9: "n", -6: "µ", -3: "m", 3: "k", 6: "M"}
 SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -109,6 +110,7 @@ def lay_out(
     map_height: float,
     group: int = 1,
     heading: bool = True,
+    axis_names: str = "xy",
 ) -> Sheet:
     """A map of `box` for each entry of `bars` (whether it has a colour bar), and that many charts.
 
@@ -141,7 +143,7 @@ def lay_out(
         left = (page_width - maps_width) / 2 + LEFT + sum(slots[:column])
         down, high = top + row * row_height + ABOVE, row_height - ABOVE - GAP / 2
         panel = axes(left, down + (high - tall) / 2, wide, tall)
-        _frame_map(panel, box, unit, first=column == 0, last=number + columns >= len(bars))
+        _frame_map(panel, box, unit, axis_names, first=column == 0, last=number + columns >= len(bars))
         sheet.maps.append(panel)
         sheet.bars.append(
             axes(left + wide + (0.08 if tall >= LEAST else 0.14), down, 0.1, high) if has_bar else None
@@ -160,14 +162,14 @@ def lay_out(
     return sheet
 
 
-def _frame_map(panel: Axes, box: Box, unit: str | None, first: bool, last: bool) -> None:
+def _frame_map(panel: Axes, box: Box, unit: str | None, names: str, first: bool, last: bool) -> None:
     """Only the `first` map of a row and the `last` of a column are labelled."""
     panel.set(xlim=box[:2], ylim=box[2:], aspect="equal")
     panel.tick_params(length=2.5, labelleft=first, labelbottom=last)
     wide, tall = inches(panel)
     for axis, name, room, labelled in (
-        (panel.xaxis, "x", 0.8 * wide, last),
-        (panel.yaxis, "y", 1.3 * tall, first),
+        (panel.xaxis, names[0], 0.8 * wide, last),
+        (panel.yaxis, names[1], 1.3 * tall, first),
     ):
         axis.set_major_locator(ticks(room))
         label = scaled_label(axis, name, unit, float(np.abs(box).max()))

@@ -1,4 +1,4 @@
-import cv2
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,12 +108,66 @@ def test_a_steady_file_with_one_constant_field():
     assert len(maps(figure)) == 1 and not figure.texts
 
 
-def test_scattered_observations_and_nodes_on_a_line_are_dots():
+def test_scattered_observations_are_dots():
     fields = flow()[["p"]]
     fields["p"][:, np.arange(fields.sizes["node"]) % 9 > 0] = np.nan
-    for sparse in (fields, flow()[["p"]].isel(node=slice(41))):
-        (axes,) = maps(bubbletool.plot(sparse)).values()
-        assert len(axes.collections[0].get_offsets()) == np.isfinite(sparse["p"][0]).sum()
+    (axes,) = maps(bubbletool.plot(fields)).values()
+    assert len(axes.collections[0].get_offsets()) == np.isfinite(fields["p"][0]).sum()
+
+
+@pytest.mark.parametrize("nodes", [[700], [100, 700], [100, 320, 700]])
+def test_probes_are_curves_over_time(nodes):
+    probes = flow().isel(node=nodes)
+    figure = bubbletool.plot(probes, show="phi")
+    (axes,) = figure.axes
+    assert axes.get_xlabel() == "Time (s)" and len(figure.legends[0].texts) == len(nodes)
+    np.testing.assert_allclose([line.get_ydata() for line in axes.lines], probes["phi"].T)
+    assert len(bubbletool.plot(flow(), reference=probes, show="p").axes[0].lines) == 2 * len(nodes)
+
+
+def test_nodes_on_a_line_are_a_profile():
+    (axes,) = bubbletool.plot(flow().isel(node=slice(40, None, -1)), show="p").axes
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("x (m)", "p (Pa)")
+    np.testing.assert_allclose(axes.lines[0].get_xydata().T, [np.linspace(0, 3, 41)] * 2)
+
+
+def test_a_flow_about_an_axis_has_its_own_labels_and_liquid_fraction():
+    fields = flow(1, 1).assign_attrs(axisymmetric=1)
+    figure = bubbletool.plot(fields, reference=flow(1, 1), show="phi,liquid")
+    assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("r (m)", "z (m)")
+    rings = 2 * np.array([0.3, 0.5, 0.7]) * np.pi * 0.2**2  # Pappus's volumes, over the cylinder's
+    for line in figure.axes[-1].lines[:2]:
+        np.testing.assert_allclose(line.get_ydata(), 1 - rings, atol=0.015)
+
+
+def with_block(fields):
+    """With cells, less a block of 3 by 3 that the spacing of the nodes would not give away."""
+    first = (np.arange(40) + 41 * np.arange(30)[:, None]).ravel()
+    outside = (np.abs(first % 41 - 20) > 1) | (np.abs(first // 41 - 15) > 1)
+    return fields.assign_coords(cells=(("cell", "corner"), first[outside, None] + [0, 1, 42, 41]))
+
+
+def test_a_solid_stays_in_a_comparison():
+    whole = flow(1, 1)
+    masked = whole.where(np.hypot(whole.x - 0.5, whole.y - 0.5) > 0.3)
+    for source, reference, panels in [
+        (whole, with_block(whole), slice(3)),
+        (whole, masked, slice(3)),
+        (flow(1, 1, hole=True), whole, slice(1, 3)),
+    ]:
+        for axes in list(maps(bubbletool.plot(source, reference=reference, show="p", dpi=60)).values())[
+            panels
+        ]:
+            mask = np.ma.getmaskarray(axes.images[0].get_array())
+            assert mask[mask.shape[0] // 2, mask.shape[1] // 2] and mask.mean() < 0.36
+
+
+def test_cells_with_a_hanging_node_are_drawn():
+    x, y = np.array([[0, 1, 1, 0, 2, 2, 1, 2], [0, 0, 2, 2, 0, 1, 1, 2]], float)
+    cells = np.array([[0, 1, 2, 3], [1, 4, 5, 6], [6, 5, 7, 2]])
+    fields = make_fields(x, y, [0], {"p": [x + y]}, cells=cells)
+    grid = Grid.over(bounds(fields), 400)
+    np.testing.assert_allclose(Raster(fields, 0, grid).image(x + y), grid.x + grid.y[:, None])
 
 
 def test_a_moving_mesh_is_drawn_where_it_is():
@@ -146,7 +200,8 @@ def test_movies_have_a_frame_a_time_and_leave_no_trail(tmp_path):
     for name in ("é.gif", "é.mp4"):
         bubbletool.plot(flow(), tmp_path / name, show="phi", dpi=50)
     bubbletool.plot(flow(), tmp_path / "last.png", show="phi", dpi=50)
-    assert cv2.VideoCapture(str(tmp_path / "é.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+    with av.open(tmp_path / "é.mp4") as video:
+        assert (video.streams.video[0].codec.name, len(list(video.decode(video=0)))) == ("h264", 3)
     with Image.open(tmp_path / "é.gif") as movie, Image.open(tmp_path / "last.png") as last:
         assert movie.n_frames == 3
         still, errors = np.asarray(last.convert("RGB"), float), []
