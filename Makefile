@@ -1,5 +1,5 @@
-# make demo       both pipelines on the samples, into out/
-# make test       the tests          make lint       ruff and mypy
+# make demo       every pipeline on the samples, into out/
+# make test       the tests          make lint       ruff, mypy and the order of imports
 # make bench      every benchmark    make reproduce  the papers' results
 # make sweep      train-pinn over CASES and SEEDS; safe under -j
 #
@@ -18,7 +18,7 @@ LEARN      =
 SEEN_UNTIL = 6min
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
-BENCHMARKS = start_up pinn_accuracy pinn_step pinn_scaling readers extract rules simulate_flow simulate_raft
+BENCHMARKS = start_up commands pinn_accuracy pinn_step pinn_scaling readers extract rules simulate_flow simulate_raft
 
 PYTHON = python3
 VENV   = .venv
@@ -28,7 +28,7 @@ TOOL   = $(BIN)/bubbletool
 # The environment, with the extras in $1 and those asked for.
 needs  = $(addprefix $(VENV)/.has-,base $1 $(EXTRAS))
 
-.PHONY: demo flow foam test lint bench reproduce sweep install samples lock FORCE
+.PHONY: demo flow foam test lint check-install bench reproduce sweep install samples segmenter stub lock FORCE
 .PRECIOUS: $(VENV)/.has-%
 
 demo: flow foam
@@ -45,11 +45,22 @@ $(VENV)/.has-%: pyproject.toml requirements.lock | $(BIN)/uv
 	    --editable ".$(if $(filter base,$*),,[$*])"
 	@touch $@
 
+HASH := \#
+quote = '$(subst ','\'',$1)'
+# A path for the shell, whatever it holds. Anything else, such as a pattern or a list, is left to the shell.
+path  = $(if $(shell test -e $(call quote,$1) && echo yes),$(call quote,$1),$1)
+
 # A file that holds the text $2 and changes only with it, so that new options redo their step.
 define remember
-$1: $$(if $$(subst [$$(strip $2)],,[$$(shell cat $1 2>/dev/null)]),FORCE) | $$(call needs)
-	@mkdir -p $$(@D) && echo '$$(strip $2)' > $$@
+$1: $$(if $$(subst [$$(strip $2)],,[$$(shell cat '$1' 2>/dev/null)]),FORCE) | $$(call needs)
+	@mkdir -p '$$(@D)' && printf '%s\n' $$(call quote,$$(strip $2)) > '$$@'
 endef
+
+# FORCE if the target $1 is older than anything in the input $2, or than a file that the options $3 name.
+# These are no prerequisites, because make would split a name at a space and take run(1) for an archive.
+newer = $(shell { set -- $(call path,$2); [ -z "$$*" ] || find -L "$$@" -newer '$1' || echo missing; \
+    set -- $3; for word; do [ ! -f "$${word$(HASH)--*=}" ] || find -L "$${word$(HASH)--*=}" -newer '$1'; done; \
+    } 2>/dev/null | sed 's/.*/FORCE/;q')
 
 # --- Flow ---
 
@@ -59,20 +70,20 @@ flow: $F/score.json $F/comparison.png
 $(eval $(call remember,$F/.coarsen,$$(FLOW) $$(READ) $$(COARSEN)))
 $(eval $(call remember,$F/.train,train-pinn $$(TRAIN)))
 
-$F/coarse.nc: $(FLOW) $(wildcard $(FLOW)/*) $F/.coarsen
-	$(TOOL) coarsen $(FLOW) -o $@ $(READ) $(COARSEN)
+$F/coarse.nc: $F/.coarsen $(call newer,$F/coarse.nc,$(FLOW))
+	$(TOOL) coarsen $(call path,$(FLOW)) -o '$@' $(READ) $(COARSEN)
 
 $F/run/metrics.json: $F/coarse.nc $F/.train
-	$(TOOL) train-pinn $< -o $(@D) $(TRAIN)
+	$(TOOL) train-pinn '$<' -o '$(@D)' $(TRAIN)
 
 $F/prediction.nc: $F/run/metrics.json
-	$(TOOL) predict $(<D) --like $(FLOW) $(READ) -o $@
+	$(TOOL) predict '$(<D)' --like $(call path,$(FLOW)) $(READ) -o '$@'
 
 $F/score.json: $F/prediction.nc
-	$(TOOL) score $< $(FLOW) $(READ) --trained-on $F/coarse.nc -o $@
+	$(TOOL) score '$<' $(call path,$(FLOW)) $(READ) --trained-on '$F/coarse.nc' -o '$@'
 
 $F/comparison.png: $F/prediction.nc
-	$(TOOL) plot $< --reference $(FLOW) $(READ) -o $@
+	$(TOOL) plot '$<' --reference $(call path,$(FLOW)) $(READ) -o '$@'
 
 # --- Foam ---
 
@@ -83,21 +94,21 @@ $(eval $(call remember,$B/.extract,$$(FRAMES) $$(EXTRACT)))
 $(eval $(call remember,$B/.learn,learn-rules $$(LEARN)))
 $(eval $(call remember,$B/.forecast,$$(SEEN_UNTIL)))
 
-$B/bubbles.csv: $(FRAMES) $(shell find $(FRAMES) -type f -newer $B/bubbles.csv -exec echo FORCE \; 2>/dev/null | head -1) $B/.extract
-	$(TOOL) extract $(FRAMES) -o $@ $(EXTRACT)
+$B/bubbles.csv: $B/.extract $(call newer,$B/bubbles.csv,$(FRAMES),$(EXTRACT))
+	$(TOOL) extract $(call path,$(FRAMES)) -o '$@' $(EXTRACT)
 
-$B/rule.json: $B/bubbles.csv $B/.learn
-	$(TOOL) learn-rules $< -o $@ $(LEARN)
+$B/rule.json: $B/bubbles.csv $B/.learn $(call newer,$B/rule.json,,$(LEARN))
+	$(TOOL) learn-rules '$<' -o '$@' $(LEARN)
 
 $B/forecast.csv: $B/rule.json $B/.forecast
-	$(TOOL) predict $< --from $B/bubbles.csv --seen-until $(SEEN_UNTIL) -o $@
+	$(TOOL) predict '$<' --from '$B/bubbles.csv' --seen-until $(SEEN_UNTIL) -o '$@'
 
 $B/score.json: $B/forecast.csv
 	@echo "This forecast is of the foam that the rule was learnt on. The test on unseen data is in learn-rules' report."
-	$(TOOL) score $< $B/bubbles.csv -o $@
+	$(TOOL) score '$<' '$B/bubbles.csv' -o '$@'
 
 $B/forecast.png: $B/forecast.csv
-	$(TOOL) plot $< --reference $B/bubbles.csv -o $@
+	$(TOOL) plot '$<' --reference '$B/bubbles.csv' -o '$@'
 
 # --- Checks ---
 
@@ -108,6 +119,23 @@ lint: $(call needs,dev)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# A wheel with the oldest libraries that pyproject.toml allows, and then an install from the last commit's git
+# URL, each outside the checkout.
+check-install: $(BIN)/uv
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(BIN)/uv build --quiet --wheel --out-dir "$$place"; \
+	$(BIN)/uv venv --quiet --python $(BIN)/python "$$place/env"; \
+	install="$(BIN)/uv pip install --quiet --python $$place/env/bin/python"; \
+	tool="$$place/env/bin/bubbletool"; \
+	$$install --resolution lowest-direct --requirement pyproject.toml "$$place"/*.whl; \
+	$(MAKE) demo needs= TOOL="$$tool" OUT="$$place/out" TRAIN="--adam-steps 200 --lbfgs-steps 10"; \
+	$$install --no-deps --reinstall "bubbletool @ git+file://$(CURDIR)"; \
+	cp -r data-samples "$$place"; cd "$$place"; \
+	"$$tool" --help; \
+	"$$tool" extract data-samples/raft/frames --frames 0:2 -o bubbles.csv; \
+	"$$tool" plot data-samples/flow.nc --show phi --max-frames 3 -o flow.mp4
 
 bench: $(call needs,bench)
 	@for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
@@ -124,6 +152,14 @@ samples: $(call needs)
 	$(TOOL) simulate single-bubble -o data-samples/flow.nc --resolution 39 --duration 2000us --times 21 \
 	    --interface-width 1 --reinitialisation 4
 	$(TOOL) simulate raft -o data-samples/raft --bubbles 120 --frames 80 --pixel-size 0.025 --image-format jpg
+
+segmenter: $(call needs)
+	$(BIN)/python -m bubbletool.foam.segment.pretrain
+
+stub: $(call needs,dev)
+	$(BIN)/python -m tools.stub bubbletool/__init__.pyi
+	$(BIN)/ruff check --quiet --select I --fix bubbletool/__init__.pyi
+	$(BIN)/ruff format --quiet bubbletool/__init__.pyi
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-annotate --no-header \

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 STAND_IN = """
 import os, pathlib, sys, time
 command, output = sys.argv[1], pathlib.Path(sys.argv[sys.argv.index("-o") + 1])
+assert command != "extract" or os.path.isdir(sys.argv[2])
 with open("calls", "a") as calls:
     print(command, file=calls)
 if sys.argv[-1].startswith("gpu:"):
@@ -60,6 +61,24 @@ def test_the_demo_redoes_only_what_changed(make, tmp_path):
         "plot",
     ]
     assert make("Makefile", "flow", "TRAIN=--seed 1", "FLOW=b/flow.nc")[0] == "coarsen"
+
+
+@pytest.mark.parametrize("name", ["run(1)", "Ann's run 2", "a&b,c"])
+def test_an_input_may_have_any_name(make, tmp_path, name):
+    (tmp_path / "frames").rename(tmp_path / name)
+    assert make("Makefile", "foam", f"FRAMES={name}", "OUT=out(1)")[0] == "extract"
+    assert make("Makefile", "foam", f"FRAMES={name}", "OUT=out(1)") == []
+    (tmp_path / name / "1.png").unlink()
+    assert make("Makefile", "foam", f"FRAMES={name}", "OUT=out(1)")[0] == "extract"
+
+
+@pytest.mark.parametrize("option", ["--times 'my times.txt'", "--times='my times.txt'"])
+def test_an_edited_times_file_redoes_the_extraction(make, tmp_path, option):
+    (tmp_path / "my times.txt").write_text("0")
+    assert make("Makefile", "foam", f"EXTRACT={option}")[0] == "extract"
+    assert make("Makefile", "foam", f"EXTRACT={option}") == []
+    (tmp_path / "my times.txt").write_text("30")
+    assert make("Makefile", "foam", f"EXTRACT={option}")[0] == "extract"
 
 
 def test_a_sweep_gives_each_job_a_gpu_of_its_own(make):

@@ -1,8 +1,9 @@
-"""Print `bubbletool/__init__.pyi`, from which type checkers and editors learn the API's keywords."""
+"""Write `bubbletool/__init__.pyi`, from which type checkers and editors learn the API's keywords."""
 
 import inspect
 import sys
 import typing
+from pathlib import Path
 
 import bubbletool
 from bubbletool.settings import alternatives
@@ -55,4 +56,4 @@ def stub() -> str:
 
 
 if __name__ == "__main__":
-    print(stub())
+    Path(sys.argv[1]).write_text(stub() + "\n", encoding="utf-8")

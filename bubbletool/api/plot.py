@@ -141,6 +141,6 @@ def _model(source: Any, kind: str) -> Figure:
         run = load_run(source)
         return plot_run(run.history, run.metrics)
     from bubbletool.plots.rule import plot_rule
-    from bubbletool.rules import load_rule
+    from bubbletool.rules.rule import load_rule
 
     return plot_rule(load_rule(source) if isinstance(source, str | os.PathLike) else source)

@@ -3,10 +3,12 @@
 import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
+from scipy.spatial import ConvexHull
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions
 from bubbletool.flow.interpolation import linear_weights
+from bubbletool.flow.mesh import triangle_areas, triangles
 from bubbletool.flow.region import match_nodes, match_times
 
 #: Fewer shared nodes than this share of the smaller mesh are a coincidence, not an overlap.
@@ -17,6 +19,12 @@ def _span(values: np.ndarray) -> str:
     return f"{np.nanmin(values):g} to {np.nanmax(values):g}"
 
 
+def _is_convex(fields: xr.Dataset, index: int) -> bool:
+    points = positions(fields, index)
+    hull = ConvexHull(points[np.isfinite(points).all(axis=1)])
+    return bool(triangle_areas(points, triangles(fields, index)).sum() > (1 - 1e-9) * hull.volume)
+
+
 def _in_holes(
     fields: xr.Dataset, index: int, wanted: np.ndarray, weights: np.ndarray, corners: np.ndarray
 ) -> np.ndarray:
@@ -24,7 +32,7 @@ def _in_holes(
     from bubbletool.flow.triangulation import triangulation
 
     inside = (weights >= -1e-9).all(axis=1)
-    if not inside.any() or (mesh := triangulation(fields, index)) is None:
+    if not inside.any() or _is_convex(fields, index) or (mesh := triangulation(fields, index)) is None:
         return np.zeros(len(wanted), bool)
     # A point on the outer edge of the mesh is moved off it, where rounding would decide.
     nudged = wanted[inside] + 1e-4 * (corners[inside].mean(axis=1) - wanted[inside])

@@ -150,7 +150,8 @@ class Outputs:
     def _make_folder(self, folder: Path) -> None:
         """Make `folder`, and remove it at the end if it is still empty."""
         if not folder.exists():
-            folder.mkdir(parents=True, exist_ok=True)
+            self._make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
             self._held.callback(_remove_if_empty, folder)
 
     def _check_not_input(self, path: Path) -> None:
@@ -228,6 +229,8 @@ class Outputs:
             if names or claim.record_file.exists():
                 Record(claim.kind, kept | {name: digest(drafts[name]) for name in names}).write(aside / "new")
                 records.append((aside / "new", claim.record_file))
+        if coming:
+            os.utime(coming[-1][0])  # for make, the first output is the newest
         if len(coming) == 1 and len(leaving) <= 1 and not records:
             coming[0][0].replace(coming[0][1])
         else:

@@ -10,8 +10,9 @@ from bubbletool.flow.dataset import mesh_moves, positions
 from bubbletool.flow.triangulation import triangulation
 from bubbletool.plots.sheet import Box
 
-#: More nodes than this are finer than an image shows, and slow to triangulate.
-MOST_NODES = 300_000
+#: More nodes than this are about as fine as a map shows, and Matplotlib takes seconds to search their mesh.
+MOST_NODES = 120_000
+MOST_NODES_WITH_CELLS = 300_000  #: cells show holes that are too small to find from a sample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,12 +41,14 @@ def bounds(*meshes: xr.Dataset) -> Box:
 
 
 def thinned(fields: xr.Dataset) -> xr.Dataset:
-    """Of a large fixed mesh without cells, one node in each square of a grid."""
-    if fields.sizes["node"] <= MOST_NODES or "cells" in fields.coords or mesh_moves(fields):
+    """Of a large fixed mesh, one node in each square of a grid."""
+    most = MOST_NODES_WITH_CELLS if "cells" in fields.coords else MOST_NODES
+    if fields.sizes["node"] <= most or mesh_moves(fields):
         return fields
     grid = Grid.over(bounds(fields), MOST_NODES)
     column, row = np.searchsorted(grid.x, fields["x"].values), np.searchsorted(grid.y, fields["y"].values)
-    return fields.isel(node=np.sort(np.unique(row * (len(grid.x) + 1) + column, return_index=True)[1]))
+    kept = np.sort(np.unique(row * (len(grid.x) + 1) + column, return_index=True)[1])
+    return fields.drop_vars("cells", errors="ignore").isel(node=kept)
 
 
 class _Found(TriFinder):
