@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted, ns
 
 from bubbletool.errors import InputError
-from bubbletool.foam.media import images, video
+from bubbletool.foam.media import images, names
+from bubbletool.foam.media.picture import Choice, Picture
 from bubbletool.outputs import PathLike
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,13 @@ Source = PathLike | Sequence[PathLike]
 class Frame:
     number: int  #: its place in the whole series, from 0
     path: Path
-    shape: tuple[int, int]  #: (rows, columns)
-    page: int | None = None  #: in a TIFF stack or a video
+    picture: Picture
+    page: int | None = None  #: its place in a stack or a video
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns)"""
+        return self.picture.shape
 
     @property
     def name(self) -> str:
@@ -51,19 +56,6 @@ def _pattern(path: Path) -> str:
     return re.sub(r"\d+(\.\d+)?", "#", path.stem.lower())
 
 
-def _in_order(paths: list[Path]) -> list[Path]:
-    """Natural order. 0.25 is a decimal, unless names such as 1.1 and 1.10 show that it is two counters."""
-    stems = [re.sub(r"(?<![\d.])(\d+)(?:\.(\d+))?(?![\d.])", _padded, path.stem) for path in paths]
-    if len(set(stems)) < len({path.stem for path in paths}):
-        stems = [path.stem for path in paths]
-    keys = {path: (str(path.parent), stem) for path, stem in zip(paths, stems, strict=True)}
-    return natsorted(paths, key=keys.__getitem__, alg=ns.IGNORECASE)
-
-
-def _padded(number: re.Match[str]) -> str:
-    return f"{number[1]}.{(number[2] or '').ljust(12, '0')}"
-
-
 def _usable(paths: Iterable[Path], skip: Sequence[Path]) -> list[Path]:
     skipped = {path.resolve() for path in skip}
     found = (
@@ -74,7 +66,7 @@ def _usable(paths: Iterable[Path], skip: Sequence[Path]) -> list[Path]:
         and not path.is_dir()
         and path.resolve() not in skipped
     )
-    return _in_order(list(found))
+    return names.in_order(list(found))
 
 
 def _without_strays(paths: list[Path], folder: Path) -> list[Path]:
@@ -85,9 +77,9 @@ def _without_strays(paths: list[Path], folder: Path) -> list[Path]:
         return paths
     rivals = [pattern for pattern, files in others if files > 1 and "#" in pattern]
     if rivals or count < len(paths) / 2:
-        names = " and ".join([main, (rivals or [others[0][0]])[0]])
+        ways = " and ".join([main, (rivals or [others[0][0]])[0]])
         raise InputError(
-            f"{folder} holds pictures named in several ways ({names}). Choose with a glob, "
+            f"{folder} holds pictures named in several ways ({ways}). Choose with a glob, "
             f'such as "{folder / main.replace("#", "*")}.*", or take all with "{folder / "*"}".'
         )
     log.warning(
@@ -121,61 +113,86 @@ def _files(source: Source, skip: Sequence[Path]) -> list[Path]:
             raise InputError(
                 f'{one} and {other.name} are the same frame. Choose with a glob, as in "*{one.suffix}".'
             )
-    return paths
+    names.check_layers(paths)
+    return names.from_the_start(paths)
 
 
-def _numbers(paths: Sequence[Path]) -> list[int]:
-    """Places in the series. Where a counter in the names skips, a frame is missing and keeps its place."""
-    counters = np.array([re.findall(r"\d{1,18}", path.stem)[-1:] or ["0"] for path in paths], int)[:, 0]
-    steps = np.diff(counters)
-    if (
-        len(steps) < 3
-        or len({re.sub(r"\d+(?=\D*$)", "", path.stem) for path in paths}) > 1
-        or steps.min() < 1
-    ):
-        return list(range(len(paths)))
-    step = steps.min()
-    # A clock in the names, as in 115959 and 120000, skips with no frame missing.
-    on_the_minute = (
-        (counters[:-1] % 100 < 60) & (counters[:-1] % 100 + step >= 60) & ((steps - step) % 40 == 0)
-    )
-    steps[on_the_minute] = step
-    if np.mean(steps == step) < 0.6 or (steps % step).any():
-        return list(range(len(paths)))
-    if after := [path for path, gap in zip(paths, steps, strict=False) if gap > step]:
-        log.warning("Frames are missing after %s. Later frames keep their numbers and times.", _listed(after))
-    return [0, *np.cumsum(steps // step).tolist()]
+def _video_frames(path: Path, choice: Choice, before: int | None) -> list[Frame]:
+    """Where the clock shows that frames were dropped, the later ones keep their places."""
+    from bubbletool.foam.media import video
+
+    pictures = video.describe(path, choice, before)
+    clock = [picture.clock for picture in pictures]
+    places = None if None in clock else names.intervals(np.array(clock))
+    numbers = list(range(len(pictures))) if places is None else places.tolist()
+    if dropped := numbers[-1] + 1 - len(numbers):
+        log.info("%s dropped %d frames. Later frames keep their numbers and times.", path, dropped)
+    return [Frame(numbers[page], path, picture, page) for page, picture in enumerate(pictures)]
 
 
-def find_frames(source: Source, skip: Sequence[Path] = ()) -> list[Frame]:
-    """All frames, in natural order, from the files' headers alone. Files in `skip` are no frames."""
-    paths = _files(source, skip)
+def find_frames(
+    source: Source, skip: Sequence[Path] = (), choice: Choice | None = None, before: int | None = None
+) -> list[Frame]:
+    """All frames, in order. Files in `skip` are no frames. A video is not read from the frame `before` on."""
+    paths, choice = _files(source, skip), choice or Choice()
     if paths[0].suffix.lower() in images.VIDEO_SUFFIXES:
-        return [Frame(page, paths[0], shape, page) for page, (_, shape) in enumerate(video.scan(paths[0]))]
-    frames: list[Frame] = []
-    extra = 0
-    for number, path in zip(_numbers(paths), paths, strict=True):
-        shapes = images.page_shapes(path)
-        for page, shape in enumerate(shapes):
-            frames.append(Frame(number + extra + page, path, shape, page if len(shapes) > 1 else None))
-        extra += len(shapes) - 1
-    return frames
+        return _video_frames(paths[0], choice, before)
+    contents = [images.describe(path, choice) for path in paths]
+    stacked = any(len(pictures) > 1 for pictures in contents)
+    places = None if stacked else names.places([path.stem for path in paths])
+    numbers = itertools.count() if places is None else iter(places.tolist())
+    return [
+        Frame(next(numbers), path, picture, page if len(pictures) > 1 else None)
+        for path, pictures in zip(paths, contents, strict=True)
+        for page, picture in enumerate(pictures)
+    ]
+
+
+def selected(selection: str | None) -> slice:
+    """The numbers in `START:STOP:STEP`, or the one that is `NUMBER`."""
+    text = ":" if selection is None else str(selection).replace(" ", "")
+    if not (match := re.fullmatch(r"(\d*)(?:(:)(\d*)(?::(0*[1-9]\d*)?)?)?", text)):
+        raise InputError(f"--frames is {selection!r}. Write it as START:STOP:STEP, such as 10:50 or ::2.")
+    start = int(match[1] or 0)
+    return slice(start, int(match[3]) if match[3] else None if match[2] else start + 1, int(match[4] or 1))
 
 
 def chosen(frames: Sequence[Frame], selection: str | None) -> list[Frame]:
-    """The frames whose numbers are in `START:STOP:STEP`, or the one that is `NUMBER`."""
-    if selection is None:
-        return list(frames)
-    match = re.fullmatch(r"(\d*)(?:(:)(\d*)(?::(0*[1-9]\d*)?)?)?", str(selection).replace(" ", ""))
-    if not match:
-        raise InputError(f"--frames is {selection!r}. Write it as START:STOP:STEP, such as 10:50 or ::2.")
-    start = int(match[1] or 0)
-    wanted = range(
-        start, int(match[3] or frames[-1].number + 1) if match[2] else start + 1, int(match[4] or 1)
-    )
+    wanted = range(frames[-1].number + 1)[selected(selection)]
     if not (found := [frame for frame in frames if frame.number in wanted]):
-        raise InputError(f"--frames {selection} holds no frame. They run from 0 to {frames[-1].number}.")
+        first, last = frames[0].number, frames[-1].number
+        raise InputError(f"--frames {selection} holds no frame. They run from {first} to {last}.")
     return found
+
+
+def _name_numbers(frame: Frame) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", frame.name)))
+
+
+def paired(frames: Sequence[Frame], others: Sequence[Frame], what: str = "picture") -> list[Frame]:
+    """For each of `frames` the one of `others` with its name, or else with the numbers in its name.
+
+    Two stacks or lone pictures of one length are paired in order. `what` is what `others` are.
+    """
+    keys: list[Callable[[Frame], object]] = [lambda frame: frame.name.lower(), _name_numbers]
+    if len(frames) == len(others) and len({frame.path for frame in (*frames, *others)}) <= 2:
+        keys = [lambda frame: frame.page]
+    for key in keys:
+        by_key, wanted = {key(other): other for other in others}, {key(frame) for frame in frames}
+        if len(by_key) == len(others) and len(wanted) == len(frames) and wanted <= set(by_key):
+            found = [by_key[key(frame)] for frame in frames]
+            for frame, other in zip(frames, found, strict=True):
+                if frame.shape != other.shape:
+                    raise InputError(f"{other} and {frame} differ in size. Give the same frames, uncropped.")
+            return found
+    lone = next((frame for frame in frames if key(frame) not in by_key), frames[0])
+    raise InputError(f"{lone} has no one {what} of the same name or number. Name the two sets alike.")
+
+
+def _load(frame: Frame, labels: bool, pixels: np.ndarray | None = None) -> np.ndarray:
+    if pixels is None:
+        (pixels,) = images.read_planes(frame.path, [frame.picture.plane], labels)
+    return (images.to_values if labels else images.to_grey)(pixels, frame.picture.sample)
 
 
 def loaders(frames: Sequence[Frame], labels: bool = False) -> Iterator[Callable[[], np.ndarray]]:
@@ -183,11 +200,15 @@ def loaders(frames: Sequence[Frame], labels: bool = False) -> Iterator[Callable[
 
     With `labels` they are the values of a label image, rather than brightness.
     """
-    if frames[0].in_video:
-        for pixels in video.read(frames[0].path, [frame.number for frame in frames]):
-            yield functools.partial(images.to_grey, pixels)
-    else:
-        for frame in frames:
-            yield functools.partial(
-                images.read_label_values if labels else images.read_image, frame.path, frame.page or 0
-            )
+    for path, group in itertools.groupby(frames, lambda frame: frame.path):
+        own = list(group)
+        planes = [frame.picture.plane for frame in own]
+        stream: Iterable[np.ndarray | None] = [None]  # a lone picture is decoded by the thread that needs it
+        if own[0].in_video:
+            from bubbletool.foam.media import video
+
+            stream = video.read(path, planes)
+        elif len(own) > 1:
+            stream = images.read_planes(path, planes, labels)
+        for frame, pixels in zip(own, stream, strict=True):
+            yield functools.partial(_load, frame, labels, pixels)

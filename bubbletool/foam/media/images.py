@@ -1,54 +1,33 @@
-"""Reading and writing single images."""
+"""Reading and writing images: TIFF through tifffile, and the other formats through Pillow."""
 
 import contextlib
-import math
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-import tifffile
-from PIL import Image, PngImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin
 
 from bubbletool.errors import InputError
+from bubbletool.foam.media import tiff
+from bubbletool.foam.media.picture import Choice, Picture, check_size, date_taken, decoding
 from bubbletool.outputs import PathLike
 
-TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".jp2", *TIFF_SUFFIXES)
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm", ".jp2", *tiff.SUFFIXES)
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
-MAX_MEGAPIXELS = 64
 NOTE_KEY = "bubbletool"
 
+_ANIMATED = ("GIF", "PNG", "WEBP")  #: a JPEG's further pictures are previews
+_DEEP_COLOUR = ("PNG", "PPM", "JPEG2000")  #: Pillow would cut these to 8 bits, so OpenCV decodes their colour
 _WARNING_FILTERS = threading.Lock()
 
 
-def check_size(path: PathLike, width: int, height: int) -> None:
-    if width * height > MAX_MEGAPIXELS * 1e6:
-        raise _too_large(path)
-
-
-def _too_large(path: PathLike) -> InputError:
-    return InputError(f"{path} is over the limit of {MAX_MEGAPIXELS} megapixels. Shrink it, or cut it up.")
-
-
 @contextlib.contextmanager
-def _decoding(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, FileNotFoundError, PermissionError, MemoryError):
-        raise
-    except Image.DecompressionBombError:
-        raise _too_large(path) from None
-    except Exception as error:  # each codec has errors of its own
-        raise InputError(f"Cannot read {path} as an image ({error}). Replace or repair the file.") from error
-
-
-@contextlib.contextmanager
-def opened(path: PathLike) -> Iterator[Image.Image]:
+def _opened(path: PathLike) -> Iterator[Image.Image]:
     """The image with only its header read, once its size is known to be within the limit."""
-    with _decoding(path):
+    with decoding(path):
         with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
             image = Image.open(path)
         with image:
@@ -56,67 +35,85 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
             yield image
 
 
-def page_shapes(path: Path) -> list[tuple[int, int]]:
-    """(rows, columns) of each frame in an image file, from its headers."""
-    if path.suffix.lower() not in TIFF_SUFFIXES:
-        with opened(path) as image:
-            return [(image.height, image.width)]
-    with _decoding(path), tifffile.TiffFile(path) as tiff:
-        shapes = [(page.aspage().imagelength, page.aspage().imagewidth) for page in tiff.pages]
-        check_size(path, *max(shapes, key=math.prod))
-        stack = tiff.imagej_metadata or {}
-        if stack.get("channels", 1) > 1 or stack.get("images", 0) > len(shapes):
-            raise InputError(
-                f"{path} has several channels, or is cut short. Save one channel as an image sequence."
-            )
-    return shapes[:1] if len(shapes) == 2 and shapes[0] != shapes[1] else shapes  # a thumbnail is no frame
+def _planes(image: Image.Image) -> int:
+    return getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
 
 
-def _pixels(path: PathLike, page: int, indices: bool) -> np.ndarray:
-    """(rows, columns) or (rows, columns, 3). With `indices`, a palette image gives its indices."""
-    if Path(path).suffix.lower() in TIFF_SUFFIXES:
-        with _decoding(path), tifffile.TiffFile(path) as tiff:
-            sheet = tiff.pages[page].aspage()
-            check_size(path, sheet.imagewidth, sheet.imagelength)
-            plain = sheet.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-            # Pillow knows more compressions and colour spaces; tifffile knows more types of number.
-            if plain and sheet.compression in tifffile.TIFF.DECOMPRESSORS:
-                pixels = sheet.asarray()
-                if "S" not in sheet.axes:
-                    return pixels
-                pixels = np.moveaxis(pixels, sheet.axes.index("S"), -1)
-                return pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0]
-    with opened(path) as image:
-        image.seek(page)
-        if image.mode in ("L", "F", "RGB") or image.mode[0] == "I" or (indices and image.mode == "P"):
-            return np.asarray(image)
-        return np.asarray(image.convert("RGBA"))[..., :3]
+def describe(path: Path, choice: Choice) -> list[Picture]:
+    """Each frame of an image file, from its headers."""
+    if path.suffix.lower() in tiff.SUFFIXES:
+        return tiff.describe(path, choice)
+    choice.index(path, "z_slice", 1)
+    with _opened(path) as image:
+        exif = image.getexif() if "exif" in image.info else Image.Exif()
+        details = {
+            ExifTags.TAGS.get(tag, ""): value for tag, value in exif.get_ifd(ExifTags.IFD.Exif).items()
+        }
+        sample = choice.sample(path, 1 if Image.getmodebase(image.mode) == "L" else 3)
+        dates, note = (date_taken(details), exif.get(ExifTags.Base.DateTime)), image.info.get(NOTE_KEY)
+        shape = image.height, image.width
+        return [Picture(shape, plane, sample, None, *dates, note=note) for plane in range(_planes(image))]
 
 
-def to_grey(pixels: np.ndarray) -> np.ndarray:
+def read_planes(path: PathLike, planes: Sequence[int], stored: bool = False) -> Iterator[np.ndarray]:
+    """Each (rows, columns), or with colours last. With `stored`, a palette image gives its indices."""
+    if Path(path).suffix.lower() in tiff.SUFFIXES:
+        yield from tiff.read(Path(path), planes, stored)
+        return
+    with _opened(path) as image:
+        still = _planes(image) == 1
+        for plane in planes:
+            image.seek(plane)
+            if still and image.mode in ("RGB", "RGBA") and image.format in _DEEP_COLOUR:
+                yield cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., 2::-1]
+            elif (
+                image.mode in ("L", "F", "RGB")
+                or image.mode[0] == "I"
+                or stored
+                and still
+                and image.mode == "P"
+            ):
+                yield np.asarray(image)
+            else:
+                yield np.asarray(image.convert("RGBA"))
+
+
+def _colours(pixels: np.ndarray, sample: int | None) -> np.ndarray:
+    """Grey or red-green-blue, without alpha."""
+    if pixels.ndim == 2:
+        return pixels
+    return pixels[..., :3] if sample is None and pixels.shape[2] >= 3 else pixels[..., sample or 0]
+
+
+def to_grey(pixels: np.ndarray, sample: int | None = None) -> np.ndarray:
+    """Brightness, or the one colour `sample`: (rows, columns), as uint8, uint16 or float32."""
+    pixels = _colours(pixels, sample)
     if pixels.dtype == bool:
         pixels = pixels.astype(np.uint8) * 255
     elif pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     else:
-        pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    return cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+        pixels = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
+    pixels = np.ascontiguousarray(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
-def read_image(path: PathLike, page: int = 0) -> np.ndarray:
-    """Brightness, (rows, columns), as uint8, uint16 or float32. Alpha is ignored."""
-    return to_grey(_pixels(path, page, indices=False))
+def to_values(pixels: np.ndarray, sample: int | None = None) -> np.ndarray:
+    """The numbers that a label image or mask holds, (rows, columns); each colour is one number."""
+    pixels = _colours(pixels, sample)
+    if pixels.ndim == 2:
+        return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
+    red, green, blue = np.moveaxis(pixels, 2, 0)
+    if pixels.dtype.kind == "f" or ((red == green) & (green == blue)).all():
+        return to_grey(pixels)
+    wide, base = (np.int32, 1 << 8) if pixels.itemsize == 1 else (np.int64, 1 << 16)
+    return (red.astype(wide) * base + green) * base + blue
 
 
-def read_label_values(path: PathLike, page: int = 0) -> np.ndarray:
-    """The whole numbers of a label image or mask, (rows, columns); each colour is one number."""
-    pixels = _pixels(path, page, indices=True)
-    if pixels.ndim == 3:
-        grey = (pixels == pixels[..., :1]).all()
-        pixels = pixels[..., 0] if grey else pixels.astype(np.int64) @ np.array([1 << 32, 1 << 16, 1])
-    if pixels.min() < 0 or (pixels.dtype.kind == "f" and (pixels != np.round(pixels)).any()):
-        raise InputError(f"{path} is no label image: its values must be whole numbers, 0 outside bubbles.")
-    return pixels.astype(np.int64)
+def read_image(path: PathLike, plane: int = 0) -> np.ndarray:
+    """The brightness of one picture, as `to_grey` gives it."""
+    (pixels,) = read_planes(path, [plane])
+    return to_grey(pixels)
 
 
 def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
@@ -135,14 +132,9 @@ def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
 def write_image(pixels: np.ndarray, path: Path, quality: int | None = None, note: str | None = None) -> None:
     """Write grey pixels of 8 or 16 bits, or red-green-blue ones, in the format of the suffix.
 
-    `quality` is a JPEG's. A PNG can carry a `note`, which `read_note` gives back.
+    `quality` is a JPEG's. A PNG can carry a `note`, which `describe` gives back.
     """
     notes = PngImagePlugin.PngInfo()
     if note:
         notes.add_text(NOTE_KEY, note)
     Image.fromarray(pixels).save(path, quality=quality or 95, compress_level=1, pnginfo=notes)
-
-
-def read_note(path: Path) -> str | None:
-    with opened(path) as image:
-        return image.info.get(NOTE_KEY)

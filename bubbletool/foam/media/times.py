@@ -1,153 +1,129 @@
 """The time of each frame: from an interval, a list, the file names or the camera."""
 
 import contextlib
-import datetime
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tifffile
-from PIL import ExifTags
 
+from bubbletool import units
 from bubbletool.errors import InputError
-from bubbletool.foam.media import images, video
+from bubbletool.foam.media import names
 from bubbletool.foam.media.frames import Frame
 from bubbletool.settings import seconds
 
 log = logging.getLogger(__name__)
 
-_STAMP = re.compile(
-    r"(?<!\d)(\d{4})\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)\D?(\d\d)(?:\.(\d+)|[-_]?(\d{3})(?!\d))?"
-)
-_CLOCK = re.compile(r"(?<!\d)(\d+)[-:.h](\d\d)[-:.m](\d\d(?:\.\d+)?)(?!\d)")
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)[ _]?(ms|us|µs|s|min|h)(?:ec)?(?![a-z])")
 
-
-def _time_in(text: str) -> float | None:
-    """Seconds in a date and time, a clock time or numbers with units, anywhere in `text`."""
-    if stamp := _STAMP.search(text):
-        with contextlib.suppress(ValueError):
-            year, month, day, hour, minute, second = map(int, stamp.groups()[:6])
-            moment = datetime.datetime(year, month, day, hour, minute, second, tzinfo=datetime.UTC)
-            return moment.timestamp() + float(f"0.{stamp[7] or stamp[8] or 0}")
-    if clock := _CLOCK.search(text):
-        return float(np.dot([float(part) for part in clock.groups()], [3600, 60, 1]))
-    durations = _DURATION.findall(text.lower())
-    return sum(seconds(number + unit) for number, unit in durations) if durations else None
-
-
-def _counted_from_first(times: list[float], first: str) -> list[float]:
-    """Dates and clock times start at 0; durations stay as they are."""
-    start = times[0] if _CLOCK.search(first) or times[0] > 1e8 else 0
-    return [time - start for time in times]
-
-
-def _from_names(frames: Sequence[Frame]) -> list[float]:
-    times = []
-    for frame in frames:
-        time, numbers = _time_in(frame.path.stem), re.findall(r"\d+(?:\.\d+)?", frame.path.stem)
-        if time is None and not numbers:
+def _from_names(frames: Sequence[Frame]) -> np.ndarray:
+    stems = [frame.path.stem for frame in frames]
+    names.check_dates(stems)
+    if (times := names.times_in(stems)) is not None:
+        return times
+    numbers = [re.findall(r"\d+(?:\.\d+)?", stem)[-1:] for stem in stems]
+    for frame, number in zip(frames, numbers, strict=True):
+        if not number or names.duration_in(frames[0].path.stem) != names.duration_in(frame.path.stem):
             raise InputError(
                 f"{frame} has no time in its name, such as 90s or 2024-05-01_12-00-30. Use --interval."
             )
-        times.append(float(numbers[-1]) if time is None else time)
-    return _counted_from_first(times, frames[0].path.stem)
+    digits = [number[0] for number in numbers]
+    # Six digits that start with 00 are a padded number rather than the hour after midnight.
+    clocks = None if digits[0].startswith("00") else names.as_clocks(digits)
+    return np.array(digits, float) if clocks is None else clocks - clocks[0]
 
 
-def _exif_time(frame: Frame) -> float | None:
-    with images.opened(frame.path) as image:
-        image.seek(frame.page or 0)
-        exif = image.getexif()
-        details = exif.get_ifd(ExifTags.IFD.Exif)
-    stamp = details.get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime)
-    return _time_in(f"{stamp}.{str(details.get(ExifTags.Base.SubsecTimeOriginal, 0)).strip()}")
+def _own_times(frames: Sequence[Frame], trusting: bool) -> np.ndarray | None:
+    """Those that the pictures carry. Only if `trusting` does a video's clock or a file's date count."""
+    pictures = [frame.picture for frame in frames]
+    choices = [[names.date_in(picture.taken or "") for picture in pictures]]
+    if frames[0].path == frames[-1].path and (trusting or not frames[0].in_video):
+        choices.insert(0, [picture.clock for picture in pictures])
+    if trusting:
+        choices.append([names.date_in(str(picture.saved)) for picture in pictures])
+    times = next((np.array(times, float) for times in choices if None not in times), None)
+    return None if times is None else times - times[0]
 
 
-def _from_camera(frames: Sequence[Frame]) -> list[float]:
-    first = frames[0]
-    if first.in_video:
-        return [time or 0.0 for time, _ in video.scan(first.path)]
-    if first.page is not None:
-        with tifffile.TiffFile(first.path) as tiff:
-            stack = tiff.imagej_metadata or {}
-        if stack.get("finterval"):
-            unit = {"sec": "s", "msec": "ms", "hr": "h"}.get(stack.get("tunit", "s"), stack.get("tunit", "s"))
-            return [frame.number * seconds(f"{stack['finterval']}{unit}") for frame in frames]
-    times = []
-    for frame in frames:
-        if (time := _exif_time(frame)) is None:
-            raise InputError(f"{frame} has no timestamp from its camera. Use --interval, or another --times.")
-        times.append(time)
-    return times
-
-
-def _entry(text: str) -> float | None:
-    with contextlib.suppress(InputError):
-        return seconds(text)
-    return _time_in(text)
-
-
-def _from_list(given: str, count: int) -> list[float]:
-    if (
-        re.fullmatch(r"\s*[\d.][^/\\]*,[^/\\]*", given)
-        or _entry(given) is not None
-        and not Path(given).is_file()
-    ):
-        name, entries = "--times", given.split(",")
-    elif Path(given).is_file():
-        name, lines = given, Path(given).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        entries = [re.sub(r"^(\d+),(\d+)$", r"\1.\2", line.strip(' \t";,')) for line in lines]
-        entries = [entry for entry in entries if entry]
-        if len(entries) == count + 1 and _entry(entries[0]) is None:
-            # The heading may name the unit, as in "time (min)".
-            unit = re.search(r"[\s(\[_/](ms|min|h)(?:inutes?|utes?|ours?)?\b", entries.pop(0).lower())
-            entries = [
-                entry + unit[1] if unit and entry[-1].isdigit() and ":" not in entry else entry
-                for entry in entries
-            ]
-    else:
+def _entries(given: str, count: int) -> tuple[str, list[str]]:
+    """What to call a list of times or a file of them, and its entries."""
+    if not os.path.isfile(given):  # noqa: PTH113 (a long list is no error)
+        if re.fullmatch(r"\s*[\d.][^/\\]*", given) and not re.search(r"\.[a-z]+$", given):
+            return "--times", given.split(",")
         raise InputError(f"--times is {given!r}. Give names, camera, a list such as 0,30s,2min, or a file.")
+    lines = Path(given).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    entries = [re.sub(r"^(\d+),(\d+)$", r"\1.\2", line.strip(' \t";,')) for line in lines]
+    entries = [entry for entry in entries if entry]
+    if len(entries) == count + 1 and entries[0][0].isalpha():
+        unit = units.split_unit(heading := entries.pop(0))[1]
+        if unit and not any(":" in entry for entry in entries):
+            if units.factor(unit, "s") is None:
+                raise InputError(f"{given}: the unit in {heading!r} is not one of time. Write s, min or h.")
+            entries = [f"{entry} {unit}" if entry[-1].isdigit() else entry for entry in entries]
+    return given, entries
+
+
+def _from_list(given: str, count: int) -> np.ndarray:
+    name, entries = _entries(given, count)
+    if len(entries) != count:
+        raise InputError(
+            f"{name} has {len(entries)} times, and there are {count} frames. Give one for each frame."
+        )
     times = []
     for entry in entries:
-        if (time := _entry(entry)) is None:
-            raise InputError(
-                f"{name}: {entry!r} is not a time. Give one a frame, such as 90, 1.5min or 12:00:30."
-            )
-        times.append(time)
-    if len(times) != count:
-        raise InputError(
-            f"{name} has {len(times)} times, and there are {count} frames. Give one for each frame."
-        )
-    return _counted_from_first(times, entries[0])
+        with contextlib.suppress(InputError):
+            times.append(seconds(entry))
+    if len(times) == count:
+        return np.array(times)
+    names.check_dates(entries)
+    spelled = [entry.strip() for entry in entries]
+    if (found := names.times_in(["0s" if entry == "0" else entry for entry in spelled])) is None:
+        odd = next((e for e in spelled if names.times_in([e]) is None and not e.isdigit()), spelled[-1])
+        raise InputError(f"{name}: {odd!r} is not a time. Write all alike, as 90, 1.5min or 12:00:30.")
+    return found
 
 
-def _rising(times: Sequence[float], frames: Sequence[Frame]) -> np.ndarray:
+def _rising(times: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
     if len(late := np.flatnonzero(np.diff(times) <= 0)):
         raise InputError(
-            f"The time of {frames[late[0] + 1]} is not later than the frame's before it. "
-            "Correct the times, or use --interval."
+            f"The time of {frames[late[0] + 1]} is not later than that of the frame before it. "
+            "Correct the times or the files' order, or use --interval."
         )
-    return np.round(np.array(times), 6)
+    return np.round(times, 6 if np.diff(times).min(initial=1) > 1e-2 else 12)
 
 
-def frame_times(frames: Sequence[Frame], interval: float | None, times: str | None) -> np.ndarray:
-    """Seconds for each of all the frames. Dates and cameras' times count from the first frame."""
+def _even(frames: Sequence[Frame], interval: float) -> np.ndarray:
+    numbers, stems = np.array([frame.number for frame in frames]), [frame.path.stem for frame in frames]
+    if frames[0].page is None and len(frames) > 1:
+        names.check_dates(stems)
+        if names.counters(stems) and names.places(stems) is None:
+            log.warning("The numbers in the names are uneven. Each frame is one --interval after the last.")
+    return numbers * interval
+
+
+def frame_times(
+    frames: Sequence[Frame], interval: float | None, times: str | None, related: bool = True
+) -> np.ndarray | None:
+    """Seconds for each of all the frames, or None if nothing gives them. Dates count from the first frame."""
     if interval is not None and times is not None:
         raise InputError("--interval and --times both set the times. Give only one.")
+    if interval is not None:
+        return _even(frames, interval)
     if times == "camera":
-        stamps = _from_camera(frames)
-        return _rising([stamp - stamps[0] for stamp in stamps], frames)
+        if (stamps := _own_times(frames, trusting=True)) is None:
+            bare = next((f for f in frames if not (f.picture.taken or f.picture.saved)), frames[0])
+            raise InputError(f"{bare} has no timestamp from its camera. Use --interval, or another --times.")
+        return _rising(stamps, frames)
     if times is not None:
         return _rising(_from_names(frames) if times == "names" else _from_list(times, len(frames)), frames)
-    if interval is None and len(frames) > 1:
-        with contextlib.suppress(InputError):
-            stamped = frame_times(frames, None, "camera")
-            log.warning(
-                "No --interval, so times are the files' own, %.4g s apart. Check that they are true.",
-                np.median(np.diff(stamped)),
-            )
-            return stamped
-        log.warning("No --interval or --times, so time_s counts frames. Rates will be per frame.")
-    return np.array([frame.number for frame in frames]) * (interval or 1.0)
+    if len(frames) == 1:
+        return np.array([0.0]) if frames[0].number == 0 and not frames[0].in_video else None
+    stamps = _own_times(frames, trusting=False) if related else None
+    # Stamps that repeat are too coarse for the series.
+    if stamps is None or not np.diff(stamps).all():
+        return None
+    stamps = _rising(stamps, frames)
+    log.info("The times are the pictures' own, %.4g s apart.", np.median(np.diff(stamps)))
+    return stamps

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam.media.images import check_size
+from bubbletool.foam.media.picture import Choice, Picture, check_size
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +59,14 @@ def _turns(frame: av.VideoFrame) -> int:
     return round(frame.rotation / 90) % 4
 
 
-def scan(path: Path, most: int | None = None) -> list[tuple[float | None, tuple[int, int]]]:
-    """For each frame, or the first `most`: when it is shown (s), and its (rows, columns)."""
-    return [
-        (frame.time, (frame.width, frame.height) if _turns(frame) % 2 else (frame.height, frame.width))
-        for frame in itertools.islice(_decoded(path), most)
-    ]
+def describe(path: Path, choice: Choice, most: int | None = None) -> list[Picture]:
+    """Each frame, or the first `most`. Only decoding them tells for sure which there are."""
+    choice.index(path, "z_slice", 1)
+    pictures = []
+    for plane, frame in enumerate(itertools.islice(_decoded(path), most)):
+        shape = (frame.width, frame.height) if _turns(frame) % 2 else (frame.height, frame.width)
+        pictures.append(Picture(shape, plane, choice.sample(path, 3), frame.time))
+    return pictures
 
 
 def read(path: Path, pages: Sequence[int]) -> Iterator[np.ndarray]:
