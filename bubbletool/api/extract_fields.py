@@ -101,7 +101,7 @@ def field_tables(source: Any, options: Mapping[str, Any], frames: slice = np.s_[
     period = [np.ptp(domain_of(fields).periodic.get(axis, 0.0)) / step for axis in "xy"]
     times = None if fields.attrs.get("timeless") else fields["time"].values
     tables = tabulate(
-        numbers.tolist(), times, measured, pixel_size=1000 * step, memory=0, period=period, merge="merge"
+        numbers.tolist(), times, measured, pixel_size=1000 * step, memory=0, period=period, exact=True
     )
     bubbles = (
         tables.bubbles if times is None else _with_speeds(tables.bubbles, 1000 * step * np.array(period))

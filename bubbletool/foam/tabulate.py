@@ -48,9 +48,9 @@ def _as_text(name: str) -> str:
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
-def _tracks(table: pd.DataFrame, memory: int, period: Sequence[float]) -> Tracks:
+def _tracks(table: pd.DataFrame, memory: int, period: Sequence[float], exact: bool) -> Tracks:
     """Bubbles are linked by position and size. Label images that are tracked give the tracks' numbers."""
-    tracks = follow(table, memory, period)
+    tracks = follow(table, memory, period, exact)
     if KNOWN_TRACK not in table:
         return tracks
     known, earlier = table[KNOWN_TRACK].to_numpy(), earlier_rows(table.assign(track=tracks.track))
@@ -82,19 +82,19 @@ def tabulate(
     unrelated: bool = False,
     period: Sequence[float] = (0.0, 0.0),
     files: Sequence[str] | None = None,
-    merge: str = "rupture",
+    exact: bool = False,
 ) -> Tables:
     """Track the bubbles of the frames with these `numbers`, and judge the result. There must be a bubble.
 
-    Every measured column is kept, with its lengths times `pixel_size` (mm) if that is given. `period` is as
-    for `follow`, and `merge` as for `find_events`.
+    Every measured column is kept, with its lengths times `pixel_size` (mm) if that is given. `period` and
+    `exact` are as for `follow`.
     """
     count = pd.Series([result.count for result in measured], pd.Index(numbers, name="frame"))
     filled = [result for result in measured if result.count]
     table = pd.concat([pd.DataFrame(result.columns) for result in filled], ignore_index=True)
     clock = {} if times is None else {"time": np.asarray(times, float)}
     table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": numbers, **clock}.items()})
-    tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period)
+    tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period, exact)
     drawings = Drawings.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
     pairs, neighbours = [], []
     for rows, result in zip(frame_rows(table), filled, strict=True):
@@ -104,13 +104,17 @@ def tabulate(
     table = table.sort_values(["frame", "track"], ignore_index=True)
     for role in table.columns.intersection(list(header.UNITS)):
         table[role] *= (pixel_size or 1.0) ** _POWERS.get(header.UNITS[role], 0)
+    if "hidden" in table:
+        table["hidden"] = table["hidden"].eq(True)  # frames from label images may not say
     if clock and not unrelated and "vx" not in table:
         table = table.assign(**velocities(table))
 
     related = table[table["frame"] == table["frame"].iat[0]] if unrelated else table
-    events = find_events(related, pairs[: related["frame"].nunique()], tracks, merge)
+    events = find_events(
+        related, pairs[: related["frame"].nunique()], tracks, "merge" if exact else "rupture"
+    )
     unexplained = np.array([result.unexplained for result in measured])
-    verdict = judge(count, unexplained, table, None if unrelated else events)
+    verdict = judge(count, unexplained, table, None if unrelated else events, exact)
     unit = "mm" if pixel_size else "px"
     names = {} if files is None else {"file": list(map(_as_text, files))}
     columns = {**clock, "count": count, **_per_frame(table, unit), **names, "verdict": verdict.frames}

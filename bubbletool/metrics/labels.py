@@ -1,8 +1,7 @@
 """Precision, recall and F1 of one set of label images or masks against another."""
 
 import logging
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +9,11 @@ import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.foam.media import images
-from bubbletool.foam.media.frames import Frame, Source, find_frames
-from bubbletool.foam.segment import label_images
+from bubbletool.foam.media.frames import Source, find_frames, paired
+from bubbletool.foam.segment.label_images import read_labels
 from bubbletool.outputs import PathLike
 
 log = logging.getLogger(__name__)
-
-_KEYS: Sequence[Callable[[Frame], object]] = (
-    lambda frame: frame.name.lower(),
-    lambda frame: tuple(map(int, re.findall(r"\d+", frame.name))),
-)
-
-
-def _paired(predicted: Sequence[Frame], true: Sequence[Frame]) -> list[tuple[Frame, Frame]]:
-    """Each reference with its prediction: by name, or else by the numbers in the names."""
-    if len(predicted) == len(true) and len({frame.path for frame in (*predicted, *true)}) <= 2:
-        return list(zip(predicted, true, strict=True))
-    for key in _KEYS:
-        by_key = {key(frame): frame for frame in predicted}
-        wanted = {key(frame) for frame in true}
-        if len(by_key) == len(predicted) and len(wanted) == len(true) and wanted <= set(by_key):
-            if len(predicted) > len(true):
-                log.info("Left out %d predicted images that have no reference.", len(predicted) - len(true))
-            return [(by_key[key(frame)], frame) for frame in true]
-    lone = next((frame for frame in true if key(frame) not in by_key), true[0])
-    raise InputError(f"{lone} has no one prediction of the same name or number. Name the two sets alike.")
-
-
-def _read(frame: Frame) -> np.ndarray:
-    values = images.read_label_values(frame.path, frame.page or 0)
-    if not label_images.is_drawn(values):
-        raise InputError(f"{frame} looks like a photograph. Score label images, as extract --labels writes.")
-    return label_images.to_labels(values)
 
 
 def _counted(labels: np.ndarray, mask: np.ndarray | None, min_area: int) -> tuple[np.ndarray, np.ndarray]:
@@ -113,13 +85,11 @@ def score_labels(
     if not 0.5 <= iou < 1:
         raise InputError(f"The intersection over union is {iou}. It must be at least 0.5 and below 1.")
     skip = [Path(mask)] if mask else []
-    pairs, matches = _paired(find_frames(prediction, skip), find_frames(reference, skip)), []
-    for predicted, true in pairs:
-        if predicted.shape != true.shape:
-            raise InputError(f"{predicted} and {true} differ in size. Score labels of the same frames.")
+    predictions, references, matches = find_frames(prediction, skip), find_frames(reference, skip), []
+    for predicted, true in zip(paired(references, predictions, "prediction"), references, strict=True):
         region = images.read_mask(mask, true.shape) if mask else None
-        matches.append(match_labels(_read(predicted), _read(true), region, min_area, iou))
-    each = [
-        {"name": true.name} | pooled_scores([match]) for (_, true), match in zip(pairs, matches, strict=True)
-    ]
+        matches.append(match_labels(read_labels(predicted), read_labels(true), region, min_area, iou))
+    if len(predictions) > len(references):
+        log.info("Left out %d predicted images that have no reference.", len(predictions) - len(references))
+    each = [{"name": true.name} | pooled_scores([one]) for true, one in zip(references, matches, strict=True)]
     return pooled_scores(matches) | {"iou_threshold": iou, "images": each}

@@ -100,7 +100,7 @@ def test_a_wrong_call_names_its_cause(cli, frames, tmp_path, options, cause):
 
 def test_outputs_replace_neither_frames_nor_each_other(cli, frames, tmp_path):
     call = ("extract", frames, "-o", tmp_path / "b.csv")
-    assert "holds the input" in cli(*call, "--overlay", frames, status=2).err
+    assert "is an input" in cli(*call, "--overlay", frames, status=2).err
     assert "overlap" in cli(*call, "--overlay", tmp_path / "x", "--labels", tmp_path / "x", status=2).err
 
 

@@ -118,7 +118,6 @@ def test_merges_and_break_ups_are_events():
     assert events[["frame", "event"]].to_numpy().tolist() == [[2, "merge"], [4, "breakup"]]
 
 
-@pytest.mark.xfail
 def test_fast_bubbles_are_followed_by_their_velocity():
     """Two alike pass each other, further in a step than they are wide."""
     frames = [discs((0.4, 0.1 + 0.2 * step, 0.07), (0.6, 0.9 - 0.2 * step, 0.07)) for step in range(5)]

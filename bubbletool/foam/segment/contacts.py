@@ -25,7 +25,7 @@ class Contacts:
     packed: bool  #: whether the bubbles are a foam, rather than dispersed
 
 
-def _looked_up(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+def looked_up(table: np.ndarray, index: np.ndarray) -> np.ndarray:
     """`table[index]`, written over `index`."""
     flat = index.reshape(-1)
     for start in range(0, len(flat), BAND):
@@ -60,7 +60,7 @@ def _zones(sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         empty.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     nearest -= 1
-    return _looked_up(sites[~empty], nearest), distance
+    return looked_up(sites[~empty], nearest), distance
 
 
 def _boundaries(zones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +94,7 @@ def _open_space(far: np.ndarray, reach: float, mask: np.ndarray | None) -> np.nd
     inside = np.append(True, ~at_edge(pieces, count - 1, mask))
     if inside.all():
         return np.zeros_like(far)
-    blocked = _looked_up(inside, pieces).astype(np.uint8)
+    blocked = looked_up(inside, pieces).astype(np.uint8)
     del pieces
     return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1
 

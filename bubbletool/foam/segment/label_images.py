@@ -1,49 +1,70 @@
 """Label images and masks: telling them from photographs, and turning them into bubbles."""
 
 import dataclasses
+import enum
 
 import cv2
 import numpy as np
 
+from bubbletool.errors import InputError
+from bubbletool.foam.media.frames import Frame, loaders
+from bubbletool.foam.segment.contacts import looked_up, pixel_counts
 from bubbletool.foam.segment.outlines import Outlines, Segmentation
 from bubbletool.foam.segment.settings import Polarity
 
+FLAT = 0.3  #: a drawn picture has this share of pixels equal to their neighbours; cells of 3 pixels have 0.44
+FRAME = 4  #: pixels: the widest line that other tools draw round the edge of a picture
+GIANT = 8  #: at a corner of a dry foam, a region this many times as large as the large cells is outside it
 
-def _flat(values: np.ndarray) -> np.ndarray:
-    """Which pixels equal their neighbours on the right and below."""
-    return (values[:-1, :-1] == values[1:, :-1]) & (values[:-1, :-1] == values[:-1, 1:])
+
+class Kind(enum.Enum):
+    PHOTOGRAPH = enum.auto()
+    LABELS = enum.auto()  #: flat patches, nearly each with a value of its own
+    MASK = enum.auto()  #: two values
+    SOFT_MASK = enum.auto()  #: two tones with smoothed edges, which a clean photograph may have too
+    PATCHES = enum.auto()  #: flat patches that share values, or none; also an underexposed photograph
+
+    @property
+    def surely_drawn(self) -> bool:
+        return self in (Kind.LABELS, Kind.MASK)
 
 
-def _regions_of_equal_value(values: np.ndarray) -> np.ndarray:
+def regions_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 4-connected regions of one value other than 0, numbered from 1, and each one's value."""
     from skimage.measure import label
 
-    return label(values, background=0, connectivity=1).astype(np.int32)
-
-
-def looks_like_labels(values: np.ndarray) -> bool:
-    """Whether a picture is flat patches, nearly each with a value of its own."""
-    filled = values[:-1, :-1] > 0
-    if np.count_nonzero(_flat(values) & filled) <= 0.3 * np.count_nonzero(filled):
-        return False
-    regions = _regions_of_equal_value(values)
-    distinct = len(np.unique(values[values > 0]))
-    # Without a background, the bands of a smooth gradient of light are such patches too.
-    return distinct > 1 and regions.max() <= 1.5 * distinct and (values.min() == 0 or _has_steps(values))
+    regions, count = label(values, background=0, return_num=True, connectivity=1)
+    own = np.zeros(count + 1, np.int64)
+    own[regions] = values
+    return regions.astype(np.int32, copy=False), own[1:]
 
 
 def _has_steps(values: np.ndarray) -> bool:
-    jumps = np.abs(np.concatenate([np.diff(values, axis=axis).ravel() for axis in (0, 1)]))
+    jumps = np.abs(np.diff(values[:: len(values) // 200 + 1].astype(np.int64)))
     return bool((jumps > 1).sum() > 0.3 * (jumps > 0).sum())
 
 
-def _mask_level(values: np.ndarray) -> float | None:
-    """The value between the two tones of a mask, whose edges may be smoothed. None if it is no mask."""
-    low, high = float(values.min()), float(values.max())
+def kind_of(values: np.ndarray) -> Kind:
+    """Whether a picture is a label image, a mask or a photograph."""
+    low, high = values.min(), values.max()
+    whole = values.dtype.kind != "f" or bool((values == np.round(values)).all())
+    flat = (values[:-1, :-1] == values[1:, :-1]) & (values[:-1, :-1] == values[:-1, 1:])
+    if not whole or not low >= 0 or np.count_nonzero(flat) < FLAT * flat.size:
+        return Kind.PHOTOGRAPH
     if ((values == low) | (values == high)).all():
-        return (low + high) / 2
-    between = np.abs(values - (low + high) / 2) < 0.3 * (high - low)
+        return Kind.MASK if low < high else Kind.PATCHES
+    filled = values[:-1, :-1] > low
+    if np.count_nonzero(flat & filled) > FLAT * np.count_nonzero(filled):
+        # The value with most pieces may be the liquid's.
+        pieces = np.sort(np.unique(regions_of(values)[1], return_counts=True)[1])[:-1]
+        # Without a background of 0, the bands of a smooth gradient of light are such patches too.
+        if pieces.mean() <= 1.5 and (low == 0 or _has_steps(values)):
+            return Kind.LABELS
+    between = np.abs(values - np.float32(low / 2 + high / 2)) < 0.3 * float(high - low)
     thick = cv2.erode(between.view(np.uint8), np.ones((3, 3), np.uint8)).sum() > 0.02 * between.sum()
-    return None if thick or between.mean() > 0.15 or looks_like_labels(values) else (low + high) / 2
+    if not thick and between.mean() <= 0.15:
+        return Kind.SOFT_MASK
+    return Kind.PATCHES if low == 0 else Kind.PHOTOGRAPH
 
 
 def _compactness(phase: np.ndarray) -> float:
@@ -54,32 +75,45 @@ def _compactness(phase: np.ndarray) -> float:
     return float(np.sqrt(area[round_]).sum())
 
 
-def is_flat(values: np.ndarray) -> bool:
-    return min(values.shape) < 2 or _flat(values).mean() > 0.3
+def _surround(regions: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Which regions are the space round the bubbles. Those of one of `groups`, from 0, are taken together."""
+    areas = np.bincount(groups, pixel_counts(regions, len(groups)))
+    sides = np.zeros(len(areas), int)
+    for strip in (regions[:FRAME], regions[-FRAME:], regions[:, :FRAME], regions[:, -FRAME:]):
+        sides[np.unique(groups[strip[strip > 0] - 1])] += 1
+    outside = (sides == 4) & (len(areas) > 1)
+    if len(areas) > 10 and areas.sum() > 0.8 * regions.size:
+        outside |= (sides >= 2) & (areas > GIANT * np.quantile(areas, 0.9, method="lower"))
+    return outside[groups]
 
 
-def is_drawn(values: np.ndarray, strictly: bool = False) -> bool:
-    """Whether a picture can be a label image or a mask or, `strictly`, cannot be a photograph."""
-    if not is_flat(values):
-        return False
-    if strictly:
-        return bool(np.isin(values, (0, 1)).all() and values.any()) or looks_like_labels(values)
-    return values.min() == 0 or looks_like_labels(values) or _mask_level(values) is not None
-
-
-def to_labels(values: np.ndarray, polarity: Polarity = "auto") -> np.ndarray:
-    """Number the 4-connected regions of a label image or mask from 1.
+def to_labels(values: np.ndarray, kind: Kind, polarity: Polarity = "auto") -> tuple[np.ndarray, np.ndarray]:
+    """The bubbles of a label image or mask, numbered from 1, and the value of each; in a mask, its number.
 
     A mask's bubbles are the tone that `polarity` names, or else the one that forms separate round regions.
     """
-    level = _mask_level(values)
-    if level is None:
-        return _regions_of_equal_value(values)
-    bright = values > level
-    if not bright.any():
-        return np.zeros(values.shape, np.int32)
-    dark = polarity == "dark" or (polarity == "auto" and _compactness(~bright) > _compactness(bright))
-    return cv2.connectedComponents((bright ^ dark).view(np.uint8), connectivity=4)[1]
+    if kind in (Kind.MASK, Kind.SOFT_MASK):
+        bright = values > values.min() / 2 + values.max() / 2
+        dark = polarity == "dark" or (polarity == "auto" and _compactness(~bright) > _compactness(bright))
+        count, regions = cv2.connectedComponents((bright ^ dark).view(np.uint8), connectivity=4)
+        own = np.arange(1, count)
+    else:
+        regions, own = regions_of(values if values.min() < values.max() else np.zeros_like(values))
+    groups = np.unique(own, return_inverse=True)[1] if kind is Kind.LABELS else np.arange(len(own))
+    kept = ~_surround(regions, groups) if len(own) else own > 0
+    return looked_up(np.append(0, np.cumsum(kept) * kept), regions), own[kept]
+
+
+def drawn_kind(values: np.ndarray, frame: Frame, advice: str) -> Kind:
+    if (kind := kind_of(values)) is Kind.PHOTOGRAPH:
+        raise InputError(f"{frame} looks like a photograph, not a label image of whole numbers. {advice}")
+    return kind
+
+
+def read_labels(frame: Frame) -> np.ndarray:
+    """The bubbles of a label image or mask, as int32 from 1."""
+    values = next(loaders([frame], labels=True))()
+    return to_labels(values, drawn_kind(values, frame, "Give labels, as extract --labels writes them."))[0]
 
 
 def _outline(inside: np.ndarray) -> np.ndarray:
@@ -104,8 +138,7 @@ def from_labels(labels: np.ndarray) -> Segmentation:
 
 def within_mask(found: Segmentation, mask: np.ndarray) -> Segmentation:
     """The bubbles that lie mostly in the mask, cut to it."""
-    whole = np.bincount(found.labels.ravel(), minlength=len(found.outlines) + 1)[1:]
-    inside = np.bincount(found.labels[mask], minlength=len(whole) + 1)[1:]
+    whole, inside = (pixel_counts(one, len(found.outlines)) for one in (found.labels, found.labels[mask]))
     cut = (inside < whole) & (2 * inside > whole)
     air = None if found.air is None else found.air & mask
     intact = found.select(inside == whole)

@@ -10,14 +10,12 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from bubbletool.foam.table.columns import frame_rows, without_units
+from bubbletool.foam.table.unions import Bubbles, Plane, inverse, nearest, unions
 
 CANDIDATES = 5  #: the nearest bubbles that one may be linked to
 GATE = 2.0  #: the dearest link
 GOOD = 0.25  #: a link this cheap is evidence of how the foam has moved
 UNSEEN_COST = 0.3  #: added for a bubble that was missing from the last frame
-#: Two bubbles are one if its gas is theirs to within this share of the smaller's, its centroid is theirs to
-#: within this share of its radius, and the smaller has this share of the gas. Chosen on simulated rafts.
-UNION_GAS, UNION_PLACE, UNION_SHARE = 0.35, 0.3, 0.04
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,96 +27,20 @@ class Tracks:
     split_from: dict[int, int] = dataclasses.field(default_factory=dict)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Bubbles:
-    at: np.ndarray  #: (bubbles, 2)
-    radius: np.ndarray
-    gas: np.ndarray  #: what mergers and break-ups conserve: the area, or about an axis the volume
-
-    def moved(self, shift: np.ndarray) -> "_Bubbles":
-        return _Bubbles(self.at + shift, self.radius, self.gas)
-
-    def and_those(self, more: "_Bubbles", keep: np.ndarray) -> "_Bubbles":
-        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
-        return _Bubbles(*(np.concatenate([own, others[keep]]) for own, others in pairs))
-
-
-class _Plane:
-    """The plane, which repeats along x or y where their `period` is not 0."""
-
-    def __init__(self, period: Sequence[float]) -> None:
-        self.repeats = np.array(period) > 0
-        self.period = np.where(self.repeats, period, 1.0)
-
-    def shortest(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors - self.repeats * self.period * np.round(vectors / self.period)
-
-    def tree(self, points: np.ndarray) -> KDTree:
-        if not self.repeats.any():
-            return KDTree(points)
-        # Twice, because the remainder of a tiny negative number rounds to the period.
-        inside = np.where(self.repeats, points % self.period % self.period, points)
-        return KDTree(inside, boxsize=self.period * self.repeats)
-
-
-def _nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return tree.query(points, list(range(1, min(count, tree.n) + 1)))
-
-
-def _inverse(match: np.ndarray, count: int) -> np.ndarray:
-    inverse = np.full(count, -1)
-    inverse[match[match >= 0]] = np.flatnonzero(match >= 0)
-    return inverse
-
-
-def _unions(
-    plane: _Plane, parts: _Bubbles, wholes: _Bubbles, match: np.ndarray, eligible: np.ndarray
-) -> list[tuple[int, int]]:
-    """(smaller, larger) `parts` whose summed gas and common centroid are those of one of `wholes`.
-
-    `match` gives each part's whole, or -1; the larger is linked there. Only the `eligible` take part.
-    """
-    at, gas = parts.at, parts.gas
-    loose = np.flatnonzero((match < 0) & eligible & (parts.radius > 0.3 * np.median(wholes.radius)))
-    if not len(loose):
-        return []
-    owner, found, used = _inverse(match, len(wholes.at)), [], np.zeros(len(at), bool)
-    near_parts = _nearest(plane.tree(at), at[loose], 12)[1]
-    near_wholes = _nearest(plane.tree(wholes.at), at[loose], 8)[1]
-    for one, partners, near in zip(loose, near_parts, near_wholes, strict=True):
-        partners = partners[(partners != one) & eligible[partners] & ~used[partners]][:, None]
-        total, least = gas[one] + gas[partners] + 1e-24, np.minimum(gas[one], gas[partners])
-        centre = at[one] + plane.shortest(at[partners] - at[one]) * (gas[partners] / total)[..., None]
-        off = np.linalg.norm(plane.shortest(centre - wholes.at[near]), axis=2)
-        misfit = np.maximum(
-            np.abs(wholes.gas[near] - total) / (UNION_GAS * least + 1e-24),
-            off / (UNION_PLACE * wholes.radius[near] + 1e-12),
-        )
-        free = (owner[near] == partners) | ((owner[near] < 0) & (match[partners] < 0))
-        misfit[~free | (least < UNION_SHARE * total)] = np.inf
-        if not used[one] and misfit.size and misfit.min() < 1:
-            row, column = np.unravel_index(misfit.argmin(), misfit.shape)
-            smaller, larger = sorted((one, partners[row, 0]), key=lambda bubble: gas[bubble])
-            match[smaller], match[larger], owner[near[column]] = -1, near[column], larger
-            used[[smaller, larger]] = True
-            found.append((int(smaller), int(larger)))
-    return found
-
-
 class _Step:
     """The bubbles that are remembered (old) and those of the next frame (new)."""
 
-    def __init__(self, plane: _Plane, old: _Bubbles, new: _Bubbles) -> None:
+    def __init__(self, plane: Plane, old: Bubbles, new: Bubbles) -> None:
         self.old, self.old_radius, self.new, self.new_radius = old.at, old.radius, new.at, new.radius
         self.plane, self.tree = plane, plane.tree(new.at)
         self.usual = float(np.median(new.radius)) + 1e-12
         # Bubbles far apart may move further than their own size and still be told from each other.
-        spacing = np.median(_nearest(self.tree, new.at[:: len(new.at) // 100 + 1], 2)[0][:, -1])
+        spacing = np.median(nearest(self.tree, new.at[:: len(new.at) // 100 + 1], 2)[0][:, -1])
         self.slack = max(0.3 * self.usual, 0.15 * float(spacing))
 
     def costs(self, shift: np.ndarray, rows: slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
         """For each old bubble, once shifted: its candidates, and what each would cost."""
-        distance, candidates = _nearest(self.tree, self.old[rows] + shift, CANDIDATES)
+        distance, candidates = nearest(self.tree, self.old[rows] + shift, CANDIDATES)
         before, after = self.old_radius[rows, None], self.new_radius[candidates]
         larger = np.maximum(before, after)
         moved, grown = (
@@ -152,7 +74,7 @@ class _Step:
         """Each old bubble's expected shift: the median of the sure links round it, which spread."""
         shift = np.broadcast_to(self.drift(), self.old.shape)
         known = 0
-        around = _nearest(self.plane.tree(self.old), self.old, 16)[1]
+        around = nearest(self.plane.tree(self.old), self.old, 16)[1]
         for _ in range(50):
             candidates, costs = self.costs(shift)
             best = costs.min(axis=1)
@@ -163,8 +85,8 @@ class _Step:
                 break
             known = len(sure)
             moves = self.new[candidates[sure, costs[sure].argmin(axis=1)]] - self.old[sure]
-            nearest = _nearest(self.plane.tree(self.old[sure]), self.old, 9)[1]
-            shift = np.median(self.plane.shortest(moves)[nearest], axis=1)
+            closest = nearest(self.plane.tree(self.old[sure]), self.old, 9)[1]
+            shift = np.median(self.plane.shortest(moves)[closest], axis=1)
             if known > 0.97 * len(self.old):
                 break
         return shift
@@ -192,30 +114,44 @@ class _Step:
         return np.where(match < count, match, -1)
 
 
-def follow(table: pd.DataFrame, memory: int = 2, period: Sequence[float] = (0.0, 0.0)) -> Tracks:
+def _own_moves(table: pd.DataFrame) -> np.ndarray:
+    """How far each bubble's velocity takes it by the next frame."""
+    frame, times = pd.factorize(table["time"].to_numpy())
+    return table[["vx", "vy"]].to_numpy(float) * np.diff(times, append=np.nan)[frame, None]
+
+
+def follow(
+    table: pd.DataFrame, memory: int = 2, period: Sequence[float] = (0.0, 0.0), exact: bool = False
+) -> Tracks:
     """Track a bubbles table that is in order of frames. A bubble may go unseen for `memory` frames.
 
     When two bubbles merge, or one breaks up, the larger keeps the track. `period` is the length after
-    which x and y repeat, or 0.
+    which x and y repeat, or 0. `exact` bubbles are a solver's: they may have velocities of their own, and
+    their gas is measured well enough to follow it into any number of pieces, however small.
     """
-    plain, plane = without_units(table), _Plane(period)
+    plain, plane = without_units(table), Plane(period)
     positions, radii = plain[["x", "y"]].to_numpy(float), np.sqrt(plain["area"].to_numpy(float) / np.pi)
     gas = plain["volume" if "volume" in plain else "area"].to_numpy(float)
+    ahead = (
+        _own_moves(plain)
+        if exact and {"vx", "vy", "time"} <= set(plain)
+        else np.full(positions.shape, np.nan)
+    )
     result, issued = Tracks(np.zeros(len(table), int)), 0
-    old, moves = _Bubbles(positions[:0], radii[:0], gas[:0]), positions[:0]
+    old, moves = Bubbles(positions[:0], radii[:0], gas[:0]), positions[:0]
     track, unseen = np.empty(0, int), np.empty(0, int)
     for rows in frame_rows(table) if len(table) else ():
-        new, numbers = _Bubbles(positions[rows], radii[rows], gas[rows]), result.track[rows]
+        new, numbers = Bubbles(positions[rows], radii[rows], gas[rows]), result.track[rows]
         source, pieces, new_moves = np.full(len(numbers), -1), [], np.full(new.at.shape, np.nan)
         if len(track):
             step = _Step(plane, old, new)
             shift = step.expected(moves)
             match, old = step.links(shift, UNSEEN_COST * (unseen > 0)), old.moved(shift)
-            joined = _unions(plane, old, new, match, unseen == 0)
+            joined = unions(plane, old, new, match, unseen == 0, exact)
             result.merged_into.update({int(track[small]): int(track[large]) for small, large in joined})
-            source, eligible = _inverse(match, len(numbers)), np.ones(len(numbers), bool)
+            source, eligible = inverse(match, len(numbers)), np.ones(len(numbers), bool)
             eligible[[match[large] for _, large in joined]] = False
-            pieces = _unions(plane, new, old, source, eligible)
+            pieces = unions(plane, new, old, source, eligible, exact)
             linked, before = source >= 0, source[source >= 0]
             for returned in track[before[unseen[before] > 0]]:  # its film was missed, not broken
                 result.merged_into.pop(int(returned), None)
@@ -226,7 +162,8 @@ def follow(table: pd.DataFrame, memory: int = 2, period: Sequence[float] = (0.0,
         numbers[fresh] = issued + 1 + np.arange(len(fresh))
         issued += len(fresh)
         result.split_from.update({int(numbers[small]): int(numbers[large]) for small, large in pieces})
-        kept = (_inverse(source, len(track)) < 0) & (unseen < memory)
+        kept = (inverse(source, len(track)) < 0) & (unseen < memory)
+        new_moves = np.where(np.isnan(ahead[rows]), new_moves, ahead[rows])
         old, moves = new.and_those(old, kept), np.concatenate([new_moves, moves[kept]])
         track = np.concatenate([numbers, track[kept]])
         unseen = np.concatenate([0 * numbers, unseen[kept] + 1])

@@ -36,11 +36,11 @@ class Verdict:
 
     def __str__(self) -> str:
         if self.sound:
-            return "No sign of failure was found."
+            return "no sign of failure."
         doubted = sum(cause != SOUND for cause in self.frames)
         causes = [f"{text} ({n})" for cause, text in _MEANINGS.items() if (n := self.frames.count(cause))]
         return (
-            f"The extraction has failed in {doubted} of {len(self.frames)} frames: {'; '.join(causes)}. "
+            f"the extraction has failed in {doubted} of {len(self.frames)} frames: {'; '.join(causes)}. "
             f"Look at frame{'s' * (len(self.worst) > 1)} {', '.join(map(str, self.worst))}."
         )
 
@@ -68,14 +68,14 @@ def _series_doubts(count: pd.Series, table: pd.DataFrame, events: pd.DataFrame) 
 
 
 def judge(
-    count: pd.Series, unexplained: np.ndarray, table: pd.DataFrame, events: pd.DataFrame | None
+    count: pd.Series, unexplained: np.ndarray, table: pd.DataFrame, events: pd.DataFrame | None, exact: bool
 ) -> Verdict:
     """`count` is of each frame's bubbles, by its number. `events` is None for pictures that are no series.
 
-    Each doubt is a ratio to its limit.
+    `exact` outlines miss no bubble, so only their tracks are judged. Each doubt is a ratio to its limit.
     """
-    # A lone bubble may come into an empty view, or leave it; a foam does not.
-    alone = events is not None and count.median() <= FEW
+    # A few bubbles may come into an empty view, or leave it; a foam does not.
+    alone = events is not None and count[count > 0].median() <= FEW
     doubts = pd.DataFrame(
         {
             NO_BUBBLES: (count == 0) * (0.0 if alone else 1e3),
@@ -83,6 +83,7 @@ def judge(
             **({} if events is None else _series_doubts(count, table, events)),
         }
     )
+    doubts = doubts[[LOST]] if exact else doubts
     worst = doubts.max(axis=1)
     causes = doubts.idxmax(axis=1).where(worst > 1, SOUND)
     return Verdict(causes.tolist(), worst[worst > 1].nlargest(NAMED).index.tolist())
