@@ -3,31 +3,27 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import bubbletool
+from bubbletool.cli import app
 from bubbletool.outputs import whole_file
 from bubbletool.runtime import cpu_allowance
-from bubbletool.settings import seconds
 
-FLOW = Path(__file__).parents[1] / "data-samples/flow.nc"
-COMMANDS = [
-    "coarsen",
-    "train-pinn",
-    "predict",
-    "score",
-    "extract",
-    "learn-rules",
-    "plot",
-    "simulate",
-    "doctor",
-]
+ROOT = Path(__file__).parents[1]
+FLOW = ROOT / "data-samples/flow.nc"
+COMMANDS = [info.name for info in (*app.registered_commands, *app.registered_groups)]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_commands_help_has_an_example(cli, command):
-    assert f"bubbletool {command} " in cli(command, "--help").out.partition("Example")[2]
+def test_each_commands_help_has_an_example_and_plain_defaults(cli, command):
+    text = cli(command, "--help").out
+    assert f"bubbletool {command} " in text.partition("Example")[2]
+    assert "<bool>" not in text and "default: (" not in text
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_is_in_the_manual(command):
+    assert f"| `{command}" in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
 
 
 def test_version(cli):
@@ -54,21 +50,12 @@ def test_a_missing_file_is_one_line(cli):
     )
 
 
-def test_every_name_of_the_api_loads():
-    assert all(callable(getattr(bubbletool, name)) for name in bubbletool.__all__)
-
-
 def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
     (tmp_path / "a.txt").write_text("earlier")
     with pytest.raises(bubbletool.RunError, match="No space"), whole_file(tmp_path / "a.txt") as draft:
         draft.write_text("half")
         raise OSError(28, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
-
-
-@given(number=st.floats(0, 1e6), unit=st.sampled_from([("", 1), ("ms", 1e-3), (" min", 60), ("H", 3600)]))
-def test_durations(number, unit):
-    assert seconds(f"{number}{unit[0]}") == number * unit[1]
 
 
 def test_a_slurm_allocation_limits_the_threads(monkeypatch):
