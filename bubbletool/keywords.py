@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from bubbletool.settings import alternatives, described
+from bubbletool.settings import Replacing, alternatives, described
 
 #: Where a function's options are defined, unless by the command of the same name.
 SOURCES = {
@@ -44,7 +44,7 @@ def _options(name: str) -> tuple[list[dataclasses.Field[Any]], dict[str, str]]:
     module, _, member = SOURCES.get(name, f"cli.{name}:command").partition(":")
     source = getattr(importlib.import_module(f"bubbletool.{module}"), member)
     if isinstance(source, type):
-        kinds, texts = [source], {}
+        kinds, texts = [source], {field.name: described(field) for field in dataclasses.fields(Replacing)}
     else:
         own = inspect.signature(source.__wrapped__).parameters.values()
         options = {

@@ -51,6 +51,13 @@ def option(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+@dataclasses.dataclass(frozen=True)
+class Replacing:
+    """The option of every command that has an output."""
+
+    overwrite: bool = option(False, "Replace files that something else wrote, or that have changed since.")
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 

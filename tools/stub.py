@@ -5,6 +5,9 @@ import sys
 import typing
 from pathlib import Path
 
+import pandas
+import xarray
+
 import bubbletool
 from bubbletool.settings import alternatives
 
@@ -32,7 +35,7 @@ def spelled(kind: typing.Any, imports: set[str]) -> str:
 
 
 def definition(name: str, function: typing.Any, imports: set[str]) -> str:
-    hints = typing.get_type_hints(function, localns=CLASSES)
+    hints = typing.get_type_hints(function, localns=CLASSES | {"pd": pandas, "xr": xarray})
     parts = []
     for key, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY and "*" not in parts:

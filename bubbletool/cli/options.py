@@ -13,16 +13,11 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from bubbletool.settings import alternatives, described, flag, option
+from bubbletool.settings import Replacing, alternatives, described, flag
 
 Command = Callable[..., None]
 
 METAVARS = {int: "<int>", float: "<float>", str: "<str>", Path: "<path>"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Replacing:
-    overwrite: bool = option(False, "Replace files that something else wrote, or that have changed since.")
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
