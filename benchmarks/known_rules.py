@@ -5,10 +5,10 @@ import pandas as pd
 
 from bubbletool.foam.table.columns import with_units, without_units
 from bubbletool.metrics.perimeter_grid import Grid
-from bubbletool.rules import Rule
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.lagrangian.terms import growth
 from bubbletool.rules.links import link
+from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import RuleSettings
 
 RIM_LOSS = 0.0008  #: mm²/min

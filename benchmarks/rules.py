@@ -19,9 +19,9 @@ from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import foam_at
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.perimeter_grid import Grid
-from bubbletool.rules import Rule, load_rule
 from bubbletool.rules.engines import started_engine
 from bubbletool.rules.eulerian import model as eulerian
+from bubbletool.rules.rule import Rule, load_rule
 from bubbletool.runtime import Hardware
 
 ELONGATED, CIRCULAR = "rafts/elongated_truth.csv", "rafts/circular_truth.csv"

@@ -10,7 +10,7 @@ from bubbletool.rules.settings import BASELINE_NAMES, JobSettings, RuleSettings
 from bubbletool.runtime import Hardware
 
 if TYPE_CHECKING:
-    from bubbletool.rules import Rule
+    from bubbletool.rules.rule import Rule
 
 EPOCH_COLUMNS = {
     "target_time_s": "target (s)",
@@ -46,20 +46,23 @@ def command(
 
     Example: bubbletool learn-rules bubbles.csv -o rule.json --horizon 30min
     """
-    from bubbletool.api.learn_rules import figure_path, learn_rules
+    from bubbletool.api.learn_rules import FIGURE, learn_rules
+    from bubbletool.outputs import beside
 
     _print_rule(learn_rules(bubbles, output, preset=preset, test=test or (), prior=prior, **options))
-    console.wrote(output, figure_path(output))
+    console.wrote(output, beside(output, FIGURE))
 
 
 def _print_rule(rule: "Rule") -> None:
     on_grid = rule.settings.frame == "eulerian"
     print(rule.formula, end="\n\n")
     console.table(
-        "Baselines, fitted to the same data",
+        "Baselines, fitted to the same data and run forward as the sides change",
         ["", f"K₀ ({rule.unit}²/min)", "95% interval from", "to"],
         ([BASELINE_NAMES[name], law.rate_constant, law.low, law.high] for name, law in rule.laws.items()),
     )
+    if wet := rule.laws.get("wet_law"):
+        print(f"The wet law has a gap of {wet.gap:.3g} {rule.unit}; --gap sets it, or else it is fitted.\n")
     if on_grid:
         console.table(
             "Training: the paper's MAE and SSIM on the targets that were fitted",

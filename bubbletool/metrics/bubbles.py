@@ -1,7 +1,6 @@
 """Scores of a forecast of a foam, and of one measured table of bubbles against another."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +13,6 @@ from bubbletool.foam.table.columns import frame_rows, length_unit, require_times
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at
 from bubbletool.metrics.perimeter_grid import PAPER_CELL, Grid, grid_scores
-
-log = logging.getLogger(__name__)
 
 #: The column of a forecast that holds each baseline's area.
 BASELINES = {"no_change": "seen_area", "von_neumann": "von_neumann_area", "wet_law": "wet_law_area"}
@@ -198,23 +195,31 @@ def score_forecasts(
     return result | {"baselines": baselines | {"empty": on_grid([c.forecast.iloc[:0] for c in comparisons])}}
 
 
-def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) -> dict[str, Any]:
-    """Pair the bubbles of the frames that both tables have, by time or failing that by frame number."""
-    ours, theirs = (
-        table[table["area"] > 0].assign(time=np.round(table.get("time", np.nan), 6))
-        for table in (first, reference)
-    )
-    common = {key: np.intersect1d(ours[key].unique(), theirs[key].unique()) for key in ("time", "frame")}
+def _common_frames(first: pd.DataFrame, reference: pd.DataFrame) -> list[pd.DataFrame]:
+    """The bubbles of the frames that both tables have: by time, or by number if either has no times."""
+    tables, names = [first, reference], f"{source_name(first)} and {source_name(reference)}"
+    numbers = [table["frame"].unique() for table in tables]
+    # Where it had no times, version 0.1.0 wrote the frames' numbers in their place.
+    timed = all("time" in table and (table["time"] != table["frame"]).any() for table in tables)
+    keys = [table["time"].round(6) if timed else table["frame"] for table in tables]
+    if not timed and {numbers[0][0], numbers[1][0]} == {0, 1} and len(numbers[0]) == len(numbers[1]):
+        keys = [key - key.iat[0] for key in keys]  # Fiji counts from 1
+    shared = np.intersect1d(*(key.unique() for key in keys))
     # Clocks that differ still agree now and then, by chance.
-    key = "time" if 2 * len(common["time"]) > len(common["frame"]) else "frame"
-    if len(shared := common[key]) and key == "frame" and "time" in first and "time" in reference:
-        log.warning("The tables' times disagree, so their frames are paired by number.")
-    if not len(shared):
+    if 2 * len(shared) <= timed * len(np.intersect1d(*numbers)):
         raise InputError(
-            f"{source_name(first)} and {source_name(reference)} have no time or frame in common. "
-            "Check --interval."
+            f"{names} have too few {'times' if timed else 'frames'} in common. Check how each was made."
         )
-    ours, theirs = (table[table[key].isin(shared)] for table in (ours, theirs))
+    return [table[key.isin(shared)] for table, key in zip(tables, keys, strict=True)]
+
+
+def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) -> dict[str, Any]:
+    """Pair the bubbles of the frames that both tables have."""
+    if not (first["area"].any() and reference["area"].any()):
+        raise InputError(
+            f"{source_name(first)} or {source_name(reference)} has only bubbles of area 0. Check the export."
+        )
+    ours, theirs = _common_frames(first[first["area"] > 0], reference[reference["area"] > 0])
     partner = np.full(len(ours), -1)
     for rows, real_rows in zip(frame_rows(ours), frame_rows(theirs), strict=True):
         nearest = match(ours.iloc[rows], theirs.iloc[real_rows])
@@ -229,7 +234,7 @@ def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) 
     return {
         "kind": "measurement",
         "unit": unit,
-        "frames": len(shared),
+        "frames": ours["frame"].nunique(),
         "bubbles": len(found),
         "detection": {
             "precision": _share(len(found), len(ours)),

@@ -1,13 +1,16 @@
 """The genetic algorithm of the GPRL paper, with its Bayesian update from one epoch to the next."""
 
+import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bubbletool.errors import RunError
+from bubbletool.errors import InputError, RunError
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.job import Job
 from bubbletool.rules.settings import RuleSettings
@@ -18,6 +21,7 @@ Errors = Callable[[Any, Any, Mapping[str, Any]], Any]
 
 WORST = 1e12  #: the error of an organism whose forecast overflows
 TINY = 1e-12
+BYTES_A_GENE = 40  #: of peak memory, for each gene of each organism: ten copies in float32
 BATCH = 320_000  #: organisms times examples that are worked on at once
 
 
@@ -54,6 +58,20 @@ def bayesian_errors(errors: Any, prior_errors: Any) -> Any:
     return errors * prior_errors
 
 
+def _check_memory(organisms: int, genes: int) -> None:
+    """Refuse a population that cannot fit, since XLA crashes where it cannot have its memory."""
+    needed, limit = organisms * (genes + 1) * BYTES_A_GENE, math.inf
+    with contextlib.suppress(OSError, ValueError):  # a container's or a batch job's
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+    with contextlib.suppress(MemoryError):
+        if np.empty(needed, np.uint8).size < limit:  # only reserved, so it costs nothing
+            return
+    raise InputError(
+        f"--organisms {organisms} needs about {needed / 1e9:.2g} GB, which this job does not have. "
+        "Use fewer, or ask for more memory."
+    )
+
+
 class Evolution:
     """Evolves genes between the bounds `low` and `high` towards the least error.
 
@@ -64,6 +82,7 @@ class Evolution:
     def __init__(
         self, engine: Engine, errors: Errors, low: np.ndarray, high: np.ndarray, settings: RuleSettings
     ) -> None:
+        _check_memory(settings.organisms, len(low))
         self.engine, self.settings = engine, settings
         self.low, self.high = low.astype(np.float32), high.astype(np.float32)
         self._errors = functools.partial(errors, engine.arrays)

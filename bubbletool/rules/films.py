@@ -11,9 +11,40 @@ import numpy as np
 
 from bubbletool.foam.table.power_diagram import Contacts
 
-SHORTEST = 0.15  #: a shrinking film flips at this length
-MOBILITY = 3.3  #: how far unit tension moves a junction while a seven-sided bubble gains unit area
-SWEEPS = 10  #: relaxations between two changes of area
+SWEEPS = 10  #: relaxations between two changes of area; 25 forecast no better
+STEPS = 32  #: changes of area while a seven-sided bubble gains unit area; 64 forecast no better
+STAGES = 4  #: moments of the run whose films are kept
+#: Share of a cell's misfit in area that one sweep mends, and what is added to its squared lengths so that a
+#: tiny cell does not overshoot. Half or twice the first forecasts as well.
+STIFFNESS, SLACK = 0.3, 0.3
+#: A film in open air reaches this many of its bubbles' radii past the line between their centres, about
+#: where two round bubbles part, and at least this far past its junction.
+OUTER_REACH, OUTER_STUB = 0.6, 0.1
+#: A film of the power diagram up to this long may lie the wrong way round.
+DOUBTFUL = 0.7
+
+
+@dataclasses.dataclass(frozen=True)
+class Mechanics:
+    """The defaults forecast best over four simulated rafts, dry and drying. A rule stores its own."""
+
+    shortest: float = 0.1  #: a shrinking film flips at this length; 0.06 to 0.25 were tried
+    #: How far unit tension moves a junction while a seven-sided bubble gains unit area; 1.5 to 20 were tried.
+    mobility: float = 3.3
+    matched: bool = True  #: whether short films are first turned to agree with the table's sides
+
+
+MECHANICS = Mechanics()
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """The network at one moment. The open air is the cell after the last bubble."""
+
+    pairs: np.ndarray  #: (films, 2) cells
+    lengths: np.ndarray
+    excess: np.ndarray  #: each bubble's sides less six; 0 if it is cut or gone
+    alive: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,12 +53,16 @@ class Outlook:
     final_sides: np.ndarray
     final_area: np.ndarray
     shift: np.ndarray  #: (bubbles, 2) movement of the centre
+    stages: list[Stage]
 
 
 class Network:
     """A row of `films` is a start, an end, and the cells to the left and right. The last cell is air."""
 
-    def __init__(self, found: Contacts, position: np.ndarray, radius: np.ndarray, unit: float) -> None:
+    def __init__(
+        self, found: Contacts, position: np.ndarray, radius: np.ndarray, unit: float, shortest: float
+    ) -> None:
+        self.shortest = shortest
         self.air = len(radius)
         origin = position.mean(axis=0)
         centre, radius = (position - origin) @ [1, 1j] / unit, radius / unit
@@ -42,7 +77,8 @@ class Network:
         outward = -1j * across / distance
         foot = centre[right] + across * (1 + (radius[right] ** 2 - radius[left] ** 2) / distance**2) / 2
         reach = np.maximum(
-            0.6 * np.sqrt(radius[left] * radius[right]), ((junctions[start] - foot) / outward).real + 0.1
+            OUTER_REACH * np.sqrt(radius[left] * radius[right]),
+            ((junctions[start] - foot) / outward).real + OUTER_STUB,
         )
         films[outer, 1] = tips = len(junctions) + np.arange(len(outer))
         self.junctions = np.append(junctions, foot + outward * reach)
@@ -89,10 +125,10 @@ class Network:
         for _ in range(SWEEPS):
             vector = self.vectors()
             length = np.abs(vector)
-            pressure = (target - self.areas()) / (self._sum_round_cells(length**2, 1.0) + 0.3)
+            pressure = (target - self.areas()) / (self._sum_round_cells(length**2, 1.0) + SLACK)
             pressure[self.air] = 0.0
-            push = -0.3j * vector * (pressure[left] - pressure[right])
-            tension = pull * vector / np.maximum(length, SHORTEST)
+            push = -1j * STIFFNESS * vector * (pressure[left] - pressure[right])
+            tension = pull * vector / np.maximum(length, self.shortest)
             force = np.zeros_like(self.junctions)
             np.add.at(force, start, push + tension)
             np.add.at(force, end, push - tension)
@@ -126,9 +162,22 @@ class Network:
         self.sides[[left, right]] -= 1
         self.sides[[front, back]] += 1
         middle, vector = self.junctions[[start, end]].mean(), self.junctions[end] - self.junctions[start]
-        half = -0.75j * SHORTEST * np.exp(1j * np.angle(vector))
+        half = -0.75j * self.shortest * np.exp(1j * np.angle(vector))
         self.junctions[[start, end]] = middle - half, middle + half
         return True
+
+    def match(self, sides: np.ndarray) -> None:
+        """Flip short films, shortest first, where that on balance brings their cells nearer to `sides`."""
+        wrong = np.append(sides != self.sides[:-1], False)
+        lengths = np.abs(self.vectors())
+        suspects = np.flatnonzero((lengths <= DOUBTFUL) & wrong[self.films[:, 2:]].any(axis=1))
+        for film in suspects[np.argsort(lengths[suspects])].tolist():
+            start, end, *beside = self.films[film].tolist()
+            at_ends = set(self.films[self.films_at[start] + self.films_at[end], 2:].ravel().tolist())
+            changes = {cell: -1 if cell in beside else 1 for cell in at_ends - {self.air}}
+            votes = [change * np.sign(sides[cell] - self.sides[cell]) for cell, change in changes.items()]
+            if len(at_ends) == 4 and np.mean(votes) >= 0.5:
+                self.flip(film)
 
     def remove(self, cell: int) -> None:
         """Flip a cell's shortest films until three are left, and shrink those to a point."""
@@ -164,25 +213,37 @@ class Network:
 
 
 def run_ahead(
-    found: Contacts, position: np.ndarray, area: np.ndarray, sides: np.ndarray, cut: np.ndarray, gain: float
+    found: Contacts,
+    position: np.ndarray,
+    area: np.ndarray,
+    sides: np.ndarray,
+    cut: np.ndarray,
+    gain: float,
+    mechanics: Mechanics = MECHANICS,
 ) -> Outlook:
     """Run until a seven-sided bubble has gained the area `gain`. Bubbles `cut` by the border hold still."""
     if gain <= 0 or not len(found.pairs):
-        return Outlook(sides, sides, np.maximum(area + gain * (sides - 6), 0.0), np.zeros_like(position))
+        return Outlook(sides, sides, np.maximum(area + gain * (sides - 6), 0.0), np.zeros_like(position), [])
     unit = np.sqrt(area.mean() / np.pi)
-    network = Network(found, position, np.sqrt(area / np.pi), unit)
-    steps = int(np.clip(np.ceil(32 * gain / unit**2), 4, 100))
-    pull = min(MOBILITY * gain / unit**2 / (steps * SWEEPS), SHORTEST / 5)
+    network = Network(found, position, np.sqrt(area / np.pi), unit, mechanics.shortest)
+    steps = int(np.clip(np.ceil(STEPS * gain / unit**2), 4, 100))
+    pull = min(mechanics.mobility * gain / unit**2 / (steps * SWEEPS), mechanics.shortest / 5)
     free = np.ones(len(network.junctions))
     free[
         network.films[np.append(cut, False)[network.films[:, 2]] & (network.films[:, 3] == network.air), :2]
     ] = 0.0
     # The table's own sides and areas are the better ones, so the network supplies only their changes.
-    miscount, scale = sides - network.sides[:-1], network.areas()[:-1] / area
+    scale = network.areas()[:-1] / area
+    if mechanics.matched:
+        network.match(np.where(cut, network.sides[:-1], sides))
+    miscount, stages = sides - network.sides[:-1], []
     first_centres, shift = network.centres()[:-1], np.zeros_like(position)
     total, lived = np.zeros(len(area)), np.zeros(len(area))
-    for _ in range(steps):
+    for step in range(steps):
         alive = area > 0
+        if step in ((np.arange(STAGES) + 0.5) * steps / STAGES).astype(int):
+            lengths, excess = np.abs(network.vectors()), (sides - 6) * (alive & ~cut)
+            stages.append(Stage(network.films[:, 2:].copy(), lengths, excess, alive))
         total, lived = total + sides * alive, lived + alive
         area = np.maximum(area + gain / steps * (sides - 6) * (alive & ~cut), 0.0)
         for cell in np.flatnonzero(alive & (area == 0)).tolist():
@@ -190,7 +251,7 @@ def run_ahead(
         before = network.vectors()
         network.relax(np.append(area * scale, 0.0), pull, free)
         after = network.vectors()
-        collapsed = (np.abs(after) < np.minimum(np.abs(before), SHORTEST)) | (
+        collapsed = (np.abs(after) < np.minimum(np.abs(before), mechanics.shortest)) | (
             (after * before.conj()).real < 0
         )
         for film in np.flatnonzero(collapsed).tolist():
@@ -199,4 +260,4 @@ def run_ahead(
         sides = np.where(area > 0, network.sides[:-1] + miscount, sides)
         moved = (network.centres()[:-1] - first_centres) * unit
         shift = np.where(np.isfinite(moved) & (area > 0)[:, None], moved, shift)
-    return Outlook(total / lived, sides, area, shift)
+    return Outlook(total / lived, sides, area, shift, stages)

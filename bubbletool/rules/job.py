@@ -1,8 +1,6 @@
 """A learning job's memory across interruptions, and its time limit."""
 
 import logging
-import math
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,11 +14,9 @@ log = logging.getLogger(__name__)
 class Job:
     """Stages keep their progress in `state` (plain JSON values) and `arrays`, and call `step` as they go."""
 
-    def __init__(self, checkpoints: Checkpoints | None = None, max_time: float | None = None) -> None:
-        self.checkpoints = checkpoints
-        self.deadline = time.monotonic() + (math.inf if max_time is None else max_time)
-        self.stopped = False
-        saved = checkpoints.load() if checkpoints else None
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self.checkpoints, self.stopped = checkpoints, False
+        saved = checkpoints.load()
         if saved:
             log.info("Going on from the last checkpoint.")
         self.state: dict[str, Any] = saved[0] if saved else {}
@@ -32,7 +28,7 @@ class Job:
         The last checkpoint is that of the moment when time ran out, so that a later run can finish the work.
         """
         if not self.stopped:
-            self.stopped = time.monotonic() >= self.deadline
-            if self.checkpoints and (self.stopped or self.checkpoints.due):
+            self.stopped = self.checkpoints.out_of_time
+            if self.stopped or self.checkpoints.due:
                 self.checkpoints.save(self.state, arrays())
         return not self.stopped

@@ -12,7 +12,7 @@ from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.timeline import until
 from bubbletool.metrics.bubbles import Comparison, compare, score_forecasts
-from bubbletool.rules.classical import fit_laws
+from bubbletool.rules.classical import fit_laws, fit_von_neumann
 from bubbletool.rules.engines import started_engine
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.examples import Start, examples, spread, start_times
@@ -20,11 +20,15 @@ from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import model as lagrangian
 from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import RuleSettings
+from bubbletool.rules.soundness import check_tracks
 from bubbletool.runtime import Hardware
 
 log = logging.getLogger(__name__)
 
+PAPER_GAP = 0.25  #: mm
 FEWEST_BUBBLES = 15
+#: A patch holds a bubble's neighbours and some of theirs, unless the foam would then have too few patches.
+PATCH_BUBBLES, FEWEST_PATCHES = 15, 20
 MOST_EXAMPLES = 12_000  #: more would not change a rule of a few dozen parameters
 TESTED_STARTS = 14  #: in each table
 DRAWN_BUBBLES = 2000  #: the most that a rule file holds for its figure
@@ -55,7 +59,15 @@ def _cases(
             "or shorten --horizon."
         )
     bubble = np.random.default_rng(settings.seed).permutation(bubbles.ngroups)[bubbles.ngroup()]
-    return cases.assign(bubble=bubble)
+    return cases.assign(bubble=bubble, patch=_patches(cases, settings.seed))
+
+
+def _patches(cases: pd.DataFrame, seed: int) -> np.ndarray:
+    """Numbers, in a random order, for squares of each foam. Neighbours err alike, so they share a fold."""
+    bubbles = cases.groupby(["experiment", "track"])
+    side = np.sqrt(cases["area"].mean() * min(PATCH_BUBBLES, bubbles.ngroups / FEWEST_PATCHES)) or 1.0
+    squares = (bubbles[["x", "y"]].transform("first") // side).groupby([cases["experiment"], "x", "y"])
+    return np.random.default_rng(seed).permutation(squares.ngroups)[squares.ngroup()]
 
 
 def _example(comparison: Comparison, horizon: float) -> dict[str, Any]:
@@ -101,12 +113,16 @@ def learn(
     usable = [_start_times(foam, settings) for foam in foams]
     tested = [(foam, time) for foam in tests for time in spread(_start_times(foam, settings), TESTED_STARTS)]
     fitted = [times[: settings.epochs] if on_grid else times for times in usable]
+    for foam in [*foams, *tests]:
+        check_tracks(foam, settings.horizon)
     cases = _cases(foams, fitted, settings)
     held_out = cases["bubble"] < (0 if tests or on_grid else settings.hold_out * (cases["bubble"].max() + 1))
     training = cases[~held_out]
     if len(training) > MOST_EXAMPLES:
         training = training.sample(MOST_EXAMPLES, random_state=settings.seed).sort_index()
-    laws = fit_laws(training, settings)
+    laws = fit_laws(foams, settings.gap, settings.film_width)
+    if on_grid and settings.gap is None:
+        settings = dataclasses.replace(settings, gap=PAPER_GAP)
 
     model: Any = prior.model if prior else None
     epochs = [(foam, time) for foam, times in zip(foams, fitted, strict=True) for time in times]
@@ -116,7 +132,12 @@ def learn(
         if on_grid:
             model, history = eulerian.learn(epochs, settings, engine, job, model)
         else:
-            rate_constant = laws["von_neumann"].rate_constant
+            unseen = cases[held_out]
+            seen = [
+                foam[~foam["track"].isin(unseen["track"][unseen["experiment"] == k])]
+                for k, foam in enumerate(foams)
+            ]
+            rate_constant = fit_von_neumann(seen).rate_constant
             model, history = lagrangian.learn(foams, training, rate_constant, settings, engine, job, model)
     rule = Rule(unit, settings, model, laws, (prior.history if prior else []) + history, not job.stopped)
 

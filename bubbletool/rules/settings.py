@@ -6,6 +6,7 @@ from typing import Any, Literal
 from bubbletool.settings import option
 
 BUBBLES, GRID, EVOLUTION, JOB = "Lagrangian frame", "Eulerian frame", "Evolution", "Long jobs"
+LAWS = "Wet law"
 
 BASELINE_NAMES = {
     "no_change": "no change",
@@ -21,9 +22,15 @@ class RuleSettings:
     seed: int = option(0, "The same seed gives the same rule.", low=0, high=2**31 - 1)
     frame: Literal["lagrangian", "eulerian"] = option("lagrangian", "Follow bubbles, or watch a fixed grid.")
     gap: float | None = option(
-        None, "Distance between the plates, in the table's unit; 0.25 for a table in mm.", above=0
+        None,
+        "Distance between the plates, in the table's unit; else the wet law fits it.",
+        above=0,
+        high=1e9,
+        panel=LAWS,
     )
-    film_width: float = option(0.0, "Width of the thin films in the wet law, in the table's unit.", low=0)
+    film_width: float = option(
+        0.0, "Width of the thin films in the wet law, in the table's unit.", low=0, high=1e9, panel=LAWS
+    )
 
     max_terms: int = option(6, "Most terms in the rule.", low=1, high=12, panel=BUBBLES)
     min_gain: float = option(
@@ -78,6 +85,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 class JobSettings:
     """Options that may change when a job goes on from its checkpoint."""
 
+    despite_verdict: bool = option(False, "Learn from frames that extract doubted, too.")
     restart: bool = option(False, "Discard the checkpoint of an unfinished job.", panel=JOB)
     max_time: float | None = option(
         None, "End after this long with the best rule so far.", low=0, duration=True, panel=JOB

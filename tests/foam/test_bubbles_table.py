@@ -11,6 +11,7 @@ from bubbletool import InputError, read_bubbles, write_bubbles
 from bubbletool.foam.table.columns import length_unit
 from bubbletool.foam.table.header import is_bubbles_header
 from bubbletool.foam.table.power_diagram import contacts
+from bubbletool.foam.table.reading import read_tables
 from bubbletool.foam.table.timeline import foam_at
 
 CLEAN = """frame,time_s,track,x_mm,y_mm,area_mm2,perimeter_mm,sides,rim,neighbours
@@ -46,6 +47,13 @@ def test_what_is_written_is_read_back(read, tmp_path):
         CLEAN.replace(",", ", "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.upper(),
+        CLEAN.replace("time_s", "Time [hr]").replace(",90,", ",0.025,"),
+        CLEAN.replace("time_s", "Time (mins)").replace(",90,", ",1.5,"),
+        CLEAN.replace("time_s", "time_us").replace(",90,", ",90000000,"),
+        CLEAN.replace("\n", ",100\n").replace("neighbours,100", "neighbours,%Area"),
+        CLEAN.replace("\n", ",7\n").replace("neighbours,7", "neighbours,area_min"),
+        "".join(f"{line.split(',')[0]},{line}\n" for line in CLEAN.splitlines()),
+        CLEAN + CLEAN.partition("\n")[2],
         "Raft 3, second run\n\n" + CLEAN.replace("\n1,90,1", "\n\n,,,,,,,,,\n1,90,1"),
         CLEAN.replace("True", "yes").replace("False", "0"),
         CLEAN.replace("time_s", "Time (min)").replace(",90,", ",1.5,").replace("area_mm2", "Area [mm²]"),
@@ -124,12 +132,64 @@ def test_named_columns_and_units(read):
         (CLEAN.replace("1,90,2", "1,91,2"), "frame 1 has several times"),
         (CLEAN.replace("area_mm2", "area"), "area has pixels or no unit"),
         (CLEAN.replace("x_mm", "x (kg)"), r"unit of x \(kg\) is unknown"),
+        (CLEAN.replace("0.25,1.75,", "1.75,"), "line 3"),
+        ("frame,x,y,area,frame\n0,1,2,3,1\n", "two columns for frame, which differ. Remove one\\.$"),
         (CLEAN.replace("perimeter_mm", "x_um"), "two columns for x"),
     ],
 )
 def test_unusable_tables(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Results.xls", "ascii"), ("excel.txt", "utf-16")])
+def test_text_as_fiji_and_excel_save_it(read, name, encoding, tmp_path):
+    (tmp_path / name).write_text(CLEAN.replace(",", "\t"), encoding)
+    pd.testing.assert_frame_equal(read_bubbles(tmp_path / name), read(CLEAN))
+
+
+def test_shapes_speeds_and_verdicts_are_kept_in_our_units(read):
+    table = read(
+        "x_px,y_px,area_px2,diameter_px,major_px,volume_px3,vx_px_s,angle,confidence,hidden,verdict\n"
+        "1,2,4,2,3,8,5,30,,True,Lost tracks\n",
+        pixel_size=0.5,
+    )
+    wanted = {"diameter_mm": 1, "major_mm": 1.5, "volume_mm3": 1, "vx_mm_s": 2.5, "angle": 30, "hidden": True}
+    assert table.loc[0, list(wanted)].to_dict() == wanted and table["verdict"].tolist() == ["lost tracks"]
+
+
+def test_other_tools_details_that_are_not_ours_are_left_out(read):
+    table = read("x_mm,y_mm,area_mm2,Major,Angle,Confidence\n1,2,3,40,170,high\n")
+    assert list(table)[9:] == []
+
+
+@pytest.mark.parametrize("text", ["Diameter (µm)\n2000\n", f"volume_mm3\n{4 / 3 * np.pi}\n"])
+def test_sizes_alone_are_read_as_given(text, tmp_path):
+    (tmp_path / "sizes.csv").write_text(text, "utf-8")
+    (table,) = read_tables([tmp_path / "sizes.csv"], estimate=False)
+    assert table["area_mm2"].tolist() == pytest.approx([np.pi]) and "track" not in table
+    with pytest.raises(InputError, match="no columns x and y"):
+        read_bubbles(tmp_path / "sizes.csv")
+
+
+@pytest.mark.parametrize("option", [{"pixel_size": 0.1}, {"length_unit": "um"}, {"interval": "30s"}])
+def test_an_option_must_apply_to_one_table_at_least(read, option):
+    with pytest.raises(InputError, match="does not apply to .*table.csv"):
+        read(CLEAN, **option)
+    bare = pd.DataFrame({"frame": [0, 1], "x": 1, "y": 2, "area": 3})
+    pd.testing.assert_frame_equal(read_tables([read(CLEAN), bare], **option)[0], read(CLEAN))
+
+
+def test_a_later_interval_gives_the_true_times(read):
+    assert read(CLEAN, interval=90)["time_s"].max() == 90
+    ours = "frame,x_px,y_px,area_px2,verdict\n10,1,2,3,ok\n15,1,2,3,ok\n"
+    assert read(ours, interval=30)["time_s"].tolist() == [300, 450]
+    released = "frame,time_s,x_px,y_px,area_px2,label\n10,10,1,2,3,1\n15,15,1,2,3,1\n"
+    assert read(released, interval=30)["time_s"].tolist() == [300, 450]
+    counted = "t,x,y,area\n0,1,2,3\n1,1,2,3\n"
+    with pytest.raises(InputError, match="--column frame=NAME"):
+        read(counted, interval=30)
+    assert read(counted, interval=30, column="frame=t")["time_s"].tolist() == [0, 30]
 
 
 def test_headers():

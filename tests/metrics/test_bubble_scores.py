@@ -81,3 +81,13 @@ def test_two_measurements_with_unrelated_tracks(clock, capsys):
     assert scores["agreement"] == {"sides": 1, "rim": 1, "links": 48 / 49}
     print_scores(scores)
     assert "74 bubbles paired by position in 3 frames" in capsys.readouterr().out
+
+
+def test_frames_are_paired_by_number_only_without_times():
+    truth = bubble_foam(across=5, minutes=np.arange(3.0))
+    fiji = truth.drop(columns="time_s").assign(frame=truth["frame"] + 1)
+    assert score(fiji, truth)["mae"]["area"] == 0 and score(fiji, truth)["frames"] == 3
+    with pytest.raises(InputError, match="too few times in common"):
+        score(truth.assign(time_s=truth["time_s"] * 0.7), truth)
+    with pytest.raises(InputError, match="--interval"):
+        score(FORECAST.join(ORIGIN), fiji)

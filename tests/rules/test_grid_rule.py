@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from benchmarks import known_rules
 from bubbletool import InputError, learn_rules
 from bubbletool.api.forecast import forecast
+from bubbletool.checkpoints import Checkpoints
 from bubbletool.foam.table.columns import without_units
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import foam_at
@@ -78,7 +79,9 @@ def test_the_compiled_engine_agrees_with_numpy_and_improves(epoch):
     settings = dataclasses.replace(SETTINGS, organisms=2000, generations=5)
     evolution = eulerian.make_evolution(xla_engine(), settings)
     genes, ones = evolution.random_genes(), np.ones(2000, np.float32)
-    first, second = (evolution.run(Population(genes, ones), epoch[2], Job()) for _ in range(2))
+    first, second = (
+        evolution.run(Population(genes, ones), epoch[2], Job(Checkpoints(None, {}))) for _ in range(2)
+    )
     assert np.array_equal(first.genes, second.genes)
     assert first.errors == pytest.approx(
         eulerian.population_errors(np, first.genes.astype(float), epoch[2]), rel=2e-3
@@ -102,7 +105,9 @@ def test_equation_7_weighs_parents_by_new_and_prior_fitness():
         NUMPY, lambda xp, genes, data: genes[:, 0], np.array([1.0]), np.array([2.0]), settings
     )
     genes, prior_errors = np.tile(np.float32([[1], [2]]), (3000, 1)), np.tile(np.float32([6, 1]), 3000)
-    children = evolution.run(Population(genes, prior_errors), {"log": np.zeros((1, 1))}, Job())
+    children = evolution.run(
+        Population(genes, prior_errors), {"log": np.zeros((1, 1))}, Job(Checkpoints(None, {}))
+    )
     assert (children.genes == 2).mean() == pytest.approx((1 / 2) / (1 / 2 + 1 / 6), abs=0.02)
 
 

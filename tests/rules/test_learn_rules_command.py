@@ -8,7 +8,7 @@ from bubbletool.checkpoints import Checkpoints
 from bubbletool.outputs import sole_writer
 from bubbletool.plots import figures
 from bubbletool.plots import rule as rule_plots
-from bubbletool.rules import load_rule
+from bubbletool.rules.rule import load_rule
 
 BUBBLES = {"organisms": 20, "generations": 2, "max_terms": 1, "starts": 2}
 GRID = {"preset": "paper", "organisms": 50, "generations": 2, "epochs": 2}
@@ -111,3 +111,17 @@ def test_a_second_job_with_the_same_output_stops(small, tmp_path):
 def test_a_missing_gpu_is_an_error(small):
     with pytest.raises(InputError, match="--device gpu:63"):
         learn_rules(small, device="gpu:63")
+
+
+def test_another_commands_figure_is_not_replaced(small, tmp_path):
+    (tmp_path / "exp_summary.png").write_text("from extract")
+    with pytest.raises(InputError, match="exp_summary.png exists.*--overwrite"):
+        learn_rules(small, tmp_path / "exp.json", **BUBBLES)
+    assert (tmp_path / "exp_summary.png").read_text() == "from extract"
+    assert not (tmp_path / "exp.json").exists()
+
+
+def test_a_population_that_does_not_fit_in_memory_is_refused(small, monkeypatch):
+    monkeypatch.setattr("bubbletool.rules.evolution.BYTES_A_GENE", 10**15)
+    with pytest.raises(InputError, match="--organisms 50 needs about .* GB"):
+        learn_rules(small, **GRID)

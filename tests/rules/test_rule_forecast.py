@@ -12,7 +12,7 @@ from bubbletool.api.forecast import forecast
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.plots.rule import plot_forecast, plot_rule
-from bubbletool.rules import load_rule
+from bubbletool.rules.rule import load_rule
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -67,6 +67,14 @@ def test_one_frame_is_enough_and_cut_bubbles_stay(rule, foam):
 def test_wrong_calls(rule, foam, tmp_path):
     with pytest.raises(InputError, match="starts at 2 min, after --seen-until"):
         forecast(rule, foam.query("frame > 0"), seen_until=0)
+    with pytest.raises(InputError, match="ends at 40 min, before --seen-until 300 min"):
+        forecast(rule, foam, seen_until="5h")
+    assert forecast(rule, foam, seen_until="41min")["seen_time_s"].iat[0] == 2400
+    with pytest.raises(InputError, match="no times. Give the time between frames"):
+        forecast(rule, foam.drop(columns="time_s"))
+    for name in ("forecast.xlsx", "other_rule.json"):
+        with pytest.raises(InputError, match=r"End its name with \.csv"):
+            forecast(rule, foam, tmp_path / name)
     foam.to_csv(tmp_path / "foam.csv")
     with pytest.raises(InputError, match="is an input"):
         forecast(rule, tmp_path / "foam.csv", tmp_path / "foam.csv")
@@ -81,9 +89,14 @@ def test_a_rule_survives_its_file(raft_rule, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "total_area"), [("rule-v1-lagrangian.json", 30.5699), ("rule-v1-eulerian.json", 14.3612)]
+    ("name", "total_area"),
+    [
+        ("rule-v1-lagrangian.json", 30.5699),
+        ("rule-v1-eulerian.json", 14.3612),
+        ("rule-v2-lagrangian.json", 31.2864),
+    ],
 )
-def test_rules_of_format_version_1_still_open(name, total_area, foam):
+def test_stored_rules_keep_their_forecasts(name, total_area, foam):
     rule = load_rule(FIXTURES / name)
     assert forecast(rule, foam, seen_until="6min")["area_mm2"].sum() == pytest.approx(total_area, rel=1e-4)
     assert len(plot_rule(rule).subfigs) == 3
@@ -92,10 +105,15 @@ def test_rules_of_format_version_1_still_open(name, total_area, foam):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda content: content.update(format_version=2), "Upgrade bubbletool"),
+        (lambda content: content.update(format_version=3), "Upgrade bubbletool"),
         (lambda content: content.pop("format"), "not a whole rule file"),
-        (lambda content: content.pop("laws"), "damaged: it lacks 'laws'"),
-        (lambda content: content["model"]["formulas"][0]["terms"][0].update(rate="2"), "not a number"),
+        (lambda content: content.pop("laws"), "damaged: .* `laws`"),
+        (lambda content: content["model"]["formulas"][0]["terms"][0].update(rate="2"), "got `str`"),
+        (lambda content: content["model"]["formulas"][0]["terms"][0].update(scale=0), "is incomplete"),
+        (lambda content: content["model"].update(rate_constant=float("nan")), "not a whole rule file"),
+        (lambda content: content["model"].update(formulas=[]), "incomplete"),
+        (lambda content: content.update(example=[]), "example"),
+        (lambda content: content.update(unit="km"), "unit"),
         (
             lambda content: content["model"]["formulas"][0]["terms"][0].update(quantity="age"),
             "no quantity 'age'",
@@ -118,3 +136,10 @@ def test_the_figures_show_each_term_and_the_local_ssim(rule, foam):
     table, truth = forecast(rule, foam, seen_until="6min"), read_bubbles(foam)
     titles = [axes.get_title() for axes in plot_forecast(table, truth).axes]
     assert f"Local SSIM, mean {score_bubbles(table, truth)['ssim']['perimeter']:.3f}" in titles
+
+
+def test_a_rule_of_format_version_1_keeps_its_films_when_saved_again(tmp_path):
+    rule = load_rule(FIXTURES / "rule-v1-lagrangian.json")
+    rule.save(tmp_path / "rule.json")
+    assert load_rule(tmp_path / "rule.json") == rule
+    assert dataclasses.astuple(rule.model.mechanics) == (0.15, 3.3, False)

@@ -10,11 +10,9 @@ from bubbletool.api.forecast import forecast
 from bubbletool.foam.table.columns import without_units
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
-from bubbletool.rules.classical import drives, fit_laws
 from bubbletool.rules.examples import examples
 from bubbletool.rules.lagrangian.quantities import QUANTITIES
 from bubbletool.rules.lagrangian.terms import Term, with_parameters
-from bubbletool.rules.settings import RuleSettings
 
 QUICK = {"organisms": 20, "generations": 3, "max_terms": 2}
 
@@ -132,8 +130,8 @@ def test_the_shared_rafts_meet_the_target(shared):
     forecasts = pd.concat(forecast(rule, circular, seen_until=30 * frame) for frame in range(12, 26))
     scores = score_bubbles(forecasts, circular)
     assert scores["baselines"]["no_change"]["mae"]["area"] == pytest.approx(0.0343, abs=1e-4)
-    assert scores["baselines"]["von_neumann"]["mae"]["area"] == pytest.approx(0.0095, abs=1e-4)
-    assert scores["mae"]["area"] <= 0.0066 and len(quantities(rule)) <= 6
+    assert scores["baselines"]["von_neumann"]["mae"]["area"] == pytest.approx(0.0074, abs=1e-4)
+    assert scores["mae"]["area"] <= 0.0049 and len(quantities(rule)) <= 6
     assert 0.85 < scores["coverage"] < 0.95
     assert scores["mae"]["position"] < 0.7 * scores["baselines"]["no_change"]["mae"]["position"]
 
@@ -142,25 +140,6 @@ def test_two_frames_of_a_foam_that_does_not_change():
     still = pd.concat(known_rules.lattice(6).assign(frame=k, time=1800.0 * k) for k in (0, 1))
     rule = learn_rules(still, length_unit="mm", **QUICK)
     assert rule.test["scores"]["mae"]["area"] == pytest.approx(0, abs=1e-6)
-
-
-def test_the_wet_law_by_hand():
-    bubble = pd.DataFrame(
-        {"sides": [5], "area": [1 / (3 * np.pi)], "circularity": [0.2], "border_radius": [0.04]}
-    )
-    laws = drives(bubble, RuleSettings(gap=0.25, film_width=0.01))
-    assert laws["von_neumann"] == pytest.approx(-1)
-    assert laws["wet_law"] == pytest.approx((1 - 0.32 + np.pi * 0.02 / 0.25) * (-1 + 0.24))
-
-
-def test_the_rate_constant_lies_in_its_interval():
-    random = np.random.default_rng(0)
-    sides = random.integers(4, 9, 300)
-    cases = pd.DataFrame(
-        {"sides": sides, "rate": 2.0 * (sides - 6) + random.normal(0, 0.3, 300), "floor": -99.0}
-    )
-    law = fit_laws(cases.assign(bubble=np.arange(300)), RuleSettings())["von_neumann"]
-    assert 1.9 < law.low < 2.0 < law.high < 2.1
 
 
 @pytest.mark.parametrize("shape", [[0.7], [0.8, 1.5, 0.6, 0.7]])

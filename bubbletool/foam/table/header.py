@@ -114,7 +114,8 @@ def chosen_names(column: Sequence[str]) -> dict[str, str]:
 def candidates(cells: Sequence[str], chosen: dict[str, str] | None = None) -> dict[str, list[Column]]:
     """For each role that the header has, the columns that bear its most preferred name."""
     parsed = [(cell, *name_and_unit(cell)) for cell in cells]
-    found = {}
+    taken = {name.casefold() for name in (chosen or {}).values()}
+    free, found = [each for each in parsed if str(each[0]).strip().casefold() not in taken], {}
     for role, names in NAMES.items():
         if chosen and role in chosen:
             wanted = chosen[role].casefold()
@@ -122,7 +123,7 @@ def candidates(cells: Sequence[str], chosen: dict[str, str] | None = None) -> di
                 [Column(cell, unit) for cell, _, unit in parsed if str(cell).strip().casefold() == wanted]
             ]
         else:
-            groups = [[Column(cell, unit) for cell, bare, unit in parsed if bare == name] for name in names]
+            groups = [[Column(cell, unit) for cell, bare, unit in free if bare == name] for name in names]
         if any(groups):
             found[role] = next(group for group in groups if group)
     return found

@@ -16,6 +16,7 @@ class Contacts:
     junctions: np.ndarray  #: (junctions, 2) positions
     lengths: np.ndarray  #: (films,) length of each film; NaN where it ends in open air
     rim: np.ndarray  #: (bubbles,) whether the bubble touches open air
+    cell_areas: np.ndarray  #: (bubbles,) area of its cell; NaN at the rim
     liquid_fraction: float  #: share of the interior that is not gas; NaN without an interior
 
     @property
@@ -28,7 +29,7 @@ def contacts(position: np.ndarray, area: np.ndarray) -> Contacts:
     """The films of the power (Laguerre) diagram of discs at `position` (bubbles, 2) with those areas."""
     count = len(area)
     none = np.zeros((0, 2), int)
-    alone = Contacts(none, none, none, np.zeros(0), np.ones(count, bool), np.nan)
+    alone = Contacts(none, none, none, np.zeros(0), np.ones(count, bool), np.full(count, np.nan), np.nan)
     if count < 3:
         return alone
     unit = np.sqrt(area.mean() / np.pi)
@@ -69,6 +70,7 @@ def contacts(position: np.ndarray, area: np.ndarray) -> Contacts:
     cell = np.bincount(first, lengths * reach / 2, count) + np.bincount(
         second, lengths * (distance - reach) / 2, count
     )
-    inner = cell[~rim].sum() * unit**2
+    cell = np.where(rim, np.nan, cell * unit**2)
+    inner = np.nansum(cell)
     liquid = 1 - area[~rim].sum() / inner if inner > 0 else np.nan
-    return Contacts(pairs, ends, junction * unit + position.mean(axis=0), lengths * unit, rim, liquid)
+    return Contacts(pairs, ends, junction * unit + position.mean(axis=0), lengths * unit, rim, cell, liquid)

@@ -25,9 +25,10 @@ Source: TypeAlias = PathLike | pd.DataFrame
 
 #: Why an option does not apply to a table.
 NEEDLESS = {
-    "pixel_size": "has no lengths in pixels",
-    "length_unit": "names another unit for its lengths",
-    "interval": "has its own times, which differ",
+    "pixel_size": "no length is in pixels. Leave it out",
+    "length_unit": "the columns name another unit. Leave it out",
+    "interval": "there are times already, which differ. Leave it out, or if they count frames, "
+    "give their column with --column frame=NAME",
 }
 #: Share of the span by which a table's own times may differ from `--interval`, as a camera's do.
 CLOCK_TOLERANCE = 0.01
@@ -59,8 +60,7 @@ def read_tables(sources: Sequence[Source], *, estimate: bool = True, **options: 
     found = [_read(source, settings, chosen, unused) for source in sources]
     if unused:
         names, option = " and ".join(map(source_name, sources)), min(unused)
-        each = "each of " * (len(sources) > 1)
-        raise InputError(f"{flag(option)} does not apply: {each}{names} {NEEDLESS[option]}. Leave it out.")
+        raise InputError(f"{flag(option)} does not apply to {names}: {NEEDLESS[option]}.")
     if not estimate:
         return found
     from bubbletool.foam.table.estimates import completed

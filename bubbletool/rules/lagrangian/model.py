@@ -16,6 +16,7 @@ from bubbletool.foam.table.robust import fit_linear, misfit, softness
 from bubbletool.foam.table.timeline import last_frame, until
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.examples import examples
+from bubbletool.rules.films import MECHANICS, Mechanics
 from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import search
 from bubbletool.rules.lagrangian.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
@@ -30,10 +31,9 @@ SHORTER = 4  #: the intervals are also sized at this fraction of the horizon, to
 @dataclasses.dataclass(frozen=True)
 class Formula:
     terms: list[Term]
-    precision: list[
-        list[float]
-    ]  #: curvature of the loss in the terms' parameters: the prior of further learning
-    spread: list[float]  #: half the interval of growth per minute, as coefficients of `_doubts`
+    #: The curvature of the loss in the terms' parameters: the prior of further learning.
+    precision: list[list[float]]
+    spread: list[float]  #: half the interval of growth per minute, as coefficients of `_risks`
     widening: float  #: the interval of area is proportional to the horizon to this power
 
     @property
@@ -41,7 +41,7 @@ class Formula:
         return {name for term in self.terms for name in (term.quantity, term.wetness) if name}
 
 
-def _doubts(values: Values, rate: np.ndarray) -> np.ndarray:
+def _risks(values: Values, rate: np.ndarray) -> np.ndarray:
     """(bubbles, 5) signs that a forecast may be far out."""
     changing = np.abs(values["side_change"])
     return np.column_stack([values["constant"], np.abs(rate), changing, values["short_films"], values["rim"]])
@@ -73,12 +73,13 @@ class BubbleModel:
     rate_constant: float  #: von Neumann's, by which the films are run ahead
     movement: list[float]  #: the weight of each of `MOVEMENTS`
     shape: list[float]  #: coefficients of `_shape_columns`
+    mechanics: Mechanics  #: of the films
 
     def forecast(self, foam: pd.DataFrame, horizon: float, settings: RuleSettings) -> pd.DataFrame:
         """The bubbles of the last frame, `horizon` seconds later. Those cut by the border stay the same."""
         bubbles, values = (
             last_frame(foam),
-            _as_values(observe(foam, horizon, settings.memory, self.rate_constant)),
+            _as_values(observe(foam, horizon, settings.memory, self.rate_constant, self.mechanics)),
         )
         formula = next(each for each in self.formulas if each.quantities <= values.keys())
         if foam["time"].iloc[0] == foam["time"].iloc[-1] and (unknown := formula.quantities & set(RECENT)):
@@ -90,7 +91,7 @@ class BubbleModel:
         whole, rate, stretch = ~is_cut(bubbles), growth(formula.terms, values), horizon / settings.horizon
         unclipped = bubbles["area"].to_numpy() + whole * rate * horizon / 60
         margin = (
-            np.where(whole, _doubts(values, rate) @ formula.spread, np.nan)
+            np.where(whole, _risks(values, rate) @ formula.spread, np.nan)
             * settings.horizon
             / 60
             * max(stretch**formula.widening, stretch)
@@ -109,19 +110,22 @@ class BubbleModel:
 
 
 def _observed(
-    foams: Sequence[pd.DataFrame], cases: pd.DataFrame, horizon: float, memory: float, rate_constant: float
+    foams: Sequence[pd.DataFrame],
+    cases: pd.DataFrame,
+    horizon: float,
+    memory: float,
+    rate_constant: float,
+    mechanics: Mechanics,
 ) -> search.Data:
     """The quantities of the examples `cases`, of which only those that every foam has."""
     starts, parts = cases.groupby(["experiment", "time"]), []
     with progress.task("Measuring bubbles", starts.ngroups) as update:
         for (experiment, time), chosen in starts:
-            seen = observe(until(foams[experiment], time), horizon, memory, rate_constant)
+            seen = observe(until(foams[experiment], time), horizon, memory, rate_constant, mechanics)
             parts.append(seen.iloc[chosen["row"]].set_axis(chosen.index))
             update(len(parts), "")
     values = _as_values(pd.concat(parts, join="inner").loc[cases.index])
-    return search.Data(
-        values, cases["rate"].to_numpy(), cases["floor"].to_numpy(), cases["bubble"].to_numpy()
-    )
+    return search.Data(values, cases["rate"].to_numpy(), cases["floor"].to_numpy(), cases["patch"].to_numpy())
 
 
 def _formula(
@@ -135,13 +139,11 @@ def _formula(
     terms, precision = search.refine(terms, data, settings, prior, evaluations=60)
     rate = growth(terms, data.values) if prior else search.held_out_forecast(terms, data, settings)
     errors = np.abs(misfit(rate, data.rate, data.floor))
-    spread = nnls(_doubts(data.values, rate), np.minimum(errors, np.quantile(errors, 0.98)))[0]
+    spread = nnls(_risks(data.values, rate), np.minimum(errors, np.quantile(errors, 0.98)))[0]
     spread[0] = max(spread[0], 0.1 * errors.mean(), 1e-9 * softness(data.rate))
 
     def multiple(examples: search.Data, rate: np.ndarray) -> float:
-        ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (
-            _doubts(examples.values, rate) @ spread
-        )
+        ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (_risks(examples.values, rate) @ spread)
         return max(float(np.quantile(ratio, settings.confidence, method="higher")), 1e-9)
 
     full, early = multiple(data, rate), multiple(sooner, growth(terms, sooner.values))
@@ -174,15 +176,20 @@ def learn(
     job: Job,
     prior: BubbleModel | None,
 ) -> tuple[BubbleModel, list[dict[str, Any]]]:
-    """Learn from `cases`, which are `examples` of the foams with their `experiment` and `bubble`."""
-    rate_constant = prior.rate_constant if prior else rate_constant
-    data = _observed(foams, cases, settings.horizon, settings.memory, rate_constant)
+    """Learn from `cases`, which are `examples` of the foams with their `experiment` and `patch`."""
+    rate_constant, mechanics = (prior.rate_constant, prior.mechanics) if prior else (rate_constant, MECHANICS)
+    data = _observed(foams, cases, settings.horizon, settings.memory, rate_constant, mechanics)
     early = []
     for experiment, own in cases.groupby("experiment"):
         soon = examples(foams[experiment], np.unique(own["time"])[::3], settings.horizon / SHORTER)
-        early.append(soon[soon["track"].isin(own["track"])].assign(experiment=experiment, bubble=0))
+        early.append(soon[soon["track"].isin(own["track"])].assign(experiment=experiment, patch=0))
     sooner = _observed(
-        foams, pd.concat(early, ignore_index=True), settings.horizon / SHORTER, settings.memory, rate_constant
+        foams,
+        pd.concat(early, ignore_index=True),
+        settings.horizon / SHORTER,
+        settings.memory,
+        rate_constant,
+        mechanics,
     )
     if prior:
         formulas = list(prior.formulas)
@@ -210,4 +217,4 @@ def learn(
                 "plain", [name for name in names if name not in OPTIONAL], data, settings, engine, job
             )
             formulas.append(_formula(plain, data, sooner, settings))
-    return BubbleModel(formulas, rate_constant, *_movement_and_shape(cases, data.values)), history
+    return BubbleModel(formulas, rate_constant, *_movement_and_shape(cases, data.values), mechanics), history

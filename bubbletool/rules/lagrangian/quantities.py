@@ -5,13 +5,17 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import cumulative_trapezoid
 from scipy.spatial import KDTree
 
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.power_diagram import contacts
-from bubbletool.foam.table.timeline import INSTANT, last_frame, until
+from bubbletool.foam.table.robust import fit_linear
+from bubbletool.foam.table.timeline import last_frame, until
 from bubbletool.rules.classical import has_wet_columns, wet_sides
-from bubbletool.rules.films import run_ahead
+from bubbletool.rules.films import MECHANICS, Mechanics, run_ahead
+from bubbletool.rules.lagrangian.pressures import pressure_sums
+from bubbletool.rules.recent import border_radius_ahead, mean_ahead, recent, slope
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +40,12 @@ QUANTITIES = {
         "Δn_pack", r"\Delta n_\mathrm{pack}", "the sides that positions and sizes imply, less its sides"
     ),
     "side_contrast": Quantity("D", "D", "its neighbours with fewer sides, less those with more"),
+    "inward_films": Quantity(
+        "B", "B", "the length of its films that bulge in, less those that bulge out, in mean radii"
+    ),
+    "pressure_contrast": Quantity(
+        "Q", "Q", "its neighbours' pressures less its own, summed over the ends of its films"
+    ),
     "short_films": Quantity("F", "F", "its films that are short enough to flip soon, counted softly"),
     "vanishing_neighbours": Quantity("V", "V", "its neighbours that are about to vanish, counted softly"),
     "index": Quantity(
@@ -45,6 +55,12 @@ QUANTITIES = {
     "recent_growth": Quantity("G", "G", "its recent growth beyond von Neumann's law and swelling", "{}²/min"),
     "swelling": Quantity(
         "E", "E", "its share, by perimeter, of the gas that the drying foam has lately gained", "{}²/min"
+    ),
+    "common_growth": Quantity(
+        "U", "U", "the median bubble's recent growth beyond von Neumann's law", "{}²/min"
+    ),
+    "own_growth": Quantity(
+        "O", "O", "its recent growth beyond that of like bubbles, if its sides have held", "{}²/min"
     ),
     "rim": Quantity("R", "R", "1 if it touches the open air"),
     "constant": Quantity("1", "1", "the same for every bubble"),
@@ -64,37 +80,15 @@ ALTERNATIVES = {"sides", "expected_sides"}
 #: These need columns that not every table has.
 OPTIONAL = {"wet_sides": ("circularity", "border_radius"), "border_radius": ("border_radius",)}
 #: These are zero until a second frame has been seen.
-RECENT = ("recent_sides", "recent_growth", "swelling")
+RECENT = ("recent_sides", "recent_growth", "swelling", "common_growth", "own_growth")
 
 #: What moves a bubble: the films, the whole raft's recent shrinking, and the rest of its recent drift.
 MOVEMENTS = ("shift", "shrinkage", "drift")
 
-MOST_FRAMES = 25  #: a longer memory is thinned to this many frames
-
-
-def _recent(
-    foam: pd.DataFrame, bubbles: pd.DataFrame, memory: float, names: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Minutes (frames,) and values (names, frames, bubbles) within the memory, but of two frames at least."""
-    time = foam["time"].to_numpy()
-    previous = time[max(np.searchsorted(time, time[-1]) - 1, 0)]
-    window = foam.iloc[np.searchsorted(time, min(time[-1] - memory, previous) - INSTANT) :]
-    times = window["time"].unique()
-    times = times[:: -int(np.ceil(len(times) / MOST_FRAMES))][::-1]
-    frame, bubble = (
-        pd.Index(times).get_indexer(window["time"]),
-        pd.Index(bubbles["track"]).get_indexer(window["track"]),
-    )
-    known = (frame >= 0) & (bubble >= 0) & ~is_cut(window)
-    values = np.full((len(names), len(times), len(bubbles)), np.nan)
-    values[:, frame[known], bubble[known]] = window[names].to_numpy(float)[known].T
-    return times / 60, values
-
-
-def _slope(minutes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The median slope between frames half the memory apart, which one bad frame does not move."""
-    lag = max(len(minutes) // 2, 1)
-    return np.nanmedian((values[lag:] - values[:-lag]) / (minutes[lag:] - minutes[:-lag])[:, None], axis=0)
+#: The length, in mean radii, below which a film counts as short: about what one loses in half an hour.
+SHORT_FILM = 0.6
+#: Standard deviations at which a bubble's own growth is taken for a swap or a fault, and starts to fade.
+OUTLYING = 2.5
 
 
 def _neighbour_pairs(bubbles: pd.DataFrame, implied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,11 +120,6 @@ def _movements(position: np.ndarray, shift: np.ndarray, drift: np.ndarray) -> di
     return {f"{name}_{axis}": part[:, k] for name, part in parts for k, axis in enumerate("xy")}
 
 
-def _mean_ahead(drying: float) -> float:
-    """The mean over the horizon, as a share of its value now, of what falls by the factor exp(-drying)."""
-    return float(-np.expm1(-drying) / drying) if drying > 0 else 1.0
-
-
 def _liquid_fraction(foam: pd.DataFrame, now: float, minutes: np.ndarray, ahead: float) -> float:
     """Its mean over the horizon, if the foam goes on drying as it has through the frames at `minutes`."""
     earlier = [last_frame(until(foam, 60 * minute)) for minute in minutes[:-1][:: max(len(minutes) // 4, 1)]]
@@ -140,12 +129,40 @@ def _liquid_fraction(foam: pd.DataFrame, now: float, minutes: np.ndarray, ahead:
     if not earlier or not np.min([*fractions, now]) > 0:
         return now
     times = [*(each["time"].iloc[0] / 60 for each in earlier), minutes[-1]]
-    return now * _mean_ahead(
+    return now * mean_ahead(
         -np.polyfit(np.subtract(times, minutes[-1]), np.log([*fractions, now]), 1)[0] * ahead
     )
 
 
-def observe(foam: pd.DataFrame, horizon: float, memory: float, rate_constant: float) -> pd.DataFrame:
+def _before_last(minutes: np.ndarray) -> int | None:
+    """Growth is added to the last area, so that area's noise is kept out of a bubble's recent growth."""
+    return -1 if len(minutes) > 2 else None
+
+
+def _beyond_the_law(
+    minutes: np.ndarray, area: np.ndarray, sides: np.ndarray, perimeter: np.ndarray, rate_constant: float
+) -> dict[str, np.ndarray | float]:
+    """`common_growth` and `own_growth`, from (frames, bubbles) areas and sides within the memory."""
+    excess = area - rate_constant * cumulative_trapezoid(sides - 6, minutes, axis=0, initial=0)
+
+    def trend(frames: slice) -> np.ndarray:
+        centred = minutes[frames] - minutes[frames].mean()
+        return centred @ excess[frames] / (centred @ centred)
+
+    # A bubble's own growth changes sooner than the foam's, so it is taken from the later half.
+    later = slice(max(len(minutes) // 2 - 1, 0), None)
+    growth, own = trend(slice(later.start, _before_last(minutes))), np.zeros(len(perimeter))
+    steady = np.isfinite(growth) & (np.ptp(sides[later], axis=0) == 0)
+    if steady.any():
+        like = np.column_stack([np.ones(len(own)), perimeter, sides[-1] - 6])[steady]
+        rest = growth[steady] - like @ fit_linear(like, growth[steady])
+        own[steady] = rest * np.exp(-((rest / (OUTLYING * 1.4826 * np.median(np.abs(rest)))) ** 2))
+    return {"common_growth": np.nanmedian(trend(slice(None))), "own_growth": own}
+
+
+def observe(
+    foam: pd.DataFrame, horizon: float, memory: float, rate_constant: float, mechanics: Mechanics = MECHANICS
+) -> pd.DataFrame:
     """The quantities of each bubble in the last frame of `foam`, row for row with `last_frame`.
 
     `rate_constant` is von Neumann's, and `horizon` and `memory` are in seconds. Further columns serve the
@@ -156,21 +173,19 @@ def observe(foam: pd.DataFrame, horizon: float, memory: float, rate_constant: fl
     area, perimeter, sides = bubbles[["area", "perimeter", "sides"]].to_numpy(float).T
     radius = np.sqrt(area.mean() / np.pi)
     found = contacts(position, area)
-    outlook = run_ahead(found, position, area, sides, is_cut(bubbles), rate_constant * ahead)
+    outlook = run_ahead(found, position, area, sides, is_cut(bubbles), rate_constant * ahead, mechanics)
     own, other = _neighbour_pairs(bubbles, found.pairs)
 
     def over_neighbours(values: np.ndarray) -> np.ndarray:
         return np.bincount(own, values, count)
 
-    wet = ["border_radius"] if "border_radius" in foam else []
-    minutes, past = _recent(foam, bubbles, memory, ["area", "sides", "x", "y", *wet])
-    shortness = np.nan_to_num(np.exp(-((found.lengths / (0.6 * radius)) ** 2)))
+    minutes, past = recent(foam, bubbles, memory, ["area", "sides", "x", "y"])
+    shortness = np.nan_to_num(np.exp(-((found.lengths / (SHORT_FILM * radius)) ** 2)))
     with warnings.catch_warnings(
         action="ignore", category=RuntimeWarning
     ):  # what is unknown is NaN, and then 0
-        # Growth is added to the last area, so that area's noise is kept out of the recent growth.
-        before = slice(-1 if len(minutes) > 2 else None)
-        growth, recent_sides = _slope(minutes[before], past[0, before]), np.nanmean(past[1], axis=0)
+        before = slice(_before_last(minutes))
+        growth, recent_sides = slope(minutes[before], past[0, before]), np.nanmean(past[1], axis=0)
         swelling = perimeter * np.nansum(growth) / perimeter[np.isfinite(growth)].sum()
         quantities = {
             "sides": sides - 6,
@@ -194,13 +209,13 @@ def observe(foam: pd.DataFrame, horizon: float, memory: float, rate_constant: fl
             **_movements(
                 position,
                 outlook.shift,
-                np.column_stack([_slope(minutes, each) for each in past[2:4]]) * ahead,
+                np.column_stack([slope(minutes, each) for each in past[2:4]]) * ahead,
             ),
         }
-        if wet:
-            drying = -np.nanmedian(_slope(minutes, np.log(past[4]))) * ahead
-            border_radius = bubbles["border_radius"].fillna(bubbles["border_radius"].median())
-            quantities["border_radius"] = border_radius * _mean_ahead(drying)
-            if has_wet_columns(bubbles):
-                quantities["wet_sides"] = wet_sides(bubbles.assign(border_radius=quantities["border_radius"]))
+        quantities |= _beyond_the_law(minutes, past[0], past[1], perimeter, rate_constant)
+    quantities |= pressure_sums(outlook.stages, count)
+    if "border_radius" in foam:
+        quantities["border_radius"] = border_radius_ahead(foam, bubbles, horizon, memory)
+        if has_wet_columns(bubbles):
+            quantities["wet_sides"] = wet_sides(bubbles.assign(border_radius=quantities["border_radius"]))
     return pd.DataFrame(quantities).astype(float).replace([np.inf, -np.inf], np.nan).fillna(0.0)

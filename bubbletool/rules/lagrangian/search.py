@@ -20,7 +20,7 @@ from bubbletool.rules.links import link_magnitude
 from bubbletool.rules.settings import RuleSettings
 
 FOLDS = 3
-DOUBTS = 1.5  #: standard errors by which a gain must exceed chance
+SIGNIFICANCE = 1.5  #: standard errors by which a gain must exceed chance
 SPARE_TERMS = 2  #: screened beyond the most that a rule may have, for pruning to choose among
 EVOLVED_EXAMPLES = 1000
 DAMPING = (-20.0, 3.0)
@@ -32,14 +32,14 @@ class Data:
     values: Values
     rate: np.ndarray  #: the growth to be matched
     floor: np.ndarray  #: the growth at which each bubble vanishes
-    bubble: np.ndarray  #: its number, in a random order
+    patch: np.ndarray  #: the number of the part of the foam that it is in, in a random order
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Data":
         return Data(
             {name: each[rows] for name, each in self.values.items()},
             self.rate[rows],
             self.floor[rows],
-            self.bubble[rows],
+            self.patch[rows],
         )
 
     def errors(self, forecast: np.ndarray) -> np.ndarray:
@@ -142,7 +142,7 @@ def held_out_forecast(terms: Sequence[Term], data: Data, settings: RuleSettings)
     """Each example's growth by the terms as fitted to the other folds."""
     forecast = np.zeros(len(data.rate))
     for fold in range(FOLDS):
-        inside = data.bubble % FOLDS == fold
+        inside = data.patch % FOLDS == fold
         forecast[inside] = growth(refine(terms, data[~inside], settings)[0], data[inside].values)
     return forecast
 
@@ -223,7 +223,7 @@ def population_errors(terms: Sequence[Term], xp: Any, genes: Any, data: Mapping[
     )
 
 
-def _bent(line: Term) -> Term:
+def _as_link(line: Term) -> Term:
     """The link that agrees with a linear term at |x| = 1/2 and 1."""
     half, whole = np.log1p(max(line.shape[0] or 1e-9, -0.9) * np.array([0.5, 1.0]))
     return dataclasses.replace(line, shape=2 * [float(whole), float(np.log2(whole / half))])
@@ -231,7 +231,7 @@ def _bent(line: Term) -> Term:
 
 def evolve(lines: Sequence[Term], data: Data, settings: RuleSettings, engine: Engine, job: Job) -> list[Term]:
     """Give the linear terms links, and return the best organism of a population that starts round them."""
-    terms = [_bent(term) if _can_bend(term, data) else term for term in lines]
+    terms = [_as_link(term) if _can_bend(term, data) else term for term in lines]
     low, high = bounds(terms, settings)
     evolution = Evolution(engine, functools.partial(population_errors, terms), low, high, settings)
     # From the linear fit itself to organisms that are wholly random.
@@ -248,13 +248,13 @@ def evolve(lines: Sequence[Term], data: Data, settings: RuleSettings, engine: En
         )
 
 
-def _straightened(term: Term, data: Data) -> Term:
+def _as_line(term: Term, data: Data) -> Term:
     inputs = term.inputs(data.values)
     line = dataclasses.replace(term, shape=[1.0]).growth(inputs)
     return dataclasses.replace(term, shape=[float(line @ term.growth(inputs) / (line @ line or 1.0))])
 
 
-def _dried(term: Term, data: Data) -> Term:
+def _without_wetness(term: Term, data: Data) -> Term:
     factor = float(1 - term.damping * term.inputs(data.values)["wet"].mean())
     shape = [value if place % 2 else value * factor for place, value in enumerate(term.shape)]
     return dataclasses.replace(term, shape=shape, wetness=None, wetness_span=[], damping=0.0)
@@ -263,7 +263,7 @@ def _dried(term: Term, data: Data) -> Term:
 def simplify(
     terms: list[Term], names: Sequence[str], data: Data, settings: RuleSettings, tried: list[str]
 ) -> tuple[str, list[Term]] | None:
-    """One step of pruning, and its description; None if all that is left earns its place on held-out bubbles.
+    """One step of pruning, and its description; None if all that is left earns its place on held-out patches.
 
     The choice of sides, each link and each wetness factor are challenged once, and noted in `tried`;
     then the weakest term is.
@@ -272,14 +272,18 @@ def simplify(
     current = data.errors(held_out_forecast(terms, data, settings))
 
     def cost(trial: list[Term]) -> tuple[float, float]:
-        """How much the held-out error rises, and the standard error of that, bubble by bubble."""
+        """How much the held-out error rises, and the standard error of that, patch by patch."""
         rise = data.errors(held_out_forecast(trial, data, settings)) - current
-        return rise.mean(), float(np.linalg.norm(np.bincount(data.bubble, rise - rise.mean())) / len(rise))
+        return rise.mean(), float(np.linalg.norm(np.bincount(data.patch, rise - rise.mean())) / len(rise))
 
-    def is_as_good(trial: list[Term], rise: float, doubt: float) -> bool:
+    def is_as_good(trial: list[Term], rise: float, standard_error: float) -> bool:
         saved = len(parameters(terms)) - len(parameters(trial))
         return bool(
-            rise <= max(settings.min_gain * saved * (current.mean() + softness(data.rate)), DOUBTS * doubt)
+            rise
+            <= max(
+                settings.min_gain * saved * (current.mean() + softness(data.rate)),
+                SIGNIFICANCE * standard_error,
+            )
         )
 
     for place, term in enumerate(terms):
@@ -288,13 +292,15 @@ def simplify(
                 tried.append(step)
                 swapped = dataclasses.replace(term, quantity=other, span=_span(data.values[other]))
                 trial = refine([*terms[:place], swapped, *terms[place + 1 :]], data, settings)[0]
-                rise, doubt = cost(trial)
-                if rise < DOUBTS * (doubt if other == "sides" else -doubt):  # plain sides win a tie
+                rise, standard_error = cost(trial)
+                if rise < SIGNIFICANCE * (
+                    standard_error if other == "sides" else -standard_error
+                ):  # plain sides win a tie
                     return step, trial
     for place, term in reversed(list(enumerate(terms))):
         for step, applies, simpler in (
-            (f"made {term.quantity} linear", not term.is_linear, _straightened),
-            (f"dropped the wetness of {term.quantity}", term.wetness, _dried),
+            (f"made {term.quantity} linear", not term.is_linear, _as_line),
+            (f"dropped the wetness of {term.quantity}", term.wetness, _without_wetness),
         ):
             if applies and step not in tried:
                 tried.append(step)

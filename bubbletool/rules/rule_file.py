@@ -1,0 +1,101 @@
+"""Reading a rule file of any format version. msgspec checks its structure against the types here."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+import msgspec
+import numpy as np
+
+from bubbletool.errors import InputError
+from bubbletool.outputs import PathLike
+from bubbletool.provenance import check_format_version
+from bubbletool.rules.classical import Law
+from bubbletool.rules.eulerian.index import ranges
+from bubbletool.rules.eulerian.model import GridModel
+from bubbletool.rules.lagrangian.model import BubbleModel
+from bubbletool.rules.lagrangian.quantities import OPTIONAL, QUANTITIES
+from bubbletool.rules.settings import RuleSettings
+from bubbletool.settings import resolve
+
+FORMAT = "bubbletool rule"
+FORMAT_VERSION = 2
+#: How the films of every rule of format version 1 move.
+FIRST_MECHANICS = {"shortest": 0.15, "mobility": 3.3, "matched": False}
+
+
+class Example(TypedDict):
+    time_s: float
+    forecast: dict[str, list[float]]
+    real: dict[str, list[float]]
+
+
+class Stored(TypedDict):
+    unit: Literal["mm", "px"]
+    settings: dict[str, Any]
+    model: dict[str, Any]
+    laws: dict[Literal["von_neumann", "wet_law"], Law]
+    history: list[dict[str, str | int | float | None]]
+    finished: bool
+    test: dict[str, Any]
+    example: Example
+    fitted: list[str]
+    provenance: dict[str, Any]
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def _check_grid_model(model: GridModel, settings: RuleSettings) -> None:
+    links, clock = len(ranges(settings)), 2 * (settings.time_link == "long")
+    shapes = np.shape(model.links), len(model.time_link), np.shape(model.genes)
+    wanted = (links, 4), clock, (len(model.errors), 4 * links + clock)
+    _require(shapes == wanted and settings.gap, "its parameters do not fit its settings")
+
+
+def _check_bubble_model(model: BubbleModel) -> None:
+    _require(model.formulas and len(model.movement) == len(model.shape) == 3, "its model is incomplete")
+    _require(not model.formulas[-1].quantities & OPTIONAL.keys(), "its last formula needs optional columns")
+    _require(model.mechanics.shortest > 0, "its films never flip")
+    for formula in model.formulas:
+        for name in formula.quantities:
+            _require(name in QUANTITIES, f"there is no quantity {name!r}")
+        count = sum(len(term.parameters) for term in formula.terms)
+        square = [len(row) for row in formula.precision] == count * [count]
+        _require(square and len(formula.spread) == 5, "a formula is incomplete")
+        for term in formula.terms:
+            sizes = len(term.span), len(term.wetness_span)
+            whole = len(term.shape) in (1, 4) and sizes == (2, 2 * bool(term.wetness))
+            _require(whole and term.scale and all(term.wetness_span[1:]), f"{term.quantity} is incomplete")
+
+
+def _fields(content: dict[str, Any]) -> dict[str, Any]:
+    stored: Any = msgspec.convert(content, Stored)
+    settings, model, laws = resolve(RuleSettings, stored["settings"]), stored["model"], stored["laws"]
+    _require("von_neumann" in laws, "it lacks von Neumann's law")
+    if content["format_version"] == 1:
+        model["mechanics"] = FIRST_MECHANICS
+        if "wet_law" in laws:
+            laws["wet_law"] = dataclasses.replace(laws["wet_law"], gap=settings.gap, frozen=True)
+    if settings.frame == "eulerian":
+        _check_grid_model(model := msgspec.convert(model, GridModel), settings)
+    else:
+        _check_bubble_model(model := msgspec.convert(model, BubbleModel))
+    return {**stored, "settings": settings, "model": model}
+
+
+def read_rule_file(source: PathLike) -> dict[str, Any]:
+    """The fields of a `Rule`."""
+    try:
+        content = msgspec.json.decode(Path(source).read_text("utf-8-sig"), type=dict)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        content = {}
+    if content.get("format") != FORMAT:
+        raise InputError(f"{source} is not a whole rule file. Make one with learn-rules.")
+    check_format_version(content.get("format_version"), FORMAT_VERSION, source)
+    try:
+        return _fields(content)
+    except (msgspec.ValidationError, ValueError) as error:
+        raise InputError(f"{source} is damaged: {str(error).rstrip('.')}. Learn the rule again.") from error
