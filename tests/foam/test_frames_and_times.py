@@ -1,15 +1,13 @@
-import struct
-import zlib
-
-import cv2
 import numpy as np
 import pytest
 import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from bubbletool.errors import InputError
-from bubbletool.foam.media.frames import chosen, find_frames, loaders
-from bubbletool.foam.media.images import read_image
+from bubbletool.foam.media.frames import chosen, find_frames
+from bubbletool.foam.media.names import places
 from bubbletool.foam.media.times import frame_times
 from tests.foam.drawn_foams import save
 
@@ -105,48 +103,74 @@ def test_times_from_the_camera(tmp_path):
         details[ExifTags.Base.DateTimeOriginal] = f"2024:05:01 {stamp}"
         details[ExifTags.Base.SubsecTimeOriginal] = fraction
         Image.fromarray(GREY).save(tmp_path / f"{number}.jpg", exif=exif)
-    assert frame_times(find_frames(tmp_path), None, "camera").tolist() == [0, 61.5]
+    assert frame_times(find_frames(tmp_path), None, None).tolist() == [0, 61.5]
+    (tmp_path / "0.jpg").rename(tmp_path / "2.jpg")
+    with pytest.raises(InputError, match="2.jpg is not later"):
+        frame_times(find_frames(tmp_path), None, None)
 
 
-def test_a_stack_keeps_its_pages_and_interval(tmp_path):
-    stack = np.stack([GREY.astype(np.uint16) * factor for factor in (1, 100, 200)])
-    tifffile.imwrite(
-        tmp_path / "s.tif", stack, imagej=True, metadata={"axes": "TYX", "finterval": 2, "tunit": "min"}
-    )
-    frames = find_frames(tmp_path / "s.tif")
-    assert np.array_equal([load() for load in loaders(frames)], stack)
-    assert frame_times(frames, None, "camera").tolist() == [0, 120, 240]
-
-
-@pytest.mark.parametrize(("name", "codec"), [("é.avi", "MJPG"), ("é.mp4", "mp4v")])
-def test_a_video_gives_its_frames_and_a_cut_one_is_refused(tmp_path, name, codec):
-    writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*codec), 4, (64, 48))
-    for number in range(20):
-        writer.write(np.dstack([GREY // 8 + 10 * number] * 3))
-    writer.release()
-    frames = find_frames(tmp_path / name)
-    assert frame_times(frames, None, "camera").tolist() == [number / 4 for number in range(20)]
-    assert [load().mean() for load in loaders(chosen(frames, "2:9:3"))] == pytest.approx([35, 65, 95], abs=4)
-    whole = (tmp_path / name).read_bytes()
-    (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
-    with pytest.raises(InputError, match=name):
-        find_frames(tmp_path / name)
+def test_nothing_gives_times_but_the_user_or_the_camera(tmp_path):
+    assert frame_times(folder_of(tmp_path, "1.png", "2.png", "3.png"), None, None) is None
+    for number, stamp in enumerate(["12:00:00", "12:00:07"]):  # when a program exported them
+        tifffile.imwrite(tmp_path / f"saved{number}.tif", GREY, datetime=f"2024:05:01 {stamp}")
+    frames = find_frames(str(tmp_path / "*.tif"))
+    assert frame_times(frames, None, None) is None and frame_times(frames, None, "camera").tolist() == [0, 7]
 
 
 @pytest.mark.parametrize(
-    ("mode", "suffix", "options"),
-    [("RGBA", ".png", {}), ("LA", ".png", {}), ("P", ".bmp", {}), ("I;16", ".png", {}), ("RGB", ".tif", {}),
-     ("I;16", ".tif", {"compression": "tiff_lzw"}), ("F", ".tif", {})],
-)  # fmt: skip
-def test_every_kind_of_pixel_gives_the_same_brightness(tmp_path, mode, suffix, options):
-    Image.fromarray(GREY).convert(mode).save(tmp_path / f"a{suffix}", **options)
-    assert np.array_equal(read_image(tmp_path / f"a{suffix}"), GREY)
+    ("names", "numbers"),
+    [
+        ("img_00000 img_01000 img_02000 img_04000", [0, 1, 2, 4]),
+        ("f1 f2 f4", [0, 1, 3]),
+        ("IMG_9998 IMG_9999 IMG_0001 IMG_0003", [0, 1, 2, 4]),
+        ("IMG_9999 IMG_0001", [0, 1]),
+        ("a998 a999 a000 a001", [0, 1, 2, 3]),
+        ("t0000 t0010 t0100 t9000", [0, 1, 2, 3]),
+        ("ms_0 ms_33 ms_67 ms_133 ms_167", [0, 1, 2, 4, 5]),
+        ("235930 235945 000000 000030", [0, 1, 2, 4]),
+        ("23-59-00 23-59-30 00-00-00", [0, 1, 2]),
+        ("2024-05-30 2024-05-31 2024-06-02", [0, 1, 3]),
+        ("IMG_1 IMG_2 IMG_500", [0, 1, 2]),
+    ],
+)
+def test_names_give_the_order_and_the_missing_frames(tmp_path, names, numbers):
+    frames = folder_of(tmp_path, *(f"{name}.png" for name in names.split()))
+    assert [(frame.name, frame.number) for frame in frames] == list(zip(names.split(), numbers, strict=True))
 
 
-@pytest.mark.parametrize("side", [9000, 60000])
-def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
-    png = save(GREY, tmp_path / "huge.png").read_bytes()
-    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
-    (tmp_path / "huge.png").write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
-    with pytest.raises(InputError, match="64 megapixels"):
-        find_frames(tmp_path)
+@given(st.integers(0, 9000), st.integers(1, 90), st.sets(st.integers(1, 10), max_size=2))
+def test_any_counter_shows_its_gaps(start, step, missing):
+    kept = [number for number in range(12) if number not in missing]
+    assert places([f"f{start + step * number:04d}" for number in kept]).tolist() == kept
+
+
+@pytest.mark.parametrize(
+    ("names", "times"),
+    [
+        ("foam_2024-05-01 foam_2024-05-02", [0, 86400]),
+        ("20240531 20240601", [0, 86400]),
+        ("2024-05-01_12-00 2024-05-01_12-05", [0, 300]),
+        ("2024-05-01_12h00m30 2024-05-01_12h01m00", [0, 30]),
+        ("2024-05-01_run_90s 2024-05-01_run_120s", [90, 120]),
+        ("20240501_120000_250 20240501_120001_000", [0, 0.75]),
+        ("115959 120000", [0, 1]),
+        ("23-59-50 00-00-10", [0, 20]),
+        ("1d 2d6h", [86400, 194400]),
+        ("4m30s 5m00s", [270, 300]),
+    ],
+)
+def test_dates_clocks_and_durations_in_names(tmp_path, names, times):
+    frames = folder_of(tmp_path, *(f"{name}.png" for name in names.split()))
+    assert frame_times(frames, None, "names").tolist() == times
+
+
+@pytest.mark.parametrize("names", ["24-05-01 24-05-02", "01-05-2024_10-00-00 02-05-2024_11-00-00"])
+def test_dates_that_read_two_ways_are_refused(tmp_path, names):
+    with pytest.raises(InputError, match="two ways"):
+        frame_times(folder_of(tmp_path, *(f"{name}.png" for name in names.split())), None, "names")
+
+
+def test_files_of_channels_are_refused_and_the_advice_works(tmp_path):
+    with pytest.raises(InputError, match="channels or slices") as refusal:
+        folder_of(tmp_path, *(f"a_t{time}_c{channel}.png" for time in (1, 2) for channel in (1, 2, 10)))
+    assert [frame.name for frame in find_frames(str(refusal.value).split('"')[1])] == ["a_t1_c1", "a_t2_c1"]

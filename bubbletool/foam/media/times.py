@@ -24,8 +24,9 @@ def _from_names(frames: Sequence[Frame]) -> np.ndarray:
     if (times := names.times_in(stems)) is not None:
         return times
     numbers = [re.findall(r"\d+(?:\.\d+)?", stem)[-1:] for stem in stems]
+    timed = any(names.times_in([stem]) is not None for stem in stems)
     for frame, number in zip(frames, numbers, strict=True):
-        if not number or names.duration_in(frames[0].path.stem) != names.duration_in(frame.path.stem):
+        if not number or (timed and names.times_in([frame.path.stem]) is None):
             raise InputError(
                 f"{frame} has no time in its name, such as 90s or 2024-05-01_12-00-30. Use --interval."
             )
