@@ -68,7 +68,7 @@ def open_footage(source: Source, settings: ExtractSettings, skip: Sequence[Path]
     """Files in `skip` are no frames."""
     choice = Choice(settings.channel, settings.z_slice, settings.slices_as_frames)
     before = selected(settings.frames).stop if settings.times in (None, "camera") else None
-    every = find_frames(source, skip, choice, before and before + 1)
+    every = find_frames(source, skip, choice, before and before + 1, not settings.unrelated)
     files = [*dict.fromkeys(frame.path for frame in every)]
     known: dict[Frame, label_folder.Origin] = {}
     for frame, origin in zip(every, label_folder.origins(every) or (), strict=False):
@@ -93,7 +93,9 @@ def open_footage(source: Source, settings: ExtractSettings, skip: Sequence[Path]
 
     photographs = None
     if settings.photographs:
-        photographs = paired(frames, find_frames(settings.photographs, skip, choice), "photograph")
+        photographs = paired(
+            frames, find_frames(settings.photographs, skip, choice, series=False), "photograph"
+        )
     elif known:
         found = list(filter(None, (known[frame].photograph_of(frame) for frame in frames)))
         photographs = found if len(found) == len(frames) else None

@@ -85,7 +85,8 @@ def score_labels(
     if not 0.5 <= iou < 1:
         raise InputError(f"The intersection over union is {iou}. It must be at least 0.5 and below 1.")
     skip = [Path(mask)] if mask else []
-    predictions, references, matches = find_frames(prediction, skip), find_frames(reference, skip), []
+    predictions, references = (find_frames(one, skip, series=False) for one in (prediction, reference))
+    matches = []
     for predicted, true in zip(paired(references, predictions, "prediction"), references, strict=True):
         region = images.read_mask(mask, true.shape) if mask else None
         matches.append(match_labels(read_labels(predicted), read_labels(true), region, min_area, iou))

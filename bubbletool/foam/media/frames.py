@@ -88,10 +88,10 @@ def _without_strays(paths: list[Path], folder: Path) -> list[Path]:
     return [path for path in paths if _pattern(path) == main]
 
 
-def _files(source: Source, skip: Sequence[Path]) -> list[Path]:
+def _files(source: Source, skip: Sequence[Path], series: bool) -> list[Path]:
     if not isinstance(source, str | os.PathLike):
         if len(source) == 1:
-            return _files(source[0], skip)
+            return _files(source[0], skip, series)
         if missing := [item for item in source if not Path(item).is_file()]:
             raise InputError(f"{missing[0]} is not a file. Give one folder, or several images.")
         if videos := [item for item in source if Path(item).suffix.lower() in images.VIDEO_SUFFIXES]:
@@ -101,7 +101,7 @@ def _files(source: Source, skip: Sequence[Path]) -> list[Path]:
         return [Path(source)]
     elif Path(source).is_dir():
         paths = _usable(Path(source).iterdir(), skip)
-        paths = paths and _without_strays(paths, Path(source))
+        paths = _without_strays(paths, Path(source)) if paths and series else paths
     elif matches := glob.glob(str(Path(source).expanduser()), recursive=True):  # noqa: PTH207 (may be absolute)
         paths = _usable(map(Path, matches), skip)
     else:
@@ -113,6 +113,8 @@ def _files(source: Source, skip: Sequence[Path]) -> list[Path]:
             raise InputError(
                 f'{one} and {other.name} are the same frame. Choose with a glob, as in "*{one.suffix}".'
             )
+    if not series:
+        return paths
     names.check_layers(paths)
     return names.from_the_start(paths)
 
@@ -131,10 +133,17 @@ def _video_frames(path: Path, choice: Choice, before: int | None) -> list[Frame]
 
 
 def find_frames(
-    source: Source, skip: Sequence[Path] = (), choice: Choice | None = None, before: int | None = None
+    source: Source,
+    skip: Sequence[Path] = (),
+    choice: Choice | None = None,
+    before: int | None = None,
+    series: bool = True,
 ) -> list[Frame]:
-    """All frames, in order. Files in `skip` are no frames. A video is not read from the frame `before` on."""
-    paths, choice = _files(source, skip), choice or Choice()
+    """All frames, in order. Files in `skip` are no frames. A video is not read from the frame `before` on.
+
+    Pictures that are no `series` may be named in any way.
+    """
+    paths, choice = _files(source, skip, series), choice or Choice()
     if paths[0].suffix.lower() in images.VIDEO_SUFFIXES:
         return _video_frames(paths[0], choice, before)
     contents = [images.describe(path, choice) for path in paths]

@@ -81,6 +81,8 @@ def _reach(zones: np.ndarray, distance: np.ndarray, areas: np.ndarray) -> float:
         np.maximum.at(pockets, zones.ravel()[side], distance.ravel()[side])
     # The lower quartile, since in a small foam most bubbles face the open.
     usual = float(np.quantile(pockets[1:], 0.25)) if len(areas) > 1 else large
+    if usual == 0:  # cells that touch all round have no liquid
+        return 0.0
     if POCKETS * usual < large:
         return max(POCKETS * usual, 2.0)
     near = distance[::3, ::3]
@@ -96,7 +98,7 @@ def _open_space(far: np.ndarray, reach: float, mask: np.ndarray | None) -> np.nd
         return np.zeros_like(far)
     blocked = looked_up(inside, pieces).astype(np.uint8)
     del pieces
-    return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1
+    return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1 if reach else blocked == 0
 
 
 def _curvatures(side: np.ndarray, x: np.ndarray, y: np.ndarray, towards: np.ndarray) -> np.ndarray:

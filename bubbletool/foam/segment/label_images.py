@@ -15,6 +15,7 @@ from bubbletool.foam.segment.settings import Polarity
 FLAT = 0.3  #: a drawn picture has this share of pixels equal to their neighbours; cells of 3 pixels have 0.44
 FRAME = 4  #: pixels: the widest line that other tools draw round the edge of a picture
 GIANT = 8  #: at a corner of a dry foam, a region this many times as large as the large cells is outside it
+BENDING_STEPS = 40  #: gives the border radius of drawn hexagons and discs best, from 6 to 30 pixels
 
 
 class Kind(enum.Enum):
@@ -124,6 +125,26 @@ def _outline(inside: np.ndarray) -> np.ndarray:
     return (contour[::2] if len(contour) > 8 else contour) / 2 - 0.25
 
 
+def _least_bent(steps: Outlines) -> Outlines:
+    """Outlines that stay within half a pixel of these staircases, and bend as little as they can.
+
+    Plain smoothing either leaves the long, shallow steps, which pass for curvature, or rounds the corners.
+    This is projected descent, with momentum, on the sum of squared second differences.
+    """
+    start = steps.points[:, 0] + 1j * steps.points[:, 1]
+
+    def bend(points: np.ndarray) -> np.ndarray:
+        return steps.following(points) + steps.preceding(points) - 2 * points
+
+    fixed, moved = bend(bend(start)).astype(np.complex64), np.zeros(len(start), np.complex64)
+    last = moved
+    for _ in range(BENDING_STEPS):
+        ahead, last = moved + 0.9 * (moved - last), moved
+        moved = ahead - (fixed + bend(bend(ahead))) / 18  # stable below 1/16
+        moved /= np.maximum(2 * np.abs(moved), 1)
+    return steps.moved(steps.points + np.column_stack([moved.real, moved.imag])).smoothed(2)
+
+
 def from_labels(labels: np.ndarray) -> Segmentation:
     """Smooth outlines, whose areas are the pixel counts, for regions numbered from 1 without gaps."""
     from scipy.ndimage import find_objects
@@ -133,7 +154,8 @@ def from_labels(labels: np.ndarray) -> Segmentation:
         inside = labels[rows, columns] == number
         polygons.append(_outline(inside) + (columns.start, rows.start))
         areas.append(np.count_nonzero(inside))
-    return Segmentation(Outlines.of(polygons).smoothed(12).stretched_to(np.array(areas)), labels)
+    outlines = _least_bent(Outlines.of(polygons).stretched_to(np.array(areas)))
+    return Segmentation(outlines.stretched_to(np.array(areas)), labels)
 
 
 def within_mask(found: Segmentation, mask: np.ndarray) -> Segmentation:
