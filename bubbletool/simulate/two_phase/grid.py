@@ -13,9 +13,13 @@ An open side is a free-slip wall that is very far away, reached by cells that gr
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+
+from bubbletool.flow.dataset import Domain, Patch
 
 Vector = tuple[np.ndarray, np.ndarray]
 
@@ -39,6 +43,16 @@ def opened(edges: np.ndarray, before: bool, after: bool, radius: float) -> np.nd
     low = edges[0] - growing(edges[1] - edges[0], distance)[::-1] if before else []
     high = edges[-1] + growing(edges[-1] - edges[-2], distance) if after else []
     return np.concatenate([low, edges, high])
+
+
+def box_domain(bounds: np.ndarray, kinds: Mapping[str, Any], axisymmetric: bool) -> Domain:
+    """The left, right, bottom and top as patches, so that a command that reads the flow knows of them."""
+    left, right, bottom, top = bounds
+    left *= not axisymmetric
+    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+    ends = {"right": [1, 2], "bottom": [0, 1], "top": [2, 3]} | ({} if axisymmetric else {"left": [3, 0]})
+    patches = {side: Patch(kinds[side], corners[None, pair]) for side, pair in ends.items()}
+    return Domain(axisymmetric, {"x": (left, right)} if kinds["right"] == "periodic" else {}, patches)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

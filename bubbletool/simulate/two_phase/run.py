@@ -2,13 +2,13 @@
 
 import dataclasses
 import json
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bubbletool import progress
-from bubbletool.flow.dataset import FIELDS, Domain, Patch, make_fields
+from bubbletool.flow.dataset import FIELDS, Domain, make_fields
+from bubbletool.simulate.two_phase.grid import box_domain
 from bubbletool.simulate.two_phase.settings import FlowSettings
 from bubbletool.simulate.two_phase.stepping import Flow
 from bubbletool.simulate.two_phase.tank import make_tank
@@ -18,17 +18,12 @@ UNITS = {"micro": ("µm", "µs", 1e6), "si": ("m", "s", 1.0)}
 
 
 def _domain(settings: FlowSettings) -> Domain:
-    """The sides as patches, so that a command that reads the flow need not be told of them."""
-    left, right, top = settings.left, settings.left + settings.length, settings.height
-    corners = np.array([(left, 0), (right, 0), (right, top), (left, top)])
-    ends = {"left": [3, 0], "right": [1, 2], "bottom": [0, 1], "top": [2, 3]}
-    kinds: dict[str, Any] = {
+    bounds = np.array([settings.left, settings.left + settings.length, 0, settings.height])
+    kinds = {
         side: "moving" if kind == "wall" and settings.slip_length else kind
         for side, kind in settings.kinds.items()
-        if not (side == "left" and settings.axisymmetric)
     }
-    patches = {side: Patch(kind, corners[None, ends[side]]) for side, kind in kinds.items()}
-    return Domain(settings.axisymmetric, {"x": (left, right)} if settings.ends == "periodic" else {}, patches)
+    return box_domain(bounds, kinds, settings.axisymmetric)
 
 
 def run_flow(settings: FlowSettings) -> xr.Dataset:

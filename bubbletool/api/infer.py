@@ -1,0 +1,38 @@
+"""`infer`: the flow round bubbles, from their phase field alone."""
+
+from typing import Any
+
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from bubbletool import settings
+from bubbletool.flow.read_options import ReadOptions
+from bubbletool.flow.readers import read_fields
+from bubbletool.flow.writers import claim_fields
+from bubbletool.outputs import Outputs, PathLike
+from bubbletool.simulate.inverse.run import infer_flow
+from bubbletool.simulate.inverse.settings import InferSettings
+from bubbletool.simulate.two_phase.momentum import Mixture
+
+
+def infer(
+    source: PathLike | xr.Dataset, output: PathLike | None = None, *, overwrite: bool = False, **options: Any
+) -> xr.Dataset:
+    """u, v, p and phi on a regular grid, from the phi of anything that `read_fields` takes.
+
+    The fluids are in SI units. The attribute `inference` holds the report as JSON: the checks, the surface
+    tension unless it was given, and the errors against any flow that the source also has.
+    """
+    reading, own = settings.split(options, ReadOptions)
+    chosen = settings.resolve(InferSettings, own)
+    Mixture.of(chosen)
+    chosen.sides(chosen.about_axis)
+    name = "The dataset" if isinstance(source, xr.Dataset) else str(source)
+    with Outputs([source], overwrite) as outputs:
+        write = claim_fields(outputs, output, [source])
+        fields = read_fields(source, **reading)
+        # On narrow bands a second thread costs more than it saves.
+        with threadpool_limits(1):
+            flow = infer_flow(fields, chosen, own.get("surface_tension") is None, name)
+        write(flow)
+    return flow

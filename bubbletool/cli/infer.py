@@ -1,0 +1,74 @@
+"""`bubbletool infer`"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bubbletool.cli import console
+from bubbletool.cli.options import with_options
+from bubbletool.flow.read_options import ReadOptions
+from bubbletool.simulate.inverse.settings import InferSettings
+
+CAUSES = {
+    "spin_up": "The flow before the bubble was seen is a guess, which affects",
+    "out_of_view": "A bubble is partly or wholly out of view at",
+    "merging": "Bubbles merge or split faster than the frames show at",
+    "unseen": "A bubble appears or vanishes within the view at",
+}
+CHECKS = {
+    "normal_stress_misfit": ("Normal stress against σκ", "{:.1%} off"),
+    "force_imbalance": ("Net force on the bubbles", "{:.1%} of the forces"),
+    "volume_change": ("Change of the gas's volume", "{:.1%}"),
+    "axis_offset": ("Distance from the axis", "{:.2f} radii"),
+    "outline_noise": ("Noise of the outlines", "{:.2f} cells of φ"),
+    "boundary_layer_cells": ("Boundary layer", "{:.1f} cells"),
+}
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    shape = "Planar" if report["axis"] is None else f"Axisymmetric about x = {report['axis']:.5g}"
+    sides = ", ".join(f"{side} {kind}" for side, kind in report["sides"].items())
+    print(
+        f"{shape}; {sides}; {report['settings']['surface']} surface; Reynolds number {report['reynolds']:.3g}"
+    )
+    if found := report["constants"].get("surface_tension"):
+        print("Surface tension: {value:.4g} {unit} (95% interval {low:.4g} to {high:.4g})".format(**found))
+    print()
+    checks = report["checks"]
+    rows = [
+        (label, form.format(checks[key])) for key, (label, form) in CHECKS.items() if checks[key] is not None
+    ]
+    console.table("Checks", ("", "Result"), rows)
+    if errors := report.get("errors"):
+        results = (errors, *report["baseline"].values())
+        rows_of_errors = [
+            (name, *(f"{each[name]:.1%}" if name in each else None for each in results)) for name in errors
+        ]
+        header = ("", "Inferred", "Potential flow", "Creeping flow")
+        console.table("Relative error in the liquid, against the source's own flow", header, rows_of_errors)
+    for cause, spans in report["affected_times"].items():
+        times = ", ".join(f"{first:.4g}" + f" to {last:.4g}" * (last > first) for first, last in spans)
+        print(f"{CAUSES[cause]} t = {times} s.")
+
+
+@with_options(InferSettings, ReadOptions)
+def command(
+    source: Annotated[Path, typer.Argument(help="Fields with phi, such as those of extract --fields.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The fields file: .nc, .csv, .mat or .pvd.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    **options: Any,
+) -> None:
+    """Find the flow round bubbles, and their surface tension, from how their outlines move.
+
+    Example: bubbletool infer phi.nc -o flow.nc --fluids glycerol-air --gravity 9.81 --axisymmetric
+    """
+    from bubbletool.api.infer import infer
+
+    report = infer(source, output, **options).attrs["inference"]
+    if as_json:
+        print(report)
+    else:
+        _print_report(json.loads(report))
+        console.wrote(output)

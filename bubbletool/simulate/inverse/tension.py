@@ -1,0 +1,163 @@
+"""The surface tension from the normal stress on the interface, and how well it explains that stress."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage, stats
+
+from bubbletool.simulate.inverse.interface import Arc
+from bubbletool.simulate.inverse.march import Stress
+
+#: Stress and curvature are smoothed along the outline over these shares of the radius. The first gives the
+#: estimate, since the longest waves are the best known, and the second shows how much that matters.
+WIDTHS = (0.5, 0.2)
+#: The error of a shape that no number of frames averages out, in pixels.
+SHAPE_PIXELS = 0.03
+#: The relative error that the solver's grid and the time steps leave, at 24 cells in a radius.
+GRID_ERROR = 0.02
+#: An estimate whose interval reaches further than this share of it is not given.
+WIDEST = 0.5
+#: The frames are left out in this many runs, one run at a time, for the interval.
+BLOCKS = 8
+
+
+def _mean(values: np.ndarray, arc: Arc) -> np.ndarray:
+    return arc.depth @ values / arc.depth.sum()
+
+
+def capillary_stress(stress: Stress, weight: float) -> np.ndarray:
+    """What the mean surface tension times the curvature must be at each marker, but for a constant.
+
+    `weight` is gravity times the difference in density. A rigid surface's shear stress is the slope of its
+    surface tension (Marangoni's), so that part is known and is taken away.
+    """
+    arc = stress.arc
+    shear = stress.shear - arc.closed * stress.shear.mean()
+    variation = (shear.cumsum() - shear / 2) * arc.spacing
+    return stress.normal + weight * arc.points.imag - (variation - _mean(variation, arc)) * arc.curvature
+
+
+def net_force(stress: Stress, weight: float) -> tuple[complex, float]:
+    """The force that the interface needs, and the larger of its two parts, the buoyancy and the flow's.
+
+    Surface tension has no net force on a free bubble, so the first should be zero.
+    """
+    arc = stress.arc
+    flow = (
+        stress.shear * arc.tangents - (stress.normal - _mean(stress.normal, arc)) * arc.normals
+    ) @ arc.depth
+    buoyancy = -weight * (arc.points.imag - _mean(arc.points.imag, arc)) * arc.normals @ arc.depth
+    if not arc.closed:  # about an axis, the radial forces cancel
+        flow, buoyancy = 1j * flow.imag, 1j * buoyancy.imag
+    return complex(flow + buoyancy) * arc.spacing, max(abs(flow), abs(buoyancy)) * arc.spacing
+
+
+def balanced(stress: Stress, weight: float) -> Stress:
+    """The stress without a net force, which comes mostly from the noise in the bubble's acceleration."""
+    arc, force = stress.arc, net_force(stress, weight)[0] / stress.arc.spacing
+    excess = sum(
+        part * along / (along**2 @ arc.depth)
+        for part, along in ((force.real, arc.normals.real), (force.imag, arc.normals.imag))
+    )
+    return dataclasses.replace(stress, normal=stress.normal + arc.free * excess)
+
+
+def imbalance(stresses: Sequence[Stress], weight: float) -> float | None:
+    """The mean net force on the free bubbles, as a share of the forces on them."""
+    forces = np.array([net_force(each, weight) for each in stresses if each.arc.free and each.arc.observed])
+    return float(abs(forces[:, 0].sum() / forces[:, 1].sum())) if forces.any() else None
+
+
+def laplace_jump(stress: Stress, weight: float, tension: float) -> float:
+    """The constant that the normal stress lacks."""
+    return float(_mean(tension * stress.arc.curvature - capillary_stress(stress, weight), stress.arc))
+
+
+def _products(stress: Stress, weight: float, width: float) -> np.ndarray:
+    """Mean products of the smoothed curvature, capillary stress and flow's stress; and the bubble's radius.
+
+    A constant and a net force are taken out of the first two.
+    """
+    arc = stress.arc
+    radius = len(arc.points) * arc.spacing / (np.pi * (1 + arc.closed))
+    columns = [np.ones(len(arc.points)), arc.normals.imag, arc.normals.real * arc.closed]
+    columns += [arc.curvature, capillary_stress(stress, weight), stress.normal - _mean(stress.normal, arc)]
+    smooth = ndimage.gaussian_filter1d(
+        np.array(columns) * arc.depth, width * radius / arc.spacing, mode="wrap" if arc.closed else "reflect"
+    )
+    weighted = (smooth / smooth[0] * np.sqrt(arc.depth / arc.depth.sum())).T
+    bend, load = (
+        weighted[:, 3:5] - weighted[:, :3] @ np.linalg.lstsq(weighted[:, :3], weighted[:, 3:5])[0]
+    ).T
+    return np.array([bend @ bend, bend @ load, load @ load, weighted[:, 5] @ weighted[:, 5], radius])
+
+
+@dataclasses.dataclass(frozen=True)
+class Regression:
+    """Of the capillary stress on the curvature. The arrays have a value for each bubble in each frame."""
+
+    bend: np.ndarray
+    cross: np.ndarray
+    load: np.ndarray
+    flow: np.ndarray
+    radius: np.ndarray
+
+    @classmethod
+    def of(cls, stresses: Sequence[Stress], weight: float, width: float) -> "Regression":
+        return cls(*np.array([_products(stress, weight, width) for stress in stresses]).T)
+
+    def residuals(self, tension: float) -> np.ndarray:
+        return np.abs(self.load - 2 * tension * self.cross + tension**2 * self.bend)
+
+    def weights(self) -> np.ndarray:
+        """Small for the frames that fit far worse than most, as those do in which two bubbles touch."""
+        weights = self.radius**4
+        for _ in range(5):
+            squares = self.residuals(self.slope(weights))
+            weights = 1 / (squares + 4 * np.median(squares) + 1e-300)
+            weights /= weights.max()
+        return weights
+
+    def slope(self, weights: np.ndarray) -> float:
+        return float(weights @ self.cross / (weights @ self.bend + 1e-300))
+
+    def misfit(self, tension: float) -> float:
+        """The root mean square of stress − σκ, as a share of the variation of the stresses."""
+        return float(
+            np.sqrt(self.residuals(tension).sum() / (np.maximum(self.load, self.flow).sum() + 1e-300))
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Tension:
+    value: float
+    margin: float  #: half of the 95% interval, as a share of the value
+    fit: Regression
+
+    @property
+    def shown(self) -> bool:
+        return self.value > 0 and self.margin < WIDEST
+
+
+def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: float) -> Tension | None:
+    """None if no bubble was wholly seen."""
+    seen = [stress for stress in stresses if stress.arc.observed]
+    if not seen:
+        return None
+    wide, narrow = (Regression.of(seen, weight, width) for width in WIDTHS)
+    weights = wide.weights()
+    value, count = wide.slope(weights), min(BLOCKS, len(seen))
+    block = np.arange(len(seen)) * count // len(seen)
+    without = [wide.slope(weights * (block != left_out)) for left_out in range(count)]
+    scatter = stats.t.ppf(0.975, count - 1) * np.std(without) * np.sqrt(count - 1) if count > 1 else np.inf
+    radius = np.average(wide.radius, weights=weights * wide.bend + 1e-300)
+    # An ellipse's curvature varies by three times its outline's distance from the circle, over the radius².
+    deformation = np.sqrt(np.average(narrow.bend, weights=weights)) * radius**2 / 3
+    margins = [
+        np.hypot(scatter, narrow.slope(weights) - value) / (abs(value) + 1e-300),
+        SHAPE_PIXELS * pixel / (deformation + 1e-300),
+        GRID_ERROR * 24 * cell / radius,
+        imbalance(seen, weight) or 0,
+    ]
+    return Tension(value, float(np.linalg.norm(np.minimum(margins, 1e9))), narrow)
