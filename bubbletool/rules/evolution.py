@@ -21,7 +21,7 @@ Errors = Callable[[Any, Any, Mapping[str, Any]], Any]
 
 WORST = 1e12  #: the error of an organism whose forecast overflows
 TINY = 1e-12
-BYTES_A_GENE = 40  #: of peak memory, for each gene of each organism: ten copies in float32
+BYTES_A_GENE = 48  #: of peak memory, for each gene of each organism; a million organisms took 35 to 43
 BATCH = 320_000  #: organisms times examples that are worked on at once
 
 
@@ -58,7 +58,7 @@ def bayesian_errors(errors: Any, prior_errors: Any) -> Any:
     return errors * prior_errors
 
 
-def _check_memory(organisms: int, genes: int) -> None:
+def check_memory(organisms: int, genes: int) -> None:
     """Refuse a population that cannot fit, since XLA crashes where it cannot have its memory."""
     needed, limit = organisms * (genes + 1) * BYTES_A_GENE, math.inf
     with contextlib.suppress(OSError, ValueError):  # a container's or a batch job's
@@ -82,7 +82,6 @@ class Evolution:
     def __init__(
         self, engine: Engine, errors: Errors, low: np.ndarray, high: np.ndarray, settings: RuleSettings
     ) -> None:
-        _check_memory(settings.organisms, len(low))
         self.engine, self.settings = engine, settings
         self.low, self.high = low.astype(np.float32), high.astype(np.float32)
         self._errors = functools.partial(errors, engine.arrays)

@@ -15,9 +15,11 @@ from bubbletool.metrics.bubbles import Comparison, compare, score_forecasts
 from bubbletool.rules.classical import fit_laws, fit_von_neumann
 from bubbletool.rules.engines import started_engine
 from bubbletool.rules.eulerian import model as eulerian
+from bubbletool.rules.evolution import check_memory
 from bubbletool.rules.examples import Start, examples, spread, start_times
 from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import model as lagrangian
+from bubbletool.rules.lagrangian.search import most_genes
 from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import RuleSettings
 from bubbletool.rules.soundness import check_tracks
@@ -129,6 +131,7 @@ def learn(
     if on_grid and len(epochs) < settings.epochs * len(foams):
         log.warning("There are frames for only %d of %d epochs.", len(epochs), settings.epochs * len(foams))
     with started_engine(hardware, settings.organisms) as engine:
+        check_memory(settings.organisms, eulerian.gene_count(settings) if on_grid else most_genes(settings))
         if on_grid:
             model, history = eulerian.learn(epochs, settings, engine, job, model)
         else:

@@ -12,7 +12,7 @@ from bubbletool.outputs import PathLike
 from bubbletool.provenance import check_format_version
 from bubbletool.rules.classical import Law
 from bubbletool.rules.eulerian.index import ranges
-from bubbletool.rules.eulerian.model import GridModel
+from bubbletool.rules.eulerian.model import GridModel, gene_count
 from bubbletool.rules.lagrangian.model import BubbleModel
 from bubbletool.rules.lagrangian.quantities import OPTIONAL, QUANTITIES
 from bubbletool.rules.settings import RuleSettings
@@ -51,7 +51,7 @@ def _require(holds: object, fault: str) -> None:
 def _check_grid_model(model: GridModel, settings: RuleSettings) -> None:
     links, clock = len(ranges(settings)), 2 * (settings.time_link == "long")
     shapes = np.shape(model.links), len(model.time_link), np.shape(model.genes)
-    wanted = (links, 4), clock, (len(model.errors), 4 * links + clock)
+    wanted = (links, 4), clock, (len(model.errors), gene_count(settings))
     _require(shapes == wanted and settings.gap, "its parameters do not fit its settings")
 
 

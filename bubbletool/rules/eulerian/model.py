@@ -151,8 +151,12 @@ def fitness_data(seen: Observation, target: np.ndarray, cells: int | None = None
     }
 
 
+def gene_count(settings: RuleSettings) -> int:
+    return 4 * len(ranges(settings)) + 2 * (settings.time_link == "long")
+
+
 def make_evolution(engine: Engine, settings: RuleSettings) -> Evolution:
-    halves = 2 * len(ranges(settings)) + (settings.time_link == "long")
+    halves = gene_count(settings) // 2
     low, high = [0.0, settings.min_exponent], [settings.max_amplitude, settings.max_exponent]
     return Evolution(engine, population_errors, np.tile(low, halves), np.tile(high, halves), settings)
 

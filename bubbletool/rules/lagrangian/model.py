@@ -18,7 +18,7 @@ from bubbletool.rules.engines import Engine
 from bubbletool.rules.examples import examples
 from bubbletool.rules.films import MECHANICS, Mechanics
 from bubbletool.rules.job import Job
-from bubbletool.rules.lagrangian import search
+from bubbletool.rules.lagrangian import fitting, search
 from bubbletool.rules.lagrangian.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
 from bubbletool.rules.lagrangian.terms import Term, Values, growth
 from bubbletool.rules.settings import RuleSettings
@@ -116,7 +116,7 @@ def _observed(
     memory: float,
     rate_constant: float,
     mechanics: Mechanics,
-) -> search.Data:
+) -> fitting.Data:
     """The quantities of the examples `cases`, of which only those that every foam has."""
     starts, parts = cases.groupby(["experiment", "time"]), []
     with progress.task("Measuring bubbles", starts.ngroups) as update:
@@ -125,24 +125,26 @@ def _observed(
             parts.append(seen.iloc[chosen["row"]].set_axis(chosen.index))
             update(len(parts), "")
     values = _as_values(pd.concat(parts, join="inner").loc[cases.index])
-    return search.Data(values, cases["rate"].to_numpy(), cases["floor"].to_numpy(), cases["patch"].to_numpy())
+    return fitting.Data(
+        values, cases["rate"].to_numpy(), cases["floor"].to_numpy(), cases["patch"].to_numpy()
+    )
 
 
 def _formula(
     terms: list[Term],
-    data: search.Data,
-    sooner: search.Data,
+    data: fitting.Data,
+    sooner: fitting.Data,
     settings: RuleSettings,
-    prior: search.Prior | None = None,
+    prior: fitting.Prior | None = None,
 ) -> Formula:
     """Refine the terms a last time, and size their intervals on bubbles that were not fitted."""
-    terms, precision = search.refine(terms, data, settings, prior, evaluations=60)
-    rate = growth(terms, data.values) if prior else search.held_out_forecast(terms, data, settings)
+    terms, precision = fitting.refine(terms, data, settings, prior, evaluations=60)
+    rate = growth(terms, data.values) if prior else fitting.held_out_forecast(terms, data, settings)
     errors = np.abs(misfit(rate, data.rate, data.floor))
     spread = nnls(_risks(data.values, rate), np.minimum(errors, np.quantile(errors, 0.98)))[0]
     spread[0] = max(spread[0], 0.1 * errors.mean(), 1e-9 * softness(data.rate))
 
-    def multiple(examples: search.Data, rate: np.ndarray) -> float:
+    def multiple(examples: fitting.Data, rate: np.ndarray) -> float:
         ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (_risks(examples.values, rate) @ spread)
         return max(float(np.quantile(ratio, settings.confidence, method="higher")), 1e-9)
 
@@ -196,7 +198,7 @@ def learn(
         for place, old in reversed(list(enumerate(formulas))):
             if old.quantities <= data.values.keys():
                 formulas[place] = _formula(
-                    old.terms, data, sooner, settings, search.Prior(old.terms, np.array(old.precision))
+                    old.terms, data, sooner, settings, fitting.Prior(old.terms, np.array(old.precision))
                 )
                 terms = formulas[place].terms
         error = data.error(growth(terms, data.values)) * settings.horizon / 60
@@ -204,7 +206,7 @@ def learn(
             {
                 "step": "updated",
                 "terms": len(terms),
-                "parameters": len(search.parameters(terms)),
+                "parameters": len(fitting.parameters(terms)),
                 "area_mae": error,
             }
         ]

@@ -6,145 +6,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam.table.robust import fit_linear, misfit, softness
+from bubbletool.foam.table.robust import fit_linear, softness
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
+from bubbletool.rules.lagrangian.fitting import Data, bounds, held_out_forecast, parameters, refine
 from bubbletool.rules.lagrangian.quantities import ALTERNATIVES, WETNESS
-from bubbletool.rules.lagrangian.terms import Term, Values, growth, with_parameters
+from bubbletool.rules.lagrangian.terms import Term, growth, with_parameters
 from bubbletool.rules.links import link_magnitude
 from bubbletool.rules.settings import RuleSettings
 
-FOLDS = 3
 SIGNIFICANCE = 1.5  #: standard errors by which a gain must exceed chance
 SPARE_TERMS = 2  #: screened beyond the most that a rule may have, for pruning to choose among
-EVOLVED_EXAMPLES = 1000
-DAMPING = (-20.0, 3.0)
-STEEPEST = 50.0  #: of a linear term
+EVOLVED_EXAMPLES = 1000  #: enough to find the links' shapes; refinement then sees all
 
 
-@dataclasses.dataclass(frozen=True)
-class Data:
-    values: Values
-    rate: np.ndarray  #: the growth to be matched
-    floor: np.ndarray  #: the growth at which each bubble vanishes
-    patch: np.ndarray  #: the number of the part of the foam that it is in, in a random order
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Data":
-        return Data(
-            {name: each[rows] for name, each in self.values.items()},
-            self.rate[rows],
-            self.floor[rows],
-            self.patch[rows],
-        )
-
-    def errors(self, forecast: np.ndarray) -> np.ndarray:
-        return np.abs(np.maximum(forecast, self.floor) - self.rate)
-
-    def error(self, forecast: np.ndarray) -> float:
-        return float(self.errors(forecast).mean())
-
-
-@dataclasses.dataclass(frozen=True)
-class Prior:
-    """What earlier data say of the parameters: their best values, and the curvature of the loss there."""
-
-    terms: list[Term]
-    precision: np.ndarray
-
-    @functools.cached_property
-    def centre(self) -> np.ndarray:
-        return parameters(self.terms)
-
-    @functools.cached_property
-    def root(self) -> np.ndarray:
-        values, vectors = np.linalg.eigh(self.precision)
-        return np.sqrt(np.maximum(values, 0.0))[:, None] * vectors.T
-
-
-def parameters(terms: Sequence[Term]) -> np.ndarray:
-    return np.array([value for term in terms for value in term.parameters])
-
-
-def bounds(terms: Sequence[Term], settings: RuleSettings) -> np.ndarray:
-    """(2, parameters) least and greatest values. A link stays a rising or a falling one."""
-    limits, exponent = [], (settings.min_exponent, settings.max_exponent)
-    for term in terms:
-        amplitude = (
-            (0.0, settings.max_amplitude) if sum(term.shape[::2]) >= 0 else (-settings.max_amplitude, 0.0)
-        )
-        limits += [(-STEEPEST, STEEPEST)] if term.is_linear else 2 * [amplitude, exponent]
-        limits += [DAMPING] * bool(term.wetness)
-    return np.array(limits).reshape(-1, 2).T
-
-
-def refine(
-    terms: Sequence[Term],
-    data: Data,
-    settings: RuleSettings,
-    prior: Prior | None = None,
-    evaluations: int = 12,
-) -> tuple[list[Term], np.ndarray]:
-    """The nearest terms of least soft absolute error, and the curvature of that loss."""
-    if not terms:
-        return [], np.zeros((0, 0))
-    inputs, soft, count = [term.inputs(data.values) for term in terms], softness(data.rate), len(data.rate)
-    # A faint pull towards the start holds the parameters that these data say nothing of.
-    start = parameters(terms)
-    root = prior.root if prior else 0.1 * np.eye(len(start))
-
-    def forecast(trial: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [term.growth(each) for term, each in zip(with_parameters(terms, trial), inputs, strict=True)],
-            axis=0,
-        )
-
-    def residuals(trial: np.ndarray) -> np.ndarray:
-        return np.append(
-            misfit(forecast(trial), data.rate, data.floor) / soft,
-            root @ (trial - (prior.centre if prior else start)),
-        )
-
-    def jacobian(trial: np.ndarray) -> np.ndarray:
-        columns = [
-            c
-            for term, each in zip(with_parameters(terms, trial), inputs, strict=True)
-            for c in term.derivatives(each)
-        ]
-        counted = (data.rate > data.floor) | (forecast(trial) > data.floor)
-        return np.vstack([(np.array(columns) * (counted / soft)).T, root])
-
-    def loss(squares: np.ndarray) -> np.ndarray:
-        """Soft absolute for the examples, and square for the prior; with two derivatives."""
-        size = np.sqrt(1 + squares)
-        values = np.array([2 * (size - 1), 1 / size, -0.5 / size**3])
-        values[0, count:], values[1, count:], values[2, count:] = squares[count:], 1.0, 0.0
-        return values
-
-    low, high = bounds(terms, settings)
-    fit = least_squares(
-        residuals,
-        np.clip(start, low, high),
-        jacobian,
-        (low, high),
-        loss=loss,
-        ftol=1e-5,
-        max_nfev=evaluations,
-    )
-    return with_parameters(terms, fit.x), fit.jac.T @ fit.jac
-
-
-def held_out_forecast(terms: Sequence[Term], data: Data, settings: RuleSettings) -> np.ndarray:
-    """Each example's growth by the terms as fitted to the other folds."""
-    forecast = np.zeros(len(data.rate))
-    for fold in range(FOLDS):
-        inside = data.patch % FOLDS == fold
-        forecast[inside] = growth(refine(terms, data[~inside], settings)[0], data[inside].values)
-    return forecast
+def most_genes(settings: RuleSettings) -> int:
+    """Four for each term's link, and one for its wetness."""
+    return 5 * (settings.max_terms + SPARE_TERMS)
 
 
 def _span(values: np.ndarray) -> list[float]:
