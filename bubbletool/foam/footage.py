@@ -99,5 +99,7 @@ def open_footage(source: Source, settings: ExtractSettings, skip: Sequence[Path]
     elif known:
         found = list(filter(None, (known[frame].photograph_of(frame) for frame in frames)))
         photographs = found if len(found) == len(frames) else None
+        if not photographs:
+            log.info("The labels' photographs were not found. For overlays on them, give --photographs.")
     pixel_size = settings.pixel_size or _calibration(frames)
     return Footage(frames, times, pixel_size, not related, bool(known), photographs, files)

@@ -2,7 +2,7 @@
 
 Beside each label image is a hidden record of what its pixels cannot hold: the sub-pixel outlines, the tracks,
 the region that was used and the frame's origin. Editors drop the note that a PNG carries, and a copy may
-leave the records behind, so the origin is in both.
+leave the records behind, so the origin is in both. Only the record has the photograph's path.
 """
 
 import dataclasses
@@ -85,18 +85,23 @@ def _stored(frame: Frame, *only: str) -> dict[str, np.ndarray] | None:
         raise InputError(f"{path} is damaged. Delete it, and {frame} is measured from its pixels.") from error
 
 
-def _origin(frame: Frame) -> Origin | None:
-    stored = None if frame.picture.note or frame.page is not None else _stored(frame, "origin")
-    if not (text := frame.picture.note or (stored and str(stored["origin"]))):
-        return None
+def _parsed(text: str, frame: Frame) -> Origin:
     try:
         content = json.loads(text)
         check_format_version(content.pop("format_version"), FORMAT_VERSION, frame)
         return Origin(**content)
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            f"The note of its frame in {frame} is damaged. Save it anew in an editor."
+            f"The note in {frame} is damaged. Open it in an editor, and save it anew."
         ) from error
+
+
+def _origin(frame: Frame) -> Origin | None:
+    """A note stays with its image under any name, so it overrules a record that disagrees."""
+    stored = _stored(frame, "origin") if frame.page is None else None
+    recorded = _parsed(str(stored["origin"]), frame) if stored else None
+    noted = _parsed(frame.picture.note, frame) if frame.picture.note else None
+    return recorded if noted is None or (recorded and recorded.frame == noted.frame) else noted
 
 
 def _filled_in(known: np.ndarray, along: np.ndarray) -> np.ndarray | None:
@@ -164,7 +169,7 @@ def begin(folder: Path, frame: Frame, found: Segmentation, seen: np.ndarray, ori
         "origin": np.array(origin.text),
         "shape": np.array(seen.shape),
         "seen": np.packbits(seen),
-        "air": np.packbits(np.zeros(0, bool) if found.air is None else found.air),
+        "air": np.packbits(np.zeros_like(seen) if found.air is None else found.air),
         "steps": steps,
         "counts": found.outlines.counts,
         "fingerprints": _fingerprints(found.labels, len(found.outlines)),
@@ -185,7 +190,7 @@ def finish(folder: Path, frame: Frame, labels: np.ndarray, tracks: np.ndarray, o
     """Give the bubbles that `begin` wrote their values in the image, `labels`, and their tracks."""
     image, record = (folder / name for name in file_names(frame))
     pixels = looked_up(np.append(0, labels).astype(np.uint16), images.read_image(image).copy())
-    images.write_image(pixels, image, note=origin.text)
+    images.write_image(pixels, image, note=dataclasses.replace(origin, photograph=None).text)
     _add(record, {"labels": labels, "tracks": tracks})
 
 

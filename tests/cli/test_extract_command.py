@@ -146,3 +146,57 @@ def test_the_raft_against_its_truth(shared):
 def test_overexposed_wet_foam_against_its_authors_masks(shared, tmp_path):
     bubbletool.extract(shared / "foam-photos/goyeau/images", labels=tmp_path / "l")
     assert score_labels(tmp_path / "l", shared / "foam-photos/goyeau/masks")["f1"] > 0.87
+
+
+def test_corrected_labels_and_other_frames_labels_survive_another_run(cli, frames, tmp_path):
+    call = ("extract", frames, "-o", tmp_path / "b.csv", "--labels", tmp_path / "l", "--no-figure")
+    cli(*call)
+    cli(*call, "--frames", "0:2")
+    assert len(list((tmp_path / "l").glob("*.png"))) == 4
+    corrected = drawn.save(drawn.disc_labels(DISCS[1:]), tmp_path / "l/f1.png").read_bytes()
+    assert "f1.png has changed" in cli(*call, status=2).err
+    assert (tmp_path / "l/f1.png").read_bytes() == corrected
+    cli(*call, "--overwrite")
+
+
+def test_a_users_file_is_not_taken_for_a_side_file(cli, frames, tmp_path):
+    (tmp_path / "b_frames.csv").write_text("mine")
+    assert "b_frames.csv" in cli("extract", frames, "-o", tmp_path / "b.csv", status=2).err
+    assert (tmp_path / "b_frames.csv").read_text() == "mine" and not (tmp_path / "b.csv").exists()
+
+
+def test_a_failure_is_a_verdict_in_the_report_and_the_table(cli, frames, tmp_path):
+    drawn.save(drawn.in_dark_liquid(DISCS[:5] + (1, 0, 0)), frames / "f2.png")
+    report = cli("extract", frames, "-o", tmp_path / "b.csv").out
+    assert "Verdict: the extraction has failed" in report and "Look at frames 2" in report
+    table = pd.read_csv(tmp_path / "b.csv")
+    assert "time_s" not in table and table.groupby("frame")["verdict"].first()[[0, 2]].tolist() == [
+        "ok",
+        "count jumps",
+    ]
+    assert json.loads((tmp_path / "b_settings.json").read_text())["verdict"]["look_at"][0] == 2
+
+
+def test_a_frame_of_another_size_is_named_and_pictures_of_many_sizes_are_unrelated(cli, frames, tmp_path):
+    call = ("extract", frames, "-o", tmp_path / "b.csv", "--no-figure")
+    drawn.save(drawn.in_dark_liquid(DISCS)[1:], frames / "f2.png")
+    assert "f2.png is 200x199" in cli(*call, status=2).err
+    assert "tracks" not in cli(*call, "--unrelated").out
+    drawn.save(drawn.in_dark_liquid(DISCS)[50:], frames / "f1.png")
+    assert "each is treated alone" in cli(*call).err
+
+
+def test_a_film_becomes_a_phase_field_whose_bubbles_are_the_same(cli, frames, tmp_path):
+    call = ("extract", frames, "-o", tmp_path / "b.csv", "--fields", tmp_path / "phi.nc", "--no-figure")
+    assert "Give --pixel-size and --interval" in cli(*call, status=2).err
+    cli(*call, "--pixel-size", 0.5, "--interval", "2s")
+    back = ("extract", tmp_path / "phi.nc", "-o", tmp_path / "c.csv", "--no-figure")
+    assert "--crop does not apply to fields" in cli(*back, "--crop", "0,0,9,9", status=2).err
+    assert "--periodic does not apply to pictures" in cli(*call, "--periodic", "x", status=2).err
+    cli(*back, "--frames", "1:")
+    seen, again = (pd.read_csv(tmp_path / name).query("time_s == 4") for name in ("b.csv", "c.csv"))
+    distance, nearest = KDTree(again[["x_mm", "y_mm"]]).query(
+        np.column_stack([seen["x_mm"], 100 - seen["y_mm"]])
+    )
+    assert len(seen) == len(again) and distance.max() < 0.05
+    assert again["area_mm2"].to_numpy()[nearest] == pytest.approx(seen["area_mm2"].to_numpy(), rel=0.02)

@@ -122,6 +122,7 @@ def test_nothing_gives_times_but_the_user_or_the_camera(tmp_path):
     [
         ("img_00000 img_01000 img_02000 img_04000", [0, 1, 2, 4]),
         ("f1 f2 f4", [0, 1, 3]),
+        ("f1 f2 f4 f7 f8 f11", [0, 1, 3, 6, 7, 10]),
         ("IMG_9998 IMG_9999 IMG_0001 IMG_0003", [0, 1, 2, 4]),
         ("IMG_9999 IMG_0001", [0, 1]),
         ("a998 a999 a000 a001", [0, 1, 2, 3]),

@@ -65,3 +65,22 @@ def test_the_larger_of_two_merging_bubbles_goes_on_and_a_missed_film_is_no_ruptu
 def test_one_bubble_and_none():
     assert link(series(packed(1), packed(1)))["track"].tolist() == [1, 1]
     assert link(series(packed(1)).iloc[:0]).empty
+
+
+@given(st.floats(-9, 9), st.floats(-9, 9))
+def test_bubbles_are_followed_across_periodic_ends(right, down):
+    first = packed(6)
+    table = series(
+        *(
+            first.assign(x_px=(first["x_px"] + right * n) % 120 - 50, y_px=first["y_px"] + down * n)
+            for n in range(6)
+        )
+    )
+    tracks = follow(table, memory=0, period=(120, 0))
+    assert tracks.track.max() == 36 == len(table.groupby([tracks.track, "true"]))
+
+
+def test_bubbles_that_speed_up_each_in_its_own_way_are_followed():
+    speeds = np.array([1.0, -1.0, 0.3, -0.6, 0.8])
+    first = pd.DataFrame({"x_px": np.arange(5) * 40.0, "area_px2": 300.0, "true": range(5)})
+    assert_true_tracks(series(*(first.assign(y_px=speeds * 4 * n**2) for n in range(8))))

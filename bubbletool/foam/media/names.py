@@ -16,6 +16,7 @@ from bubbletool.errors import InputError
 log = logging.getLogger(__name__)
 
 DAY = 86400
+COMMON = 0.25  #: a step that is one interval makes up at least this share of the steps
 JITTER = 0.2  #: a step may miss a whole number of intervals by this share of one
 #: A counter has come round if its last and first values are this many times nearer than two neighbours are.
 COME_ROUND = 20
@@ -164,11 +165,15 @@ def intervals(values: np.ndarray) -> np.ndarray | None:
     steps = np.diff(values)
     if not len(steps) or steps.min() <= 0:
         return None
-    common = steps[np.abs(steps / np.sort(steps)[(len(steps) - 1) // 2] - 1) <= JITTER]
-    counts = np.round(steps / common.mean())
-    even = np.abs(steps / common.mean() - counts).max() <= JITTER and counts.min() == 1
-    even &= len(common) > 1 or counts.max() <= 3  # a step that is seen once measures no long gap
-    return np.append(0, np.cumsum(counts)).astype(int) if even else None
+    # The median step, unless so many frames are missing that it is two or more.
+    for step in (np.sort(steps)[(len(steps) - 1) // 2], steps.min()):
+        common = steps[np.abs(steps / step - 1) <= JITTER]
+        counts = np.round(steps / common.mean())
+        even = np.abs(steps / common.mean() - counts).max() <= JITTER and counts.min() == 1
+        # A step that is seen once measures no long gap.
+        if even and len(common) >= COMMON * len(steps) and (len(common) > 1 or counts.max() <= 3):
+            return np.append(0, np.cumsum(counts)).astype(int)
+    return None
 
 
 def places(stems: Sequence[str]) -> np.ndarray | None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from bubbletool.foam.segment.outlines import Segmentation
 
-BAND = 1 << 20  #: pixels indexed at once, since NumPy widens an index to 64 bits
+BAND = 1 << 16  #: pixels indexed at once, to stay in the cache, since NumPy widens an index to 64 bits
 #: Space that opens to the outside is no Plateau border if it is this many times as wide as the usual one.
 #: Chosen on the shared rafts, and on dry foams whose edge cells were removed.
-POCKETS = 3.0
+POCKETS = 6.0
 #: Bubbles are a foam if they fill this share of the region that they span (jammed discs fill 0.84, less
 #: their films), and under half of their sides face open space.
 PACKED = 0.55

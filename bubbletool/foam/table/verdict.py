@@ -45,7 +45,9 @@ class Verdict:
         )
 
 
-def _series_doubts(count: pd.Series, table: pd.DataFrame, events: pd.DataFrame) -> dict[str, pd.Series]:
+def _series_doubts(
+    count: pd.Series, table: pd.DataFrame, events: pd.DataFrame, exact: bool
+) -> dict[str, pd.Series]:
     def per_frame(frames: pd.Series) -> pd.Series:
         return frames.value_counts().reindex(count.index, fill_value=0)
 
@@ -56,10 +58,12 @@ def _series_doubts(count: pd.Series, table: pd.DataFrame, events: pd.DataFrame) 
     born = born[~born["track"].isin(of_kind("breakup")["track"])]
     # Bubbles do form, or come into focus, so a new track counts only against one that is lost.
     lost = per_frame(of_kind("lost")["frame"])
-    broken = (lost + np.minimum(lost, per_frame(born["frame"]))) / 2
+    # In photographs, frequent break-ups are one bubble outlined now whole and now in pieces.
+    pieces = per_frame(of_kind("breakup")["frame"])
+    broken = (lost + np.minimum(lost, per_frame(born["frame"]))) / 2 + pieces * (not exact) * (pieces > FEW)
     before = count.shift(fill_value=count.iat[0])
     ended = per_frame(of_kind("vanish", "rupture", "merge")["frame"])
-    change = (count - before + ended - per_frame(of_kind("breakup")["frame"])).abs()
+    change = (count - before + ended - pieces).abs()
     larger = np.maximum(count, before)
     return {
         JUMPS: (change / np.maximum(JUMP * larger, 2 * np.sqrt(larger) + 1)).where(before > 0, 0.0),
@@ -80,7 +84,7 @@ def judge(
         {
             NO_BUBBLES: (count == 0) * (0.0 if alone else 1e3),
             MISSED: np.asarray(unexplained) / UNEXPLAINED,
-            **({} if events is None else _series_doubts(count, table, events)),
+            **({} if events is None else _series_doubts(count, table, events, exact)),
         }
     )
     doubts = doubts[[LOST]] if exact else doubts

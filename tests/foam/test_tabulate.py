@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from bubbletool.foam.segment.measure import Measured
+from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.foam.tabulate import tabulate
+
+RANDOM = np.random.default_rng(0)
+X, Y = np.indices((15, 15)).reshape(2, -1) * 20 + RANDOM.uniform(-3, 3, (2, 225))
+AREA = RANDOM.uniform(200, 400, 225)
+
+
+def frame(keep=np.s_[:], unexplained=0.0, **more):
+    columns = {"x": X, "y": Y, "area": AREA, "cell_area": AREA / 0.8, "sides": np.full(225, 6)}
+    columns |= {"rim": np.zeros(225, bool), "border": np.zeros(225, bool), "label": np.arange(225) + 1}
+    columns = {name: values[keep] for name, values in (columns | more).items()}
+    shapes = Outlines.of([np.eye(3, 2)] * len(columns["x"]))
+    return Measured(columns, np.empty((0, 2), int), shapes, unexplained)
+
+
+def verdict(*frames, **options):
+    return tabulate(range(10, 10 + len(frames)), None, frames, **options).verdict
+
+
+def test_every_measured_column_is_kept_in_its_unit():
+    frames = [
+        frame(x=X + step, confidence=AREA / 400, hidden=AREA > 300, major=AREA**0.5) for step in range(2)
+    ]
+    tables = tabulate([0, 1], np.array([0, 4.0]), frames, pixel_size=0.1)
+    first = tables.bubbles[:225]
+    assert first[["confidence", "major_mm", "area_mm2"]].to_numpy().T == pytest.approx(
+        np.array([AREA / 400, AREA**0.5 / 10, AREA / 100])
+    )
+    assert first["hidden"].tolist() == (AREA > 300).tolist() and np.allclose(first["vx_mm_s"], 0.025)
+    assert tables.frames["liquid_fraction"].tolist() == pytest.approx([0.2, 0.2])
+    assert tables.verdict.sound and set(tables.bubbles["verdict"]) == {"ok"}
+
+
+def test_without_times_no_table_has_a_time_or_a_speed():
+    tables = tabulate([0, 1], None, [frame(), frame(np.s_[1:])])
+    assert not {"time_s", "vx_px_s"} & {*tables.bubbles, *tables.frames, *tables.events}
+    assert tables.events[["frame", "event"]].to_numpy().tolist() == [[1, "lost"]]
+
+
+def test_the_verdict_names_the_cause_and_the_frames():
+    assert verdict(frame(), frame(np.s_[2:]), frame(np.s_[4:])).sound
+    assert verdict(frame(), frame(unexplained=0.6), frame()).frames == ["ok", "bubbles missed", "ok"]
+    assert verdict(frame(), frame(np.s_[:0]), frame()).frames == ["ok", "no bubbles", "ok"]
+    half = verdict(frame(), frame(), frame(np.s_[::2]), frame(), frame())
+    assert half.frames[2] == "count jumps" and 12 in half.worst and "Look at frames 12" in str(half)
+    flickering = [frame(np.random.default_rng(seed).random(225) > 0.15) for seed in range(5)]
+    assert verdict(*flickering, memory=0).frames == ["ok"] + ["tracks broken"] * 4
+    assert verdict(*flickering, unrelated=True).sound
+
+
+def test_a_lone_bubble_may_enter_an_empty_view():
+    assert verdict(frame(np.s_[:0]), frame(np.s_[:1]), frame(np.s_[:1])).sound
+
+
+def test_a_break_up_is_an_event_and_the_larger_piece_goes_on():
+    whole = frame(np.s_[:1], x=0 * X, y=0 * Y, area=0 * AREA + 900)
+    pieces = frame(np.s_[:2], x=np.array([-20.0, 10]), y=0 * Y, area=np.array([300.0, 600]))
+    tables = tabulate([0, 1], None, [whole, pieces])
+    assert tables.bubbles[["track", "area_px2"]].to_numpy().tolist() == [[1, 900], [1, 600], [2, 300]]
+    assert tables.events[["frame", "event", "track", "others"]].to_numpy().tolist() == [
+        [1, "breakup", 2, "1"]
+    ]
+
+
+def test_exact_bubbles_break_into_any_pieces_and_merge_from_them():
+    whole = frame(np.s_[:1], x=0 * X, y=0 * Y, area=0 * AREA + 900)
+    pieces = frame(
+        np.s_[:4],
+        x=np.array([-22.0, 0, 22, 0]),
+        y=np.array([0, 0, 0, 25.0]),
+        area=np.array([200, 490, 200, 10.0]),
+    )
+    events = tabulate([0, 1, 2], None, [whole, pieces, whole], memory=0, exact=True).events
+    assert events["event"].tolist() == ["breakup"] * 3 + ["merge"] * 3 and set(events["others"]) == {"1"}
