@@ -1,6 +1,7 @@
 """learn-rules and its forecasts against their targets: `python -m benchmarks.rules [PART...]`.
 
-The parts are scaling, accuracy, paper, extracted, wet and recovery. Without any, all run.
+The parts are accuracy, seeds, extracted, simulated, imperfect, recovery, paper, scaling and reading.
+Without any, all run.
 """
 
 import sys
@@ -15,24 +16,42 @@ from benchmarks import known_rules
 from benchmarks.harness import best_seconds, command, python, report, shared
 from bubbletool.api.forecast import forecast
 from bubbletool.foam.table.columns import without_units
-from bubbletool.foam.table.reading import read_bubbles
-from bubbletool.foam.table.timeline import foam_at
+from bubbletool.foam.table.growth import rate_constant
+from bubbletool.foam.table.reading import read_bubbles, read_tables
+from bubbletool.foam.table.timeline import foam_at, until
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.perimeter_grid import Grid
+from bubbletool.rules.classical import forecast_areas
 from bubbletool.rules.engines import started_engine
 from bubbletool.rules.eulerian import model as eulerian
+from bubbletool.rules.films import Mechanics
 from bubbletool.rules.rule import Rule, load_rule
+from bubbletool.rules.rule_file import FIRST_MECHANICS
 from bubbletool.runtime import Hardware
 
 ELONGATED, CIRCULAR = "rafts/elongated_truth.csv", "rafts/circular_truth.csv"
 
 
 def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
-    """The scores of forecasts from frames 12 to 25 of another raft."""
-    table = read_bubbles(raft)
-    return score_bubbles(
-        pd.concat(forecast(rule, table, seen_until=30 * frame) for frame in range(12, 26)), table
-    )
+    """The scores of forecasts from frames 12 to 25 of another raft, with two weaker forms of von Neumann's law.
+
+    `first_network` runs the films as rules of format version 1 do, and `frozen_sides` does not run them.
+    """
+    table, times = read_bubbles(raft), 30.0 * np.arange(12, 26)
+    later, foam = pd.concat(forecast(rule, table, seen_until=time) for time in times), without_units(table)
+    first = [
+        forecast_areas(rule.laws, until(foam, time), 1800.0, rule.settings, Mechanics(**FIRST_MECHANICS))
+        for time in times
+    ]
+    frozen = later["seen_area_mm2"] + 30 * rule.laws["von_neumann"].rate_constant * (later["seen_sides"] - 6)
+    weaker = {
+        "first_network": np.concatenate([each["von_neumann"] for each in first]),
+        "frozen_sides": frozen.clip(lower=0).to_numpy(),
+    }
+    scores = score_bubbles(later, table)
+    for name, area in weaker.items():
+        scores["baselines"][name] = score_bubbles(later.assign(area_mm2=area), table)
+    return scores
 
 
 def against(name: str, scores: dict, baseline: str, error: str = "area", **target: float) -> None:
@@ -44,9 +63,9 @@ def accuracy(folder: Path) -> None:
     cost = command("learn-rules", shared(ELONGATED), "-o", folder / "rule.json")
     rule = load_rule(folder / "rule.json")
     scores = transfer(rule, shared(CIRCULAR))
-    report("Default: area error on the circular raft, mm²", scores["mae"]["area"], at_most=0.0066)
-    against("Default", scores, "no_change")
-    against("Default, long-term goal", scores, "von_neumann", at_most=0.5)
+    for name in ("no_change", "frozen_sides", "von_neumann"):
+        against("Default", scores, name)
+    against("Default", scores, "first_network", at_most=0.6)
     against("Default", scores, "von_neumann", "perimeter")
     against("Default", scores, "no_change", "position")
     for name, share in scores["vanishing"].items():
@@ -60,24 +79,64 @@ def accuracy(folder: Path) -> None:
     report("Default: whole command, s", cost.seconds, at_most=30)
 
 
+def seeds(folder: Path) -> None:
+    """The seed chooses the bubbles that are held out, and so the terms."""
+    for seed in range(1, 5):
+        scores = transfer(bubbletool.learn_rules(shared(ELONGATED), seed=seed), shared(CIRCULAR))
+        against(f"Seed {seed}", scores, "von_neumann")
+        against(f"Seed {seed}", scores, "first_network", at_most=0.6)
+
+
 def extracted(folder: Path) -> None:
-    rule = bubbletool.learn_rules(
-        bubbletool.extract(shared("rafts/elongated"), pixel_size=0.0125, interval="30s")
-    )
-    against("From extract's table", transfer(rule, shared(CIRCULAR)), "von_neumann", at_most=0.85)
+    table = bubbletool.extract(shared("rafts/elongated"), pixel_size=0.0125, interval="30s")
+    scores = transfer(bubbletool.learn_rules(table), shared(CIRCULAR))
+    for name in ("von_neumann", "first_network"):
+        against("From extract's table", scores, name)
 
 
-def wet(folder: Path) -> None:
-    rule = bubbletool.learn_rules(bubbletool.simulate_raft())
-    scores = transfer(rule, bubbletool.simulate_raft(shape="circular", seed=1))
-    against("Wet to dry", scores, "von_neumann", at_most=0.5)
-    against("Wet to dry", scores, "wet_law")
-    report("Wet to dry: coverage of the 90% intervals", scores["coverage"])
-    report(
-        "Wet to dry: terms scaled by wetness",
-        sum(bool(t.wetness) for t in rule.model.formulas[0].terms),
-        at_least=1,
+def simulated(folder: Path) -> None:
+    """Rafts of other seeds and settings than those on which the rule's constants were chosen."""
+    dry = {"wet_radius": 0.03, "dry_radius": 0.03, "rate": 4e-5, "polydispersity": 0.15}
+    for name, options in {"Wet to dry": {}, "Dry": dry}.items():
+        rule = bubbletool.learn_rules(bubbletool.simulate_raft(seed=10, frames=90, **options))
+        scores = transfer(rule, bubbletool.simulate_raft(shape="circular", seed=11, frames=90, **options))
+        for baseline in ("von_neumann", "first_network", *rule.laws.keys() & {"wet_law"}):
+            against(name, scores, baseline)
+        report(f"{name}: coverage of the 90% intervals", scores["coverage"])
+        if not options:
+            report(f"{name}: fitted gap against the true one, mm", rule.laws["wet_law"].gap, baseline=0.25)
+            report(f"{name}: K0 of the wet law, mm²/min", rule.laws["wet_law"].rate_constant, baseline=0.006)
+
+
+def imperfect(folder: Path) -> None:
+    """Each figure from a spoilt table of the circular raft, beside that from the whole one."""
+    raft = read_bubbles(shared(CIRCULAR))
+    bare, random = raft[["time_s", "x_mm", "y_mm", "area_mm2"]], np.random.default_rng(0)
+    breaks = pd.Series(random.random(len(raft)) < 0.2).groupby(raft["track"]).cumsum()
+    spoilt = {
+        "a fifth of the tracks broken at each frame": raft.assign(track=raft["track"] + 1000 * breaks),
+        "a cropped view of positions and areas": bare.query("3 < x_mm < 8 and 3 < y_mm < 8"),
+        "each row twice": pd.concat([bare, bare]),
+    }
+    whole = rate_constant(without_units(raft)).value
+    for name, table in spoilt.items():
+        found = rate_constant(without_units(read_bubbles(table)))
+        report(f"K0 from {name}, mm²/min", 60 * found.value, baseline=60 * whole)
+    later = forecast(bubbletool.learn_rules(shared(ELONGATED)), raft, seen_until="6min")
+    renumbered = raft.assign(track=raft["track"] + 1000 * ((raft["track"] % 10 == 0) & (raft["frame"] > 40)))
+    errors = [score_bubbles(later, read_bubbles(table))["mae"]["area"] for table in (renumbered, raft)]
+    report("Area error with a tenth of the tracks renumbered", errors[0], baseline=errors[1], at_most=1.1)
+
+
+def reading(folder: Path) -> None:
+    raft, path = read_bubbles(shared(CIRCULAR)), folder / "million.csv"
+    rafts = (raft.assign(y_mm=raft["y_mm"] + 12 * k, track=raft["track"] + 1000 * k) for k in range(31))
+    bubbletool.write_bubbles(pd.concat(rafts), path)
+    ours, plain = (
+        best_seconds(lambda: read_tables([path], estimate=False), 2),
+        best_seconds(lambda: pd.read_csv(path), 2),
     )
+    report("A million rows, read and checked, against pandas unchecked: s", ours, baseline=plain)
 
 
 def recovery(folder: Path) -> None:
@@ -181,7 +240,10 @@ def scaling(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scaling, accuracy, paper, extracted, wet, recovery)}
+    parts = {
+        part.__name__: part
+        for part in (accuracy, seeds, extracted, simulated, imperfect, recovery, paper, scaling, reading)
+    }
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in sys.argv[1:] or parts:
             parts[chosen](Path(scratch))

@@ -167,8 +167,9 @@ def _steps(errors: Axes, total: Axes, history: pd.DataFrame, rule: Rule) -> None
         rule.laws["von_neumann"].rate_constant * (sides - 6),
         color="black",
         linewidth=1,
-        label="von Neumann",
+        label="K₀ (n − 6)",
     )
+    total.locator_params(axis="x", integer=True)
     total.set(
         title="The whole rule, a point for each bubble", xlabel="sides", ylabel=f"dA/dt ({rule.unit}²/min)"
     )

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 #: Two rows of a frame are one bubble if centres and radii differ by under this share of a radius.
 SAME = 0.1
-#: A side of the view is cut if the foam is at least this share as wide within `EDGE_DEPTHS[0]` mean radii of
+#: A side is straight if the foam is at least this share as wide within `EDGE_DEPTHS[0]` mean radii of
 #: it as within `EDGE_DEPTHS[1]`. Chosen between simulated rafts, round and long, and crops of them.
 STRAIGHT = 0.85
 EDGE_DEPTHS = (2.0, 8.0)
@@ -92,18 +92,18 @@ def _numbered(foam: pd.DataFrame, name: str) -> pd.DataFrame:
 def at_cut_edge(position: np.ndarray, area: np.ndarray, outermost: np.ndarray) -> np.ndarray:
     """Whether each bubble lies along a side of the view that cuts the foam.
 
-    Such a side is straight and ends in corners, where a raft's own rim curves away.
+    Such sides are straight and meet in a corner. A raft's own rim curves away, though a long one has two
+    straight sides.
     """
-    radius, usual, cut = np.sqrt(area / np.pi), np.sqrt(area.mean() / np.pi), np.zeros(len(area), bool)
-    for across, along in (position.T, position.T[::-1]):
-        for depth in (across - across.min(), across.max() - across):
-            near, far = (np.ptp(along[depth <= reach * usual]) for reach in EDGE_DEPTHS)
-            if (
-                near >= STRAIGHT * far > 2 * EDGE_DEPTHS[0] * usual
-                and depth.max() > EDGE_DEPTHS[1] * usual / 2
-            ):
-                cut |= depth < radius + outermost * EDGE_DEPTHS[0] * usual
-    return cut
+    radius, usual = np.sqrt(area / np.pi), np.sqrt(area.mean() / np.pi)
+    along_straight_sides = np.zeros((2, len(area)), bool)
+    if np.ptp(position, axis=0).min() > EDGE_DEPTHS[1] * usual / 2:
+        for found, (across, along) in zip(along_straight_sides, (position.T, position.T[::-1]), strict=True):
+            for depth in (across - across.min(), across.max() - across):
+                near, far = (np.ptp(along[depth <= reach * usual]) for reach in EDGE_DEPTHS)
+                if near >= STRAIGHT * far:
+                    found |= depth < radius + outermost * EDGE_DEPTHS[0] * usual
+    return along_straight_sides.any(axis=0) & along_straight_sides.any(axis=1).all()
 
 
 def _add_contacts(foam: pd.DataFrame, name: str) -> None:
@@ -116,7 +116,7 @@ def _add_contacts(foam: pd.DataFrame, name: str) -> None:
             found = contacts(position[rows], area[rows])
             sides[rows], rim[rows] = found.sides, found.rim
         if {"sides", "rim", "border"}.isdisjoint(foam) and (cut := at_cut_edge(position, area, rim)).any():
-            log.info("%s ends in a straight edge, so the bubbles along it count as cut by the view.", name)
+            log.info("%s ends in straight edges, so the bubbles along them count as cut by the view.", name)
             foam["border"], rim = cut, rim & ~cut
         foam["sides"] = foam["sides"].where(foam["sides"].notna(), sides) if "sides" in foam else sides
         foam["rim"] = foam.get("rim", rim)

@@ -13,7 +13,7 @@ from bubbletool.foam.table.robust import fit_linear
 #: A track is cut into so many stretches of the table's span: long enough to outgrow the noise of an area, and
 #: short enough that a wrong link spoils little.
 STRETCHES = 10
-MOST_STRETCHES = 6000  #: of more, a sample of whole tracks is fitted; the interval is then under 1%
+MOST_STRETCHES = 6000  #: of more, a sample of whole tracks is fitted
 FEWEST_TRACKS = 5
 RESAMPLES = 200
 
@@ -29,17 +29,17 @@ def stretches(foam: pd.DataFrame, drives: np.ndarray) -> pd.DataFrame:
     """A row for each stretch of each track: its `track`, its `gain` of area, and the integral of each drive.
 
     `drives` is (rows, drives). Only steps from one sighting to the next count, so it does not matter where or
-    why a track ends. Each takes the mean drive of its two ends, so that a frame in which a bubble is wrongly
-    large and many-sided has no net effect. Bubbles at a rim are left out unless they are nearly all: the law
-    differs there, and the rim may be the edge of the view.
+    why a track ends. A step in which the sides change is left out: it may be a wrong link, or two bubbles
+    taken for one. So are bubbles at a rim, unless they are nearly all: it may be the edge of the view.
     """
     time, area = require_times(foam)["time"].to_numpy(), foam["area"].to_numpy()
     earlier, usable = earlier_rows(foam), ~is_cut(foam) & (area > 0)
     if "verdict" in foam and (sound := (foam["verdict"] == SOUND).to_numpy()).mean() > 0.5:
         usable &= sound
     inner = usable & ~foam["rim"].to_numpy(bool) if "rim" in foam else usable
+    steady = (earlier >= 0) & (foam["sides"].to_numpy() == foam["sides"].to_numpy()[earlier])
     for chosen in (inner, usable):
-        after = np.flatnonzero(chosen & chosen[earlier] & (earlier >= 0))
+        after = np.flatnonzero(chosen & chosen[earlier] & steady)
         if foam["track"].iloc[after].nunique() >= 2 * FEWEST_TRACKS:
             break
     before = earlier[after]

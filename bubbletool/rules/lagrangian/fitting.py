@@ -12,6 +12,7 @@ from bubbletool.rules.lagrangian.terms import Term, Values, growth, with_paramet
 from bubbletool.rules.settings import RuleSettings
 
 FOLDS = 3
+PULL = 0.1  #: towards the start of a fit: a hundredth of one example's weight
 DAMPING = (-20.0, 3.0)  #: from a term that wetness makes twenty times as large, to one that it turns over
 STEEPEST = 50.0  #: of a linear term, in units of its `rate`: far beyond any fit
 
@@ -84,7 +85,7 @@ def refine(
     inputs, soft, count = [term.inputs(data.values) for term in terms], softness(data.rate), len(data.rate)
     # A faint pull towards the start holds the parameters that these data say nothing of.
     start = parameters(terms)
-    root = prior.root if prior else 0.1 * np.eye(len(start))
+    root = prior.root if prior else PULL * np.eye(len(start))
 
     def forecast(trial: np.ndarray) -> np.ndarray:
         return np.sum(

@@ -25,6 +25,8 @@ from bubbletool.rules.settings import RuleSettings
 
 log = logging.getLogger(__name__)
 
+WILD = 0.98  #: errors beyond this quantile, a few wrong links, do not shape the intervals
+NARROWEST = 0.1  #: share of the mean error that every interval has, before it is scaled to its confidence
 SHORTER = 4  #: the intervals are also sized at this fraction of the horizon, to learn how they widen
 
 
@@ -141,8 +143,8 @@ def _formula(
     terms, precision = fitting.refine(terms, data, settings, prior, evaluations=60)
     rate = growth(terms, data.values) if prior else fitting.held_out_forecast(terms, data, settings)
     errors = np.abs(misfit(rate, data.rate, data.floor))
-    spread = nnls(_risks(data.values, rate), np.minimum(errors, np.quantile(errors, 0.98)))[0]
-    spread[0] = max(spread[0], 0.1 * errors.mean(), 1e-9 * softness(data.rate))
+    spread = nnls(_risks(data.values, rate), np.minimum(errors, np.quantile(errors, WILD)))[0]
+    spread[0] = max(spread[0], NARROWEST * errors.mean(), 1e-9 * softness(data.rate))
 
     def multiple(examples: fitting.Data, rate: np.ndarray) -> float:
         ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (_risks(examples.values, rate) @ spread)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam.table.robust import fit_linear, softness
+from bubbletool.foam.table.robust import SOFTNESS, fit_linear, softness
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
@@ -22,6 +22,10 @@ from bubbletool.rules.settings import RuleSettings
 SIGNIFICANCE = 1.5  #: standard errors by which a gain must exceed chance
 SPARE_TERMS = 2  #: screened beyond the most that a rule may have, for pruning to choose among
 EVOLVED_EXAMPLES = 1000  #: enough to find the links' shapes; refinement then sees all
+#: A measure of wetness must vary by this factor, and a liquid fraction reach this much, to scale a term. Less
+#: is within the noise of a dry foam.
+WETNESS_RANGE, LEAST_LIQUID = 1.05, 0.01
+RATE_SCALE = 4  #: a term's unit of growth in mean growths, which puts a link's amplitude near 1
 
 
 def most_genes(settings: RuleSettings) -> int:
@@ -39,9 +43,10 @@ def _candidates(names: Sequence[str], data: Data) -> list[Term]:
     wetness = [
         name
         for name in names
-        if name in WETNESS and spans[name][1] > max(1.05 * spans[name][0], 0.01 * (name == WETNESS[0]))
+        if name in WETNESS
+        and spans[name][1] > max(WETNESS_RANGE * spans[name][0], LEAST_LIQUID * (name == WETNESS[0]))
     ]
-    rate, terms = float(f"{80 * softness(data.rate):.1g}"), []
+    rate, terms = float(f"{RATE_SCALE * softness(data.rate) / SOFTNESS:.1g}"), []
     for name in names:
         if name not in WETNESS and (scale := float(f"{np.quantile(np.abs(data.values[name]), 0.999):.2g}")):
             plain = Term(name, scale, rate, [0.0], spans[name])
