@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 
 ALIKE = 0.02  #: sizes that differ by less than this share are one camera's, cut unevenly
 MOST = 0.75  #: and if this share of the pictures have one size, they are a series with a stray
+EVEN = (
+    0.6  #: with uneven times, gaps in the names are missing frames only if this share of the steps has none
+)
 SQUARE = 0.002  #: calibrations that differ by less than this share are the same
 
 
@@ -70,6 +73,9 @@ def open_footage(source: Source, settings: ExtractSettings, skip: Sequence[Path]
     before = selected(settings.frames).stop if settings.times in (None, "camera") else None
     every = find_frames(source, skip, choice, before and before + 1, not settings.unrelated)
     files = [*dict.fromkeys(frame.path for frame in every)]
+    steps = np.diff([frame.number for frame in every])
+    if (settings.times or settings.unrelated) and np.count_nonzero(steps == 1) < EVEN * len(steps):
+        every = [dataclasses.replace(frame, number=number) for number, frame in enumerate(every)]
     known: dict[Frame, label_folder.Origin] = {}
     for frame, origin in zip(every, label_folder.origins(every) or (), strict=False):
         size = (origin.pixel_size, origin.pixel_size) if origin.pixel_size else None

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from bubbletool.errors import InputError
+from bubbletool.foam.extract_settings import ExtractSettings
+from bubbletool.foam.footage import open_footage
 from bubbletool.foam.media.frames import chosen, find_frames
 from bubbletool.foam.media.names import places
 from bubbletool.foam.media.times import frame_times
@@ -73,10 +75,13 @@ def test_times_from_names(tmp_path, names):
         "\ufeffTime (min)\r\n0\r\n0,5\r\n\r\n2\r\n",
         "9:00:00\n9:00:30\n9:02:00",
         "0\n30s\n2 min",
+        "Time (mins)\n0\n0.5\n2",
+        "time_us\n0\n3e7\n1.2e8",
     ],
 )
-def test_times_from_a_file(tmp_path, text):
-    (tmp_path / "times.csv").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_times_from_a_file(tmp_path, text, encoding):
+    (tmp_path / "times.csv").write_bytes(text.encode(encoding))
     frames = folder_of(tmp_path, "1.png", "2.png", "3.png")
     assert frame_times(frames, None, str(tmp_path / "times.csv")).tolist() == [0, 30, 120]
 
@@ -175,3 +180,9 @@ def test_files_of_channels_are_refused_and_the_advice_works(tmp_path):
     with pytest.raises(InputError, match="channels or slices") as refusal:
         folder_of(tmp_path, *(f"a_t{time}_c{channel}.png" for time in (1, 2) for channel in (1, 2, 10)))
     assert [frame.name for frame in find_frames(str(refusal.value).split('"')[1])] == ["a_t1_c1", "a_t2_c1"]
+
+
+def test_uneven_times_in_names_are_no_missing_frames(tmp_path):
+    folder_of(tmp_path, *(f"t{time}s.png" for time in (0, 30, 60, 120, 240)))
+    footage = open_footage(tmp_path, ExtractSettings(times="names", frames="3:"))
+    assert [frame.number for frame in footage.frames] == [3, 4] and footage.times.tolist() == [120, 240]

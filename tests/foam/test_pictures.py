@@ -35,7 +35,8 @@ def footage(path, **options):
     ("mode", "suffix", "options"),
     [("RGBA", ".png", {}), ("LA", ".png", {}), ("P", ".bmp", {}), ("I;16", ".png", {}), ("RGB", ".tif", {}),
      ("I;16", ".tif", {"compression": "tiff_lzw"}), ("F", ".tif", {}), ("P", ".tif", {}), ("LA", ".tif", {}),
-     ("CMYK", ".tif", {}), ("YCbCr", ".tif", {}), ("RGB", ".jp2", {}), ("RGB", ".ppm", {}), ("L", ".gif", {})],
+     ("CMYK", ".tif", {}), ("YCbCr", ".tif", {}), ("RGB", ".jp2", {}), ("RGB", ".ppm", {}),
+     ("L", ".gif", {})],
 )  # fmt: skip
 def test_every_kind_of_pixel_gives_the_same_brightness(tmp_path, mode, suffix, options):
     Image.fromarray(GREY).convert(mode).save(tmp_path / f"a{suffix}", **options)
@@ -75,16 +76,16 @@ def test_colour_keeps_its_16_bits_and_one_may_be_chosen(tmp_path, suffix):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"),
+    ("name", "options", "metadata"),
     [
-        ("a.tif", {"imagej": True, "metadata": {"axes": "TZCYX", "finterval": 0.5, "tunit": "min"}}),
-        ("b.tif", {"imagej": True, "truncate": True, "byteorder": ">", "metadata": {"axes": "TZCYX", "finterval": 30}}),
-        ("c.ome.tif", {"compression": "zlib", "metadata": {"axes": "TZCYX", "TimeIncrement": 30}}),
-        ("d.ome.tif", {"metadata": {"axes": "TZCYX", "Plane": {"DeltaT": [7 + 7.5 * n for n in range(12)]}}}),
+        ("a.tif", {"imagej": True}, {"finterval": 0.5, "tunit": "min"}),
+        ("as_over_4_GB.tif", {"imagej": True, "truncate": True, "byteorder": ">"}, {"finterval": 30}),
+        ("c.ome.tif", {"compression": "zlib"}, {"TimeIncrement": 30}),
+        ("d.ome.tif", {}, {"Plane": {"DeltaT": [7 + 7.5 * n for n in range(12)]}}),
     ],
-)  # fmt: skip
-def test_slices_and_channels_are_chosen_and_never_taken_for_times(tmp_path, name, options):
-    tifffile.imwrite(tmp_path / name, STACK, **options)
+)
+def test_slices_and_channels_are_chosen_and_never_taken_for_times(tmp_path, name, options, metadata):
+    tifffile.imwrite(tmp_path / name, STACK, metadata={"axes": "TZCYX", **metadata}, **options)
     with pytest.raises(InputError, match="2 slices.*--z-slice 1"):
         find_frames(tmp_path / name)
     with pytest.raises(InputError, match="2 channels.*--channel 1"):

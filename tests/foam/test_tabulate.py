@@ -28,8 +28,9 @@ def test_every_measured_column_is_kept_in_its_unit():
     ]
     tables = tabulate([0, 1], np.array([0, 4.0]), frames, pixel_size=0.1)
     first = tables.bubbles[:225]
-    assert first[["confidence", "major_mm", "area_mm2"]].to_numpy().T == pytest.approx(
-        np.array([AREA / 400, AREA**0.5 / 10, AREA / 100])
+    assert (
+        pytest.approx(np.array([AREA / 400, AREA**0.5 / 10, AREA / 100]))
+        == first[["confidence", "major_mm", "area_mm2"]].to_numpy().T
     )
     assert first["hidden"].tolist() == (AREA > 300).tolist() and np.allclose(first["vx_mm_s"], 0.025)
     assert tables.frames["liquid_fraction"].tolist() == pytest.approx([0.2, 0.2])

@@ -14,6 +14,7 @@ from bubbletool.errors import InputError
 from bubbletool.foam.media import names
 from bubbletool.foam.media.frames import Frame
 from bubbletool.settings import seconds
+from bubbletool.table_layout import open_text
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,8 @@ def _entries(given: str, count: int) -> tuple[str, list[str]]:
         if re.fullmatch(r"\s*[\d.][^/\\]*", given) and not re.search(r"\.[a-z]+$", given):
             return "--times", given.split(",")
         raise InputError(f"--times is {given!r}. Give names, camera, a list such as 0,30s,2min, or a file.")
-    lines = Path(given).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    with open_text(Path(given)) as text:
+        lines = text.read().lstrip("\ufeff").splitlines()
     entries = [re.sub(r"^(\d+),(\d+)$", r"\1.\2", line.strip(' \t";,')) for line in lines]
     entries = [entry for entry in entries if entry]
     if len(entries) == count + 1 and entries[0][0].isalpha():
