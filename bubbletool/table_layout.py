@@ -59,19 +59,19 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding=min(fits, key=ENCODINGS.index, default="utf_8"), errors="replace")
 
 
-def _lines(text: TextIO) -> list[str]:
+def _lines(text: TextIO, count: int = TOP_LINES) -> list[str]:
     lines: list[str] = []
     left = TOP_CHARACTERS
     with text:
-        while len(lines) < TOP_LINES and (line := text.readline(left)) and len(line) < left:
+        while len(lines) < count and (line := text.readline(left)) and len(line) < left:
             lines.append(line.rstrip("\n").lstrip("\ufeff"))
             left -= len(line)
     return lines
 
 
-def top_lines(path: Path) -> list[str]:
+def top_lines(path: Path, count: int = TOP_LINES) -> list[str]:
     """The first lines of a text file."""
-    return _lines(open_text(path))
+    return _lines(open_text(path), count)
 
 
 def is_workbook(path: Path) -> bool:
@@ -107,7 +107,7 @@ def filled(cells: list[str]) -> list[str]:
     return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
 
 
-def _count_numbers(cells: list[str]) -> int:
+def count_numbers(cells: list[str]) -> int:
     return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
@@ -121,7 +121,7 @@ def _find_header(lines: list[str], is_header: IsHeader) -> tuple[int, list[str],
     for number, line in enumerate(lines):
         line = re.sub(r"^\s*[#%]+ *|^.*?VARIABLES\s*=\s*", "", line)
         splits = {separator: filled(split(line, separator)) for separator in SEPARATORS}
-        if found and any(_count_numbers(cells) > max(1, len(cells) / 3) for cells in splits.values()):
+        if found and any(count_numbers(cells) > max(1, len(cells) / 3) for cells in splits.values()):
             break
         found = next(((number, cells, sep) for sep, cells in splits.items() if is_header(cells)), found)
     return found
@@ -153,7 +153,7 @@ def _decimal_mark(path: Path, cells: list[str], separator: str) -> str:
 def _fit(cells: list[str], count: int) -> tuple[bool, int, bool]:
     """How well a way to split a row fits a header of `count` names."""
     surplus = max(0, len(filled(cells)) - count)
-    return len(cells) > 1 or count == 1, min(_count_numbers(cells), count) - surplus, len(cells) == count
+    return len(cells) > 1 or count == 1, min(count_numbers(cells), count) - surplus, len(cells) == count
 
 
 def _holds_units(cells: list[str]) -> bool:

@@ -69,7 +69,7 @@ def numbers(column: pd.Series, layout: Layout, name: str) -> pd.Series:
             raise InputError(f"{layout.path}: {name} is complex ({cell[:60]}). Export its real part.")
         raise InputError(
             f"{layout.path}, row {wrong.index[0] + 1} under the header: {name} is {cell[:40]!r}, "
-            "which is not a number. Mend or empty that cell."
+            "which is not a number. Mend that cell."
         )
     return values
 
@@ -189,9 +189,11 @@ def read_table(path: Path, is_header: IsHeader) -> pd.DataFrame:
     if layout is None:
         raise InputError(f"{path} has no header row near its top. Put the columns' names above the values.")
     table = pd.concat([chunk for chunk, _ in chunks(layout)], ignore_index=True)
-    for index, column in table.items():
-        if column.dtype.kind not in "fiub":
-            values = _as_numbers(column, layout.decimal)
-            if (values.notna() | _is_empty(column)).all():
-                table[index] = values
+    for index, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        # Text shows itself early, and spares the work on the rest.
+        if all(
+            _as_numbers(part, layout.decimal).notna().all()
+            for part in (column.dropna()[:1000], column.dropna())
+        ):
+            table[index] = _as_numbers(column, layout.decimal)
     return table.set_axis(layout.names, axis=1).loc[:, [bool(name) for name in layout.names]]

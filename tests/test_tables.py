@@ -38,6 +38,8 @@ def read(tmp_path, text):
         '"x","y","p"\n"0,5","1,125","1200,5"\n"-2","3,25","7"\n',
         CLEAN.replace("1200.5", '"1,200.5"'),
         "Run 4, with x and y in mm\n\n" + CLEAN,
+        CLEAN.replace("7\n", "7,,\n"),
+        CLEAN.replace("1200.5", "1.2005D+03"),
         "sep=,\n" + CLEAN,
         "# " + CLEAN + "# the end\n",
         CLEAN.replace("p\n", "p\nmm,mm,1\n"),
@@ -60,6 +62,9 @@ def test_every_spelling_gives_the_same_table(tmp_path, text):
         ("x,y,p\n0,5,1,5,2,5\n", "decimal commas"),
         ("x y p\n1 2 3\n4 5\n6 7 8\n", "line 3,"),
         ("x,y,p\n" + "1,2,3\n" * 400 + "1,2,3,4\n", "line 402"),
+        ("x,y,p\n1,2,3\n\n# note\n4,5\n6,7,8\n", "line 5, has 2 cells for 3 columns. Mend"),
+        ("x,y,p\n1,2\n4,5\n", "line 2,"),
+        ("x y p\n1 2 3\n4 5 \n6 7 8\n", "line 3,"),
         ('x,y,p\n1,2,"1,234"\n', "may group thousands"),
     ],
 )
@@ -111,3 +116,25 @@ def test_any_numbers_come_back(tmp_path_factory, rows, spelling):
     rows = [(0.5, 0.25), *rows]
     text = pd.DataFrame(rows, columns=["x", "y"]).to_csv(sep=spelling[0], decimal=spelling[1], index=False)
     np.testing.assert_allclose(read(tmp_path_factory.mktemp("t"), text), rows, rtol=1e-11)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("name", ["a.txt", "a.xls"])
+def test_text_as_excel_and_fiji_save_it(tmp_path, encoding, name):
+    mark = "\ufeff" * encoding.endswith("be")
+    (tmp_path / name).write_text(f"{mark}x\ty\td (µm)\r\n1\t2\t3.5\r\n", encoding)
+    assert tables.read_table(tmp_path / name, is_header).to_dict("list") == {
+        "x": [1],
+        "y": [2],
+        "d (µm)": [3.5],
+    }
+
+
+def test_one_column_and_repeated_names(tmp_path):
+    (tmp_path / "a.csv").write_text("d\n1,5\n\n2,25\n")
+    assert tables.read_table(tmp_path / "a.csv", lambda cells: cells == ["d"])["d"].tolist() == [1.5, 2.25]
+    assert list(read(tmp_path, "x,y,x\n1,2,1\n")) == ["x", "y", "x"]
+
+
+def test_a_stray_quote_swallows_no_rows(tmp_path):
+    assert read(tmp_path, 'x,y,note\n1,2,"a\n3,4,b\n')["x"].tolist() == [1, 3]

@@ -1,26 +1,42 @@
 """The options of every command that reads fields."""
 
 import dataclasses
+import re
 
 from bubbletool.errors import InputError
 from bubbletool.settings import flag, option
+from bubbletool.units import factor
 
 PANEL = "Reading fields"
+_POSITIVE = r"\s*((?=[0.]*[1-9])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)\s*"
 
 
 @dataclasses.dataclass(frozen=True)
 class ReadOptions:
     field: tuple[str, ...] = option(
-        (), "Take a variable as x, y, z, t, u, v, p or phi: phi=vof, phi=1-water, p=none.", panel=PANEL
+        (),
+        "Take a variable as x, y, z, t, u, v, p or phi: phi=vof, phi=1-water, phi=-distance, p=none.",
+        panel=PANEL,
     )
     unit: tuple[str, ...] = option(
         (), "State a unit that the file lacks: length=mm, time=s, velocity=m/s, pressure=Pa.", panel=PANEL
+    )
+    missing: tuple[str, ...] = option(
+        (),
+        "A value that means no data, such as -999; 0 for zero vectors; none if all are measured.",
+        panel=PANEL,
+    )
+    calibrate: tuple[str, ...] = option(
+        (), "For PIV in pixels: px=0.05mm, and frame=2ms between the two pictures of a pair.", panel=PANEL
     )
     parameter: tuple[str, ...] = option((), "Choose from a COMSOL sweep, such as U0=0.5.", panel=PANEL)
     slice: str | None = option(None, "The plane to take from a 3D result, such as z=0.05.", panel=PANEL)
     columns: str | None = option(None, "Names for a table without a header, such as x,y,u,v.", panel=PANEL)
     axes: str | None = option(
-        None, "The order of MATLAB arrays whose sizes leave it open: node,time or y,x,time.", panel=PANEL
+        None, "The order of the axes of MATLAB or HDF5 arrays: node,time or y,x,time.", panel=PANEL
+    )
+    spacing: str | None = option(
+        None, "The spacing of a grid that has no coordinates: DX or DX,DY.", panel=PANEL
     )
     time_step: float | None = option(
         None, "The time between steps, where the source only numbers them.", above=0, panel=PANEL
@@ -36,4 +52,23 @@ class ReadOptions:
                 choices = f", once for each of {', '.join(keys)}" if keys else ""
                 raise InputError(f"{flag(name)} is {text!r}. Write it as NAME=VALUE{choices}.")
             found[key] = value
+        return found
+
+    def spacings(self) -> tuple[float, float]:
+        if not (match := re.fullmatch(f"{_POSITIVE}(?:,{_POSITIVE})?", self.spacing or "")):
+            raise InputError(
+                f"--spacing is {self.spacing!r}. Give one positive number, or two as in 0.1,0.2."
+            )
+        return float(match[1]), float(match[2] or match[1])
+
+    def calibration(self) -> dict[str, tuple[float, str]]:
+        """What a px and a frame come to, in mm and in s, where that is given."""
+        found = {}
+        for name, text in self.pairs("calibrate", ("px", "frame")).items():
+            unit, match = {"px": "mm", "frame": "s"}[name], re.fullmatch(rf"{_POSITIVE}(\S+)", text)
+            if not (match and (scale := factor(match[2], unit))):
+                raise InputError(
+                    f"--calibrate is {name}={text}. Give a number and its unit, as in {name}=0.05{unit}."
+                )
+            found[name] = float(match[1]) * scale, unit
         return found

@@ -51,12 +51,15 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
         needed.remove("time")
     if lacking := {_STATED_AS[each]: SI[each] for each in needed if each not in units}:
         options = " ".join(f"--unit {quantity}={unit}" for quantity, unit in lacking.items())
-        raise InputError(f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}.")
+        steps = " If its times count frames or steps, give --time-step too." * ("time" in lacking)
+        raise InputError(
+            f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}.{steps}"
+        )
     for variable in needed:
-        if any(factor(units[variable], unit) for unit in ("px", "px/frame", "px/s", "frame")):
+        if any(factor(units[variable], unit) for unit in ("px", "px/frame", "px/s", "m/frame")):
             raise InputError(
                 f"{name} has {variable} in {units[variable]}, and physics needs lengths and times. "
-                "Calibrate it with --pixel-size and --pulse-delay."
+                "Calibrate it, as in --calibrate px=0.05mm --calibrate frame=2ms."
             )
     if density and "p" in fields and (scale := factor(units["p"], "m^2/s^2")):
         fields = _scaled(fields, "p", scale * density, "Pa")

@@ -8,6 +8,7 @@ import contextlib
 import errno
 import importlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,31 +18,56 @@ import xarray as xr
 from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.flow.readers import comsol, netcdf, series
+from bubbletool.flow.readers import comsol, netcdf, series, tecplot
 from bubbletool.flow.readers.source import MAX_FILE_BYTES, Request, Source
 from bubbletool.flow.readers.stack import Stack
 from bubbletool.outputs import PathLike
 from bubbletool.settings import resolve
 
-__all__ = ["SUFFIXES", "is_fields_folder", "member_files", "open_stack", "read_fields"]
+__all__ = ["SUFFIXES", "is_fields_file", "is_fields_folder", "member_files", "open_stack", "read_fields"]
 
 #: The module that reads a file with each ending.
 SUFFIXES = {
     **dict.fromkeys((".nc", ".nc4", ".cdf", ".netcdf"), "netcdf"),
     ".mat": "matlab",
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5"),
+    **dict.fromkeys(series.TECPLOT_SUFFIXES, "tecplot"),
     **dict.fromkeys(tables.SUFFIXES, "table"),
     **dict.fromkeys((".pvd", *series.VTK_SUFFIXES), "vtk"),
     **dict.fromkeys((".foam", ".openfoam"), "openfoam"),
 }
+#: How the names or the contents of programs' own binary files end or start, and what to export instead.
+UNREAD = {
+    r"\.(vc7|im7|imx|set)$": "is in DaVis's own format. Export the vectors as text",
+    r"\.szplt$|^#!(TDV|SZPLT)": "is a binary Tecplot file. Write it as ASCII, with File > Write Data",
+    r"\.(cas|dat)\.(h5|gz)$|\.cas$|^\(\d+ [\"(]": "is Fluent's own file. Export the solution data as ASCII",
+    r"\.mph$": "is a COMSOL model. Export its data as a spreadsheet",
+}
 
 
 def _is_case(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("constant", "system/controlDict", "processor0"))
+    return any(
+        any(folder.glob(name))
+        for name in ("constant", "system/controlDict", "processor0", "processors[1-9]*")
+    )
 
 
 def is_fields_folder(folder: Path) -> bool:
     """Whether a folder is an OpenFOAM case, or holds numbered tables or VTK files."""
     return _is_case(folder) or bool(series.numbered_files(folder))
+
+
+def is_fields_file(path: Path) -> bool:
+    """Whether a file is for `read_fields`, to read or to say why not. A table may still be one of bubbles."""
+    return path.suffix.lower() in SUFFIXES or bool(_unread(path)) or series.is_bare_table(path)
+
+
+def _unread(path: Path) -> str | None:
+    with path.open("rb") as stream:
+        texts = path.name.lower(), stream.read(8).decode("latin-1")
+    return next(
+        (cause for pattern, cause in UNREAD.items() if any(re.search(pattern, t) for t in texts)), None
+    )
 
 
 def member_files(path: Path) -> list[Path]:
@@ -53,18 +79,22 @@ def _format_of(path: Path) -> str:
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
-        return "openfoam" if _is_case(path) else SUFFIXES[series.files_of(path)[0].suffix.lower()]
-    name = SUFFIXES.get(path.suffix.lower())
-    if name is None:
-        raise InputError(
-            f"{path}: fields are not read from {path.suffix or 'such'} files. "
-            "Give .nc, .mat, .csv, .tsv, .txt, .dat, .xlsx, .vtu, .vtk or .pvd, or a case folder."
-        )
-    size = path.stat().st_size
+        return "openfoam" if _is_case(path) else _format_of(series.files_of(path)[0])
+    name, size = SUFFIXES.get(path.suffix.lower()), path.stat().st_size
     if name != "openfoam" and not 0 < size <= MAX_FILE_BYTES:
         cause = "is past the limit of 64 GB. Export fewer times" if size else "is empty. Export it again"
         raise InputError(f"{path} {cause}.")
-    return "comsol" if path.suffix.lower() in table_layout.TEXT_SUFFIXES and comsol.is_export(path) else name
+    if unread := _unread(path):
+        raise InputError(f"{path} {unread}.")
+    if name is None and not series.is_bare_table(path):
+        raise InputError(
+            f"{path} is no table with a header, and fields are not read from {path.suffix or 'such'} files. "
+            "Give .nc, .mat, .h5, .csv, .txt, .dat, .vec, .xlsx, .vtu, .vtk or .pvd, or a case folder."
+        )
+    if name not in (None, "table", "tecplot"):
+        return name
+    lines = table_layout.tops(path, 30)[0][0]
+    return "comsol" if comsol.is_export(lines) else "tecplot" if tecplot.is_tecplot(lines) else "table"
 
 
 @contextlib.contextmanager

@@ -1,31 +1,23 @@
 """COMSOL's spreadsheet exports: a row per node, and a column per expression, time and parameter value."""
 
-import dataclasses
-import functools
 import math
 import re
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from bubbletool import progress, table_layout, tables
+from bubbletool import table_layout
 from bubbletool.errors import InputError
-from bubbletool.flow.readers.names import AXES, Naming, listing, split_unit
-from bubbletool.flow.readers.source import Part, Request, Source, Spill
+from bubbletool.flow.readers import wide
+from bubbletool.flow.readers.names import AXES, Naming, listing
+from bubbletool.flow.readers.source import Request, Source
+from bubbletool.flow.readers.wide import Column, number
+from bubbletool.units import split_unit
 
 _COMMENT = re.compile(r'\s*"?%\s*')
 
 
-@dataclasses.dataclass
-class Column:
-    label: str  #: such as "u (m/s)"
-    settings: dict[str, str]  #: what follows the @, such as {"t": "0.1", "U0": "2"}
-
-
-def is_export(path: Path) -> bool:
-    lines = table_layout.top_lines(path)[:30]
-    return any(_COMMENT.match(line) and re.search(r"(?i)%\s*dimension\W+\d| @ \w+=", line) for line in lines)
+def is_export(lines: list[str]) -> bool:
+    return any(
+        _COMMENT.match(line) and re.search(r"(?i)%\s*dimension\W+\d| @ \w+=", line) for line in lines[:30]
+    )
 
 
 def split_header(line: str) -> list[str]:
@@ -57,11 +49,6 @@ def _column(name: str) -> Column:
     )
 
 
-def _number(text: str) -> float:
-    """The value in `0.5`, `0,5` or `0.5 m/s`."""
-    return float(pd.to_numeric(text.replace(",", ".").partition(" ")[0], errors="coerce"))
-
-
 def _choose_from_sweep(columns: dict[int, Column], request: Request) -> dict[int, Column]:
     def values(name: str) -> list[str]:
         return list(dict.fromkeys(item.settings[name] for item in columns.values() if name in item.settings))
@@ -71,7 +58,7 @@ def _choose_from_sweep(columns: dict[int, Column], request: Request) -> dict[int
         if name not in names:
             raise InputError(f"{request.path} has no parameter {name}. It has {listing(names) or 'none'}.")
         matches = [
-            text for text in values(name) if text == wanted or math.isclose(_number(text), _number(wanted))
+            text for text in values(name) if text == wanted or math.isclose(number(text), number(wanted))
         ]
         if not matches:
             raise InputError(f"{request.path} has no {name}={wanted}. Choose from {listing(values(name))}.")
@@ -87,7 +74,7 @@ def _choose_from_sweep(columns: dict[int, Column], request: Request) -> dict[int
 
 def _header(request: Request) -> tuple[table_layout.Layout, dict[str, str]]:
     """The layout of the rows, and the `% Key: value` lines above them."""
-    path, lines = request.path, table_layout.top_lines(request.path)
+    path, (lines, sheet) = request.path, table_layout.tops(request.path)[0]
     comments = [line for line in lines if _COMMENT.match(line)]
     keys = (
         re.match(r'\s*"?%\s*([a-z ]+?)"?[:,;|\t][\s"]*([^,;|\t"]*)', line, re.IGNORECASE)
@@ -100,7 +87,8 @@ def _header(request: Request) -> tuple[table_layout.Layout, dict[str, str]]:
         )
     if any(re.fullmatch(r"\s*%\s*(Coordinates|Grid)\W*", line) for line in comments):
         raise InputError(f"{path} is in COMSOL's sectionwise or grid format. Export it as Spreadsheet.")
-    layout = table_layout.layout_below(path, lines, lines.index(comments[-1]) + 1, split_header(comments[-1]))
+    start = lines.index(comments[-1]) + 1
+    layout = table_layout.layout_below(path, lines, start, split_header(comments[-1]), sheet=sheet)
     if re.search(r"\d[ij]\b", "".join(lines[layout.skipped :][:20])):
         raise InputError(
             f"{path} holds complex numbers, as a frequency study gives. Export a real flow field."
@@ -130,45 +118,9 @@ def read(request: Request) -> Source:
     nodes = int(about["nodes"]) if about.get("nodes", "").isdigit() else None
     request.check_size(nodes=nodes or 0)
     columns = _choose_from_sweep(dict(enumerate(map(_column, layout.names))), request)
-    naming = _naming(columns, about, request)
-    role_of = {label: role for role, label in naming.labels.items() if role != "t"}
-
-    # Columns that are stored together: those without a time, and those of each time in the file's order.
-    fixed: dict[str, int] = {}
-    groups: list[tuple[float, dict[str, int]]] = []
-    repeats: dict[tuple[str, str], int] = {}
-    slots: dict[tuple[str, int], dict[str, int]] = {}
-    for place, column in columns.items():
-        role, time = role_of.get(column.label), column.settings.get("t")
-        if role and time is None:
-            fixed[role] = place
-        elif role and time is not None:
-            count = repeats[time, role] = repeats.get((time, role), 0) + 1
-            if (time, count) not in slots:
-                groups.append((_number(time), slots.setdefault((time, count), {})))
-            slots[time, count][role] = place
-    used = {place: columns[place].label for group in (fixed, *slots.values()) for place in group.values()}
-
-    spill, rows = Spill(request.cleanup), 0
-    with progress.task("Parsing (MB)", round(request.path.stat().st_size / 1e6)) as update:
-        for chunk, done in tables.chunks(layout):
-            for place in chunk.select_dtypes(exclude="number"):
-                chunk[place] = tables.numbers(chunk[place], layout, used[place]) if place in used else np.nan
-            values = chunk.to_numpy(float).T
-            for key, group in enumerate((fixed, *slots.values())):
-                spill.add(key, values[list(group.values())])
-            rows += len(chunk)
-            update(round(done / 1e6), "")
+    source, rows = wide.read(layout, columns, _naming(columns, about, request), request)
     if nodes is not None and rows < nodes:
         raise InputError(
             f"{request.path} has {rows:,} of its {nodes:,} nodes, so it is cut short. Export it again."
         )
-
-    def load(key: int, group: dict[str, int]) -> Part:
-        return Part(
-            dict(zip(fixed, spill.get(0), strict=True)) | dict(zip(group, spill.get(key), strict=False))
-        )
-
-    parts = [(time, functools.partial(load, key + 1, group)) for key, (time, group) in enumerate(groups)]
-    steady = [(0.0, functools.partial(load, 0, {}))]
-    return Source(naming, list(parts or steady), timeless=not parts)
+    return source

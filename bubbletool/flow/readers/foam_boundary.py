@@ -1,7 +1,7 @@
 """What the patches of an OpenFOAM case say of its domain: an axis, periods and walls."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def _periods(patches: Mapping[str, Patch]) -> dict[str, tuple[float, float]]:
 
 
 def domain(
-    shares: list[tuple[PolyMesh, Entries]],
+    shares: Sequence[tuple[PolyMesh, Entries]],
     conditions: Entries,
     axes: tuple[int, ...],
     height: float,

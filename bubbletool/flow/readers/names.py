@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
@@ -12,9 +13,10 @@ AXES, VELOCITY = ("x", "y", "z"), ("u", "v", "w")
 QUANTITIES = (*VELOCITY, "p", "phi", "psi", "vorticity")
 UNIT_OF = {"length": AXES, "time": ("t",), "velocity": VELOCITY, "pressure": ("p",)}
 
-_GAS, _LIQUID = "(gas|air|vapou?r|steam|bubbles?)", "(water|liquid)"
+_GAS, _LIQUID = "(gas|air|(water)?vapou?r|steam|bubbles?)", "(water|liquid|waterliquid)"
 _SHARE = "(alpha|vof|(volume)?fraction)"
 _EITHER_ORDER = "({1}{0}|{0}{1})".format
+_ASSUMED_GAS = "phi|phil|phils|ϕ|φ|(ls|pf)vf2"
 
 
 def _position(axis: str, index: int) -> str:
@@ -23,7 +25,7 @@ def _position(axis: str, index: int) -> str:
 
 
 def _component(letter: str, axis: str, index: int) -> str:
-    vector = "(u|v|vel|velocity)"
+    vector = "(u|v|vel|velocity(vectors?)?|displacement(?=[uvw]))"
     return rf"{letter}|{vector}(:{index}|{axis}|{letter})|[{axis}{letter}](vel|velocity|component)"
 
 
@@ -33,19 +35,38 @@ USUAL = {
     **{letter: _component(letter, AXES[index], index) for index, letter in enumerate(VELOCITY)},
     "t": "t|times?|timevalue|(flow|solution|physical)time",
     "p": "p|pres|press|pressure|staticpressure",
-    "phi": rf"phi|phil|phils|ϕ|φ|voidfraction|(ls|pf)vf2|{_EITHER_ORDER(_SHARE, _GAS)}",
+    "phi": rf"{_ASSUMED_GAS}|voidfraction|{_EITHER_ORDER(_SHARE, _GAS)}",
     "psi": "psi",
     "vorticity": "vorticity",
     "area": "area|cellarea",
 }
 #: Taken only where nothing above is found.
-FALLBACK = {"t": "frame|timestep|step", "phi": _EITHER_ORDER(_SHARE, _LIQUID)}
+FALLBACK = {
+    "t": "frame|timestep|step",
+}
+#: Taken as phi, in this order, where no gas fraction is found: whether each is highest in the liquid, and
+#: how that is known. `dfun` is Flash-X's distance, which is positive in the vapour.
+OTHER_PHASES: list[tuple[str, bool, "Basis"]] = [
+    (_EITHER_ORDER(_SHARE, _LIQUID), True, "known"),
+    ("phipf", False, "assumed"),
+    ("dfun", False, "known"),
+    ("levelset(function)?|sdf|signeddist(ance)?(function)?", False, "open"),
+]
+#: Columns that say which values are not observed; `missing` knows how. The first three are of vectors.
+FLAGS = {
+    "valid": "(is)?valid|vectortype|typevector|chc",
+    "flags": r"flags|isnan\??",
+    "mask": "mask(ed)?",
+    "probed": "vtkvalidpointmask",
+    "ghost": "vtkghosttype",
+}
 RADIUS = "r|radius|(r|radial)(coord(inate)?|pos(ition)?)"
 RADIAL, AXIAL = "(u|v|vel|velocity)r|(r|radial)(vel|velocity)", "axial(vel|velocity)"
 #: The share of some phase, which may be the gas or the liquid.
-EITHER_PHASE = (
-    r".*vof.*|alpha(?!t$|eff|phi).*|.*(volume|phase)fraction.*|(ls|pf)vf1|phipf|phase(field)?|levelset"
-)
+EITHER_PHASE = r".*vof.*|alpha(?!t$|eff|phi).*|.*(volume|phase)fraction.*|(ls|pf)vf1|phase(field)?"
+
+#: How the gas's side of phi is known: for sure, as the user chose the variable, by a convention, or not.
+Basis = Literal["known", "chosen", "assumed", "open"]
 
 
 def _plain(label: str) -> str:
@@ -70,13 +91,14 @@ def listing(labels: Iterable[object], most: int = 12) -> str:
 
 @dataclasses.dataclass
 class Naming:
-    """A role is x, y, z, t, area or one of QUANTITIES; a label is a variable's name in the file."""
+    """A role is x, y, z, t, area, or one of QUANTITIES or FLAGS; a label is a variable's name in the file."""
 
     labels: dict[str, str]  #: by role
     units: dict[str, str]  #: by role
     stated: set[str]  #: the roles that the user chose
-    liquid: bool  #: phi is one minus its variable
     unused: list[str]
+    liquid: bool  #: phi's variable is highest in the liquid
+    phase_basis: Basis
     radial: str | None = None  #: the role of the radius, in an axisymmetric flow
 
 
@@ -101,15 +123,34 @@ def _stated(source: str, labels: Mapping[str, str], role: str, wanted: str) -> s
     raise InputError(f"{source} has no variable {wanted!r} for {role}. Choose from {listing(labels, 30)}.")
 
 
-def _check_phase(source: str, free: Mapping[str, str], label: str | None) -> None:
-    """Refuse a fraction that is not known to be the gas's, or the whole of the liquid's."""
+def _one(source: str, role: str, found: list[str]) -> str:
+    if len(found) > 1:
+        sign = "1-" if matching({found[0]: ""}, OTHER_PHASES[0][0]) else ""
+        raise InputError(
+            f"{source}: {' and '.join(found)} could each be {role}. "
+            f"Choose one, such as --field '{role}={sign}{split_unit(found[0])[0]}'."
+        )
+    return found[0]
+
+
+def _phase(source: str, free: Mapping[str, str]) -> tuple[str | None, bool, Basis]:
+    """The label of phi, whether that is highest in the liquid, and how it is known."""
+    if found := _candidates("phi", free):
+        assumed = matching(dict.fromkeys(found, ""), _ASSUMED_GAS)
+        return _one(source, "phi", found), False, "assumed" if assumed else "known"
+    basilisk: list[tuple[str, bool, Basis]] = [("f", True, "assumed")] if "u.x" in free else []
+    others = ((matching(free, pattern), liquid, basis) for pattern, liquid, basis in OTHER_PHASES + basilisk)
+    found, liquid, basis = next((other for other in others if other[0]), ([], False, "known"))
+    # A liquid's share makes the rest gas only if there is no third phase.
     doubtful = [other for other in matching(free, EITHER_PHASE) if not other.endswith(("_0", "Mean"))]
-    if doubtful and (label is None or (doubtful != [label] and matching({label: ""}, FALLBACK["phi"]))):
-        name = split_unit(doubtful[0])[0]
+    if doubtful and doubtful != found and (basis != "assumed" or not found):
+        name = split_unit(next((label for label in doubtful if label not in found), doubtful[0]))[0]
         raise InputError(
             f"{source}: phi is 1 in the gas, and the name of {listing(doubtful)} does not say which that is. "
-            f"Give --field phi={name} if that is the gas, phi=1-{name} if the liquid, or phi=none."
+            f"Give --field 'phi={name}' if that is the gas, --field 'phi=1-{name}' if the liquid, "
+            "or --field phi=none."
         )
+    return _one(source, "phi", found) if found else None, liquid, basis
 
 
 def _units(
@@ -123,7 +164,11 @@ def _units(
                     f"{source} gives its {quantity} in {own}. --unit converts nothing; leave it out."
                 )
         units |= dict.fromkeys(UNIT_OF[quantity], unit)
-    # A unit that was not saved as UTF-8 is unknown: "?m" is no more metres than it is micrometres.
+    for role in VELOCITY:  # PIV's displacement between two pictures
+        units |= (
+            {role: f"{units[role]}/frame"} if re.fullmatch("px|pix|pixels?|mm", units.get(role, "")) else {}
+        )
+    # A unit in an encoding that is not read is unknown: "?m" is no more metres than it is micrometres.
     return {role: unit for role, unit in units.items() if unit not in ("", "-") and "\ufffd" not in unit}
 
 
@@ -140,7 +185,7 @@ def _about_an_axis(labels: dict[str, str], free: Mapping[str, str], wishes: Mapp
         and outward
         and along
         and axes == ["x", "y"]
-        and not {"u", "v"} <= set(labels) - set(wishes)
+        and (labels["x"] == "x-coordinate" or not {"u", "v"} <= set(labels) - set(wishes))
     ):
         radial = "y"  # Fluent's axis is x
     for axis in axes if radial else ():
@@ -153,11 +198,12 @@ def _about_an_axis(labels: dict[str, str], free: Mapping[str, str], wishes: Mapp
 def choose(source: str, variables: Mapping[str, str], options: ReadOptions, positions_only: bool) -> Naming:
     """Give roles to `variables`, which maps each label to its unit if the label does not hold that."""
     variables = {label: split_unit(label)[1] or unit for label, unit in variables.items()}
-    wishes = options.pairs("field", (*AXES, "t", "u", "v", "p", "phi"))
-    liquid = bool(re.match(r"1\s*-", wishes.get("phi", "")))
-    if liquid:
-        wishes["phi"] = wishes["phi"].partition("-")[2].strip()
-    roles = (*AXES, "t", *(() if positions_only else (*QUANTITIES, "area")))
+    wishes = options.pairs("field", (*AXES, "t", "u", "v", "p", "phi", "valid", "flags", "mask"))
+    basis: Basis = "chosen"
+    liquid = False
+    if signed := re.fullmatch(r"(1\s*-|[-+])\s*(.+)", wishes.get("phi", "")):
+        wishes["phi"], liquid, basis = signed[2], "-" in signed[1], "known"
+    roles = (*AXES, "t", *(() if positions_only else (*QUANTITIES, "area", *FLAGS)))
     labels = {
         role: _stated(source, variables, role, wanted)
         for role, wanted in wishes.items()
@@ -165,19 +211,16 @@ def choose(source: str, variables: Mapping[str, str], options: ReadOptions, posi
     }
     free = {label: unit for label, unit in variables.items() if label not in labels.values()}
     for role in (role for role in roles if role not in wishes):
-        found = _candidates(role, free)
-        if len(found) > 1 and role in ("w", "psi", "vorticity", "area"):
-            continue
-        if len(found) > 1:
-            raise InputError(
-                f"{source}: {' and '.join(found)} could each be {role}. "
-                f"Choose one, such as --field '{role}={split_unit(found[0])[0]}'."
-            )
-        if found:
-            labels[role] = found[0]
         if role == "phi":
-            _check_phase(source, free, labels.get("phi"))
-            liquid = bool(matching(dict.fromkeys(found, ""), FALLBACK["phi"]))
+            label, liquid, basis = _phase(source, free)
+            found = [label] if label else []
+        elif role in FLAGS:
+            applies = role in ("probed", "ghost") or labels.keys() & VELOCITY
+            found = matching(free, FLAGS[role])[:1] if applies else []
+        else:
+            found = _candidates(role, free)
+        if found and not (len(found) > 1 and role in ("w", "psi", "vorticity", "area")):
+            labels[role] = _one(source, role, found)
 
     radial = _about_an_axis(labels, variables, wishes)
     if positions_only:
@@ -187,10 +230,13 @@ def choose(source: str, variables: Mapping[str, str], options: ReadOptions, posi
             f"{source} has no two coordinates among {listing(variables)}. A 1D result cannot be used; "
             "otherwise name them with --field x=NAME --field y=NAME."
         )
+    unused = [label for label in variables if label not in labels.values()]
     if not positions_only and not set(labels) & set(QUANTITIES):
+        example = split_unit(unused[-1])[0] if unused else "NAME"
         raise InputError(
             f"{source} has none of u, v, p and phi among {listing(variables)}. "
-            "Name one, as in --field p=NAME."
+            f"Say which is which, as in --field 'p={example}'."
         )
-    unused = [label for label in variables if label not in labels.values()]
-    return Naming(labels, _units(source, labels, variables, options), set(wishes), liquid, unused, radial)
+    return Naming(
+        labels, _units(source, labels, variables, options), set(wishes), unused, liquid, basis, radial
+    )

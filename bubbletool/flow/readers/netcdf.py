@@ -11,10 +11,17 @@ from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, field_names, mesh_moves, positions
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import arrays
-from bubbletool.flow.readers.names import AXES, QUANTITIES
+from bubbletool.flow.readers.missing import HUGE, USUAL_MARKER
+from bubbletool.flow.readers.names import AXES, FLAGS, QUANTITIES, has_positions
 from bubbletool.flow.readers.plane import distinct
 from bubbletool.flow.readers.source import MAX_VALUES, Request, Source, parsing
+from bubbletool.flow.readers.variables import Variable
 from bubbletool.provenance import check_format_version
+
+#: NetCDF's default for what was never written, which no longer stands out once it has been scaled.
+PACKED_FILLS = {"i2": -32767, "u2": 65535, "i4": -2147483647}
+#: A dimension that counts times, though it has no variable.
+FRAMES = r"(?i)n?t|(times?|frames?|steps?|snapshots?|records?)"
 
 
 def open_dataset(request: Request) -> xr.Dataset:
@@ -24,10 +31,12 @@ def open_dataset(request: Request) -> xr.Dataset:
     with parsing(request.path, "NetCDF"):
         hdf5: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "sort"}
         engine = hdf5 if h5py.is_hdf5(request.path) else {"engine": "scipy"}
-        opened = xr.open_dataset(
-            request.path, decode_times=False, decode_timedelta=False, cache=False, **engine
-        )
-    return request.cleanup.enter_context(opened)
+        opened = xr.open_dataset(request.path, decode_cf=False, cache=False, **engine)
+        request.cleanup.enter_context(opened)
+        for variable in opened.variables.values():
+            if "scale_factor" in variable.attrs and (fill := PACKED_FILLS.get(variable.dtype.str[1:])):
+                variable.attrs.setdefault("_FillValue", variable.attrs.get("missing_value", fill))
+        return xr.decode_cf(opened, decode_times=False, decode_timedelta=False)
 
 
 def _is_ours(dataset: xr.Dataset, request: Request) -> bool:
@@ -61,7 +70,10 @@ def as_it_is(dataset: xr.Dataset, request: Request) -> xr.Dataset | None:
         points = points[~np.isnan(points).all(axis=1)] if mesh_moves(dataset) else points
         if not np.isfinite(points).all() or len(distinct(points)[1]) < len(points):
             return None
-    return None if any(np.isinf(dataset[name].values).any() for name in names) else dataset
+    ends = [float(end.reduce(dataset[name].values, None)) for name in names for end in (np.fmin, np.fmax)]
+    foreign = "format_version" not in dataset.attrs
+    marked = (abs(end) >= HUGE or (foreign and USUAL_MARKER.fullmatch(f"{end:.7g}")) for end in ends)
+    return None if any(marked) else dataset
 
 
 def _variables(dataset: xr.Dataset) -> dict[str, xr.Variable]:
@@ -90,8 +102,22 @@ def _times(variable: xr.Variable | None, source: Source) -> np.ndarray:
     return times.astype(str).astype(float)
 
 
+def _without_coordinates(variables: dict[str, xr.Variable], request: Request) -> Source:
+    def lazy(item: xr.Variable) -> Variable:
+        return Variable(item.shape, lambda where: item[where].values, str(item.attrs.get("units", "")))
+
+    dims = max((item.dims for item in variables.values()), key=len, default=())
+    named = [str(dim).lower()[-1] if re.fullmatch("(?i)n?[xy]", str(dim)) else "time" for dim in dims]
+    axes = ",".join(named) if {"x", "y"} <= set(named) else "time,y,x"
+    return arrays.source({name: lazy(item) for name, item in variables.items()}, request, axes)
+
+
 def read_dataset(dataset: xr.Dataset, request: Request) -> Source:
     variables, ours = _variables(dataset), _is_ours(dataset, request)
+    if not has_positions(list(variables)) and not request.options.pairs("field").keys() & set(AXES):
+        return _without_coordinates(variables, request)
+    if request.options.spacing:
+        raise InputError(f"{request.path} has coordinates of its own. Leave out --spacing.")
     naming = request.choose({name: str(item.attrs.get("units", "")) for name, item in variables.items()})
     chosen = {role: variables[label] for role, label in naming.labels.items()}
     with parsing(request.path, "NetCDF"):
@@ -99,6 +125,10 @@ def read_dataset(dataset: xr.Dataset, request: Request) -> Source:
             naming, [], ours=ours, attrs=(dataset.attrs if ours else {}) | domain_of(dataset).attrs()
         )
     clock = chosen.pop("t", None)
+    frames = [dim for item in chosen.values() for dim in item.dims if re.fullmatch(FRAMES, str(dim))]
+    if clock is None and frames and dataset.sizes[frames[0]] > 1:
+        clock = xr.Variable(frames[:1], np.arange(dataset.sizes[frames[0]]))
+        request.say_frames_are_numbered(clock.size)
     sizes = {dim: size for axis in AXES if axis in chosen for dim, size in chosen[axis].sizes.items()}
     if clock is not None and (clock.ndim > 1 or set(sizes) <= set(clock.dims)):
         raise InputError(f"{request.path}: {naming.labels['t']} is not an axis of times. Save it as a table.")
@@ -128,6 +158,9 @@ def read_dataset(dataset: xr.Dataset, request: Request) -> Source:
 
     cells = dataset["cells"].values if ours and "cells" in dataset.variables else None
     cells = cells if cells is not None and cells.size and cells.max() < nodes else None
+    chosen = {
+        role: item for role, item in chosen.items() if role not in FLAGS or set(item.dims) <= {*space, *along}
+    }
     source.parts = arrays.parts_of(times, {role: column(role, item) for role, item in chosen.items()}, cells)
     return source
 

@@ -1,22 +1,21 @@
-"""OpenFOAM cases, whole or decomposed, at the centres of their cells. foamlib parses the files."""
+"""OpenFOAM cases, whole, decomposed or collated, at the centres of their cells."""
 
 import functools
-import gzip
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from foamlib import FoamFile
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Domain
 from bubbletool.flow.readers import foam_boundary
+from bubbletool.flow.readers.foam_files import Stored, stored
 from bubbletool.flow.readers.names import AXES, Naming
 from bubbletool.flow.readers.polymesh import PolyMesh
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
 
-#: By the powers of mass, length and time. The last is the pressure over density of incompressible solvers.
+#: By the powers of mass, length and time. The last is the pressure over density of single-phase solvers.
 UNITS: dict[tuple[int, ...], str] = {
     (0, 0, 0): "1",
     (0, 1, -1): "m/s",
@@ -26,24 +25,7 @@ UNITS: dict[tuple[int, ...], str] = {
 
 
 #: Templates, backups, earlier time levels and the volumes of the cells.
-NO_RESULT = r"\.(orig|org|bak)$|~$|_0$|^\.|^V$"
-
-
-def _stored(path: Path) -> Path | None:
-    return next((file for file in (path, path.with_name(f"{path.name}.gz")) if file.is_file()), None)
-
-
-def _entry(file: Path, key: str | None) -> Any:
-    with parsing(file, "an OpenFOAM file"):
-        return FoamFile(file)[key]
-
-
-def _head(file: Path) -> str:
-    with (
-        parsing(file, "an OpenFOAM file"),
-        (gzip.open if file.suffix == ".gz" else open)(file, "rb") as stream,
-    ):
-        return stream.read(4096).decode(errors="replace")
+NO_RESULT = r"\.(orig|org|bak|old|in|template|m4)$|~$|_0$|^\.|^V$"
 
 
 def _time_folders(root: Path) -> dict[float, Path]:
@@ -51,14 +33,18 @@ def _time_folders(root: Path) -> dict[float, Path]:
     return dict(sorted((float(folder.name), folder) for folder in folders if folder.is_dir()))
 
 
-def _variables(folders: list[Path]) -> dict[str, str]:
+def _variables(folders: list[tuple[Path, int | None]]) -> dict[str, str]:
     """The unit of each field of cells, by label. Those of faces, such as the flux phi, are left out."""
-    files = {file.name.removesuffix(".gz"): file for folder in folders for file in sorted(folder.iterdir())}
+    files = {
+        file.name.removesuffix(".gz"): (file, block)
+        for folder, block in folders
+        for file in sorted(folder.iterdir())
+    }
     variables: dict[str, str] = {}
-    for name, file in files.items():
+    for name, (file, block) in files.items():
         if not file.is_file() or re.search(NO_RESULT, name):
             continue
-        head = _head(file)
+        head = Stored(file, block).head()
         if kind := re.search(r"class\s+vol(Scalar|Vector)Field\s*;", head):
             powers = re.search(r"dimensions\s*\[([-\d\s]*)\]", head)
             unit = UNITS.get(tuple([*map(int, powers[1].split()), 0, 0, 0][:3]), "") if powers else ""
@@ -75,28 +61,28 @@ def _variables(folders: list[Path]) -> dict[str, str]:
 class _Region:
     """A case, or one processor's share of it."""
 
-    def __init__(self, root: Path, request: Request) -> None:
-        self.root, self.request = root, request
+    def __init__(self, root: Path, request: Request, block: int | None = None) -> None:
+        self.root, self.request, self.block = root, request, block
         self.times = _time_folders(root)
         self._meshes = {time: folder for time, folder in self.times.items() if (folder / "polyMesh").is_dir()}
-        self._files: list[Path] = []
+        self._files: list[Stored] = []
         self._mesh: PolyMesh
 
-    def _mesh_file(self, name: str, time: float) -> Path:
+    def _mesh_file(self, name: str, time: float) -> Stored:
         """The latest at or before `time`: a mesh that moves or is refined is written with the fields."""
         earlier = [folder for when, folder in self._meshes.items() if when <= time]
         for folder in [*earlier[::-1], self.root / "constant"]:
-            if file := _stored(folder / "polyMesh" / name):
+            if file := stored(folder / "polyMesh" / name, self.block):
                 return file
         raise InputError(f"{self.root} has no constant/polyMesh/{name}. Run blockMesh, or copy the mesh too.")
 
     def mesh(self, time: float) -> PolyMesh:
         files = [self._mesh_file(name, time) for name in ("points", "faces", "owner", "neighbour")]
         if files != self._files:
-            if note := re.search(r"nCells:\s*(\d+)", _head(files[2])):
+            if note := re.search(r"nCells:\s*(\d+)", files[2].head()):
                 self.request.check_size(nodes=int(note[1]))
-            points, faces, owner, neighbour = (_entry(file, None) for file in files)
-            with parsing(files[1].parent, "a whole mesh"):
+            points, faces, owner, neighbour = (file.entry(None) for file in files)
+            with parsing(files[1].path.parent, "a whole mesh"):
                 if not isinstance(faces, tuple):
                     faces = np.cumsum([0, *map(len, faces)]), np.concatenate(faces)
                 starts, corners, owner, neighbour = (
@@ -108,15 +94,16 @@ class _Region:
 
     def boundary(self, time: float) -> dict[str, dict[str, Any]]:
         """The entry of each patch in the mesh. There are none if the file was not copied."""
-        if not _stored(self.root / "constant/polyMesh/boundary"):
+        if not stored(self.root / "constant/polyMesh/boundary", self.block):
             return {}
-        return dict(_entry(self._mesh_file("boundary", time), None))
+        return dict(self._mesh_file("boundary", time).entry(None))
 
     def conditions(self) -> dict[str, Any]:
         """The boundary conditions of the last velocity, in which the solver has expanded any macros."""
-        file = next(filter(None, (_stored(folder / "U") for folder in reversed(self.times.values()))), None)
-        with parsing(file or self.root, "an OpenFOAM file"):
-            return dict(FoamFile(file).as_dict().get("boundaryField", {})) if file else {}
+        file = next(
+            filter(None, (stored(folder / "U", self.block) for folder in reversed(self.times.values()))), None
+        )
+        return dict(file.entry("boundaryField", {})) if file else {}
 
     def load(self, time: float, naming: Naming) -> Part:
         mesh = self.mesh(time)
@@ -124,36 +111,56 @@ class _Region:
         internal = functools.cache(lambda file: _internal_field(file, mesh.count))
         for role, label in naming.labels.items():
             name, _, component = label.partition(":")
-            if role not in AXES and (file := _stored(self.times[time] / name)):
+            if role not in AXES and (file := stored(self.times[time] / name, self.block)):
                 values[role] = internal(file)[:, int(component or 0)]
         return Part(values, outline=mesh.outline)
 
 
-def _internal_field(file: Path, count: int) -> np.ndarray:
+def _internal_field(file: Stored, count: int) -> np.ndarray:
     """(cell, component)"""
-    content = _entry(file, "internalField")
+    content = file.entry("internalField")
     if isinstance(content, str) or (isinstance(content, tuple) and isinstance(content[0], str)):
         return np.full(
             (count, 3), np.nan
         )  # an initial value given by a macro, which only OpenFOAM can expand
     values = np.asarray(content, float)
-    vector = "volVectorField" in _head(file)
+    vector = "volVectorField" in file.head()
     if values.ndim == vector:
         return np.tile(values, (count, 1))
     if len(values) != count:
         raise InputError(
-            f"{file} has {len(values):,} values for {count:,} cells. Remove times from another mesh."
+            f"{file.path} has {len(values):,} values for {count:,} cells. Remove times from another mesh."
         )
     return values.reshape(count, -1)
 
 
+def _shares(case: Path, request: Request) -> list[_Region]:
+    """A region for each processor. Collated ones share `processors4`, or `processors4_0-1` and others."""
+    found = [
+        match
+        for item in case.iterdir()
+        if (match := re.fullmatch(r"processor(s?)(\d+)(?:_(\d+)-(\d+))?", item.name))
+    ]
+    shares: dict[int, _Region] = {}
+    counts = {match[2] if match[1] else "" for match in found if _time_folders(case / match[0])}
+    if len(counts) > 1:
+        raise InputError(
+            f"{case} is decomposed in more than one way. Run reconstructPar on each, and move them away."
+        )
+    for match in (match for match in found if (match[2] if match[1] else "") in counts):
+        first, last = (
+            (int(match[3] or 0), int(match[4] or int(match[2]) - 1)) if match[1] else (int(match[2]),) * 2
+        )
+        for rank in range(first, last + 1):
+            shares[rank] = _Region(case / match[0], request, rank - first if match[1] else None)
+    if shares and len(shares) < max(int(min(counts) or 0), max(shares) + 1):
+        raise InputError(f"{case} lacks some of its processor folders. Copy them all.")
+    return [shares[rank] for rank in sorted(shares)]
+
+
 def read(request: Request) -> Source:
     case = request.path if request.path.is_dir() else request.path.parent
-    whole = _Region(case, request)
-    folders = [folder for folder in case.iterdir() if re.fullmatch(r"processor\d+", folder.name)]
-    shares = [_Region(folder, request) for folder in sorted(folders, key=lambda item: int(item.name[9:]))]
-    if not shares and len(whole.times) < 2 and any(case.glob("processors[0-9]*")):
-        raise InputError(f"{case} is decomposed in the collated format. Run reconstructPar first.")
+    whole, shares = _Region(case, request), _shares(case, request)
     # Cells are numbered differently in the two, so take all times from one where it has them.
     regions = {time: [whole] for time in whole.times}
     if shares and set(shares[0].times) - set(whole.times):
@@ -165,11 +172,11 @@ def read(request: Request) -> Source:
             raise InputError(
                 f"{share.root} lacks the time {time:g}. Remove it from the other processors too."
             )
-        if int(shares[-1].root.name[9:]) != len(shares) - 1:
-            raise InputError(f"{case} lacks some of its processor folders. Copy them all.")
     if not regions:
         raise InputError(f"{case} has no time folders. Run the solver first.")
-    variables = _variables([regions[time][0].times[time] for time in sorted(regions)])
+    variables = _variables(
+        [(regions[time][0].times[time], regions[time][0].block) for time in sorted(regions)]
+    )
     naming = request.choose(variables | dict.fromkeys(AXES, "m"))
     naming.units.setdefault("t", "s")
     parts = [(time, functools.partial(part.load, time, naming)) for time in regions for part in regions[time]]

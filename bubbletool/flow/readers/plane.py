@@ -181,6 +181,13 @@ def _round_each(owner: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.
     return order, np.cumsum(counts) - counts, counts
 
 
+def outline_of_cells(cell: np.ndarray, corners: np.ndarray, normal: int) -> tuple[np.ndarray, np.ndarray]:
+    """An `Outline`, given the cell and the (corner, 3) position of every corner."""
+    middle = np.bincount(cell, corners[:, normal]) / np.bincount(cell).clip(1)
+    upper = corners[:, normal] >= middle[cell] - FLAT * np.ptp(corners, axis=0).max()
+    return cell[upper], corners[upper]
+
+
 def cell_geometry(outline: Outline, plane: Plane, count: int) -> tuple[np.ndarray, np.ndarray]:
     """For nodes at the centres of `count` convex cells: each one's area in the plane, and the dual mesh.
 

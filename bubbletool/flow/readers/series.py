@@ -6,24 +6,37 @@ from pathlib import Path
 
 import numpy as np
 
-from bubbletool import tables
+from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
-from bubbletool.flow.readers.names import listing
+from bubbletool.flow.readers.names import has_positions, listing
 from bubbletool.flow.readers.source import Request
 
 log = logging.getLogger(__name__)
 
 VTK_SUFFIXES = (".vtu", ".vtk", ".vtp", ".vti", ".vtr", ".vts", ".vtm", ".pvtu")
+TECPLOT_SUFFIXES = (".tec", ".plt", ".tp", ".v3d")
+SERIES_SUFFIXES = tables.SUFFIXES + VTK_SUFFIXES + TECPLOT_SUFFIXES
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
+def _stem(file: Path) -> str:
+    return file.stem if file.suffix.lower() in SERIES_SUFFIXES else file.name
+
+
+def is_bare_table(file: Path) -> bool:
+    """Whether a file is a table of fields under no known ending, as Fluent and Basilisk name theirs."""
+    if not file.is_file():
+        return False
+    lines = table_layout.top_lines(file, 5)
+    return any(has_positions(re.split(r"[\s,;]+(?:\d+:)?", line)) for line in lines if "\0" not in line)
+
+
 def numbered_files(folder: Path) -> list[Path]:
-    suffixes = tables.SUFFIXES + VTK_SUFFIXES
-    return sorted(
-        file
-        for file in folder.iterdir()
-        if file.suffix.lower() in suffixes and _NUMBER.search(file.stem) and file.name[0] not in ".~"
+    files = sorted(
+        file for file in folder.iterdir() if _NUMBER.search(_stem(file)) and file.name[0] not in ".~"
     )
+    bare = (file for file in files if not re.search(r"\.[a-zA-Z]\w*$", file.name) and is_bare_table(file))
+    return [file for file in files if file.suffix.lower() in SERIES_SUFFIXES] or list(bare)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -57,7 +70,7 @@ def _counts_after_dot(numbers: list[str], before: str) -> bool:
 
 def times_in_names(files: list[Path], request: Request) -> list[float]:
     """The number that differs between the names."""
-    found = [_NUMBER.findall(file.stem) for file in files]
+    found = [_NUMBER.findall(_stem(file)) for file in files]
     varying = [place for place, numbers in enumerate(zip(*found, strict=True)) if len(set(numbers)) > 1] or [
         -1
     ]
@@ -67,7 +80,7 @@ def times_in_names(files: list[Path], request: Request) -> list[float]:
             f"{files[-1].name}. Leave only the time in them, or export a Time column."
         )
     numbers = [each[varying[0]] for each in found]
-    before = files[0].stem[: list(_NUMBER.finditer(files[0].stem))[varying[0]].start()]
+    before = _stem(files[0])[: list(_NUMBER.finditer(_stem(files[0])))[varying[0]].start()]
     if len(files) > 1 and _counts_after_dot(numbers, before):
         numbers = [number.partition(".")[2] for number in numbers]
     step = request.options.time_step

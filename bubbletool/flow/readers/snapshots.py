@@ -8,16 +8,19 @@ import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Domain
-from bubbletool.flow.readers.names import AXES, QUANTITIES, VELOCITY, listing, split_unit
+from bubbletool.flow.readers.calibration import calibrate
+from bubbletool.flow.readers.missing import Missing
+from bubbletool.flow.readers.names import AXES, FLAGS, QUANTITIES, VELOCITY, listing
+from bubbletool.flow.readers.phase import Phase
 from bubbletool.flow.readers.plane import Plane, cell_geometry, find_plane, on_a_line
 from bubbletool.flow.readers.source import Part, Request, Source
+from bubbletool.units import split_unit
 
 log = logging.getLogger(__name__)
 
 #: Values at one node and time are the same if they differ by less than this share of the field's range.
 REPEAT_TOLERANCE = 1e-3
-#: Past these, phi is not a fraction with some overshoot, but a signed level set or a percentage.
-PHI_RANGE = (-0.75, 1.75)
+SWAPPED = {"x": "y", "y": "x", "u": "v", "v": "u"}
 
 
 @dataclasses.dataclass
@@ -70,10 +73,11 @@ class Snapshots:
         self._plane: Plane
         self._mesh: Mesh
         self._roles: dict[str, str] = {}  #: the role in the file of each of our variables
-        self._remarks: dict[str, str] = {}
+        self._repeats = False
         self.domain = Domain(axisymmetric=source.naming.radial is not None)
         self._planar = False
-        self._phi_range = (np.inf, -np.inf)
+        self._missing, self.phase = Missing(source, request), Phase(source.naming, request.path)
+        self._scales = calibrate(source.naming, request)
 
     def _choose_roles(self) -> None:
         naming, path = self.source.naming, self.request.path
@@ -98,7 +102,11 @@ class Snapshots:
                 )
         if roles["y"] == naming.radial:
             self._plane.transpose()
-            roles = {dict(zip("xyuv", "yxvu", strict=True)).get(k, k): role for k, role in roles.items()}
+            roles = {
+                name: roles[other]
+                for name in ("x", "y", *QUANTITIES)
+                if (other := SWAPPED.get(name, name)) in roles
+            }
         if self._roles and roles != self._roles:
             raise InputError(f"{path} lies in different planes at different times. Export one plane.")
         self._roles = roles
@@ -125,6 +133,8 @@ class Snapshots:
         if area is not None and not (area > 0).all():
             area = None
         self._mesh = Mesh(plane.points, area, cells if cells is not None and len(cells) else None)
+        if scale := self._scales.get(self._roles["x"]):
+            self._mesh = Mesh(plane.points * scale, None, self._mesh.cells)
 
     def _placed(self, part: Part, time: float) -> Part:
         """Without the rows that are only padding. A value without a position is an error."""
@@ -159,40 +169,32 @@ class Snapshots:
                 f"{self.request.path} has different values of {self.source.naming.labels[role]} "
                 f"at ({x:g}, {y:g}){when}. {remedy}, or give --merge-repeats."
             )
-        self._remarks["repeats"] = "Repeated nodes or times were merged."
+        self._repeats = True
         return mean.astype(values.dtype)
 
-    def _refuse_phi(self) -> None:
-        naming, (low, high) = self.source.naming, self._phi_range
-        if not self.source.ours and "phi" not in naming.stated:
-            raise InputError(
-                f"{self.request.path}: {naming.labels['phi']} runs from {low:.3g} to {high:.3g}, and phi is "
-                "a fraction from 0 to 1. Export the gas fraction, or give --field phi=NAME or phi=none."
-            )
+    def _numbers(self, part: Part) -> Part:
+        """With fields as floats, and NaN where they are not observed."""
+        values = dict(part.values)
+        for role in values.keys() & QUANTITIES:
+            if values[role].dtype.kind == "c":
+                label = self.source.naming.labels[role]
+                raise InputError(f"{self.request.path}: {label} is complex. Export its real part.")
+            single = values[role].dtype.str[1:] == "f4"
+            values[role] = values[role].astype(np.float32 if single else float, copy=False)
+        return dataclasses.replace(part, values=self._missing.removed(values))
 
     def _field(self, values: np.ndarray, role: str, time: float) -> np.ndarray:
-        naming, path = self.source.naming, self.request.path
-        if values.dtype.kind == "c":
-            raise InputError(f"{path}: {naming.labels[role]} is complex. Export its real part.")
-        values = values.astype(np.float32 if values.dtype.str[1:] == "f4" else float, copy=False)
-        if (infinite := np.isinf(values)).any():
-            self._remarks[role] = f"Infinite values of {naming.labels[role]} are taken as not observed."
-            values = np.where(infinite, np.nan, values)
         values = self._merged(self._plane.take(values), role, time)
-        if role != "phi":
-            return values
-        values = values / 100 if naming.units.get("phi") == "%" else values
-        self._phi_range = low, high = (
-            np.fmin.reduce(values, initial=self._phi_range[0]),
-            np.fmax.reduce(values, initial=self._phi_range[1]),
-        )
-        if low < PHI_RANGE[0] or high > PHI_RANGE[1]:
-            self._refuse_phi()
-        return 1 - values if naming.liquid else values
+        if role == "phi" and not self.source.ours:
+            self.phase.see(self._mesh.points, values)
+        return values * self._scales[role] if role in self._scales else values
 
     def load(self, time: float) -> tuple[Mesh, dict[str, np.ndarray]]:
-        """The mesh, which is the same object for as long as it is unchanged, and the (node,) fields."""
-        part = self._placed(_joined([load() for load in self._loaders[time]]), time)
+        """The mesh, which is the same object for as long as it is unchanged, and the (node,) fields.
+
+        phi is as the file has it, for `phase` to convert once all times have been seen.
+        """
+        part = self._placed(self._numbers(_joined([load() for load in self._loaders[time]])), time)
         coordinates = [part.values[AXES[axis]] for axis in self._axes]
         if not self._coordinates or not all(map(np.array_equal, coordinates, self._coordinates)):
             self._set_mesh(part, coordinates)
@@ -215,9 +217,8 @@ class Snapshots:
         naming, path = self.source.naming, self.request.path
         roles = self._roles | ({"t": "t"} if "t" in naming.labels else {})
         labels = {name: naming.labels[role] for name, role in roles.items()}
-        unused = [
-            label for label in [*naming.labels.values(), *naming.unused] if label not in labels.values()
-        ]
+        others = [label for role, label in naming.labels.items() if role not in (*FLAGS, "rejected")]
+        unused = [label for label in [*others, *naming.unused] if label not in labels.values()]
         if naming.liquid:
             labels["phi"] = f"1 - {labels['phi']}"
         taken = ", ".join(name if name == label else f"{name} = {label}" for name, label in labels.items())
@@ -232,16 +233,13 @@ class Snapshots:
 
     def finish(self) -> None:
         """Check the times that were loaded as a whole, and say what was taken as what."""
-        low, high = self._phi_range
-        if high < 0.3 and low < -1e-4 and low < -0.1 * high:  # a signed distance in metres
-            self._refuse_phi()
         if not self.source.ours and not self.request.positions_only:
             if not self._planar and not self.request.allow_line:
                 raise InputError(
                     f"{self.request.path} is a 1D result: its nodes lie on a line. Export a 2D region."
                 )
             self._say_what_was_read()
-            if low < -0.2 or high > 1.2:
-                log.warning("phi runs from %.3g to %.3g, and a gas fraction from 0 to 1.", low, high)
-        for remark in self._remarks.values():
-            log.warning("%s", remark)
+        self.phase.settle()
+        self._missing.report()
+        if self._repeats:
+            log.warning("Repeated nodes or times were merged.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -14,6 +15,8 @@ from bubbletool.errors import InputError, RunError
 from bubbletool.flow.dataset import Domain
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import names
+
+log = logging.getLogger(__name__)
 
 MAX_NODES = 20_000_000  #: at one time
 MAX_TIMES = 100_000
@@ -41,6 +44,7 @@ class Source:
     parts: list[tuple[float, Callable[[], Part]]]  #: the time of each, in any order, and how to load it
     timeless: bool = False  #: the file states no time, and 0 stands for it
     ours: bool = False  #: bubbletool wrote it, so its nodes may lie on a line and its phi may overshoot
+    masked_as_zero: bool = False  #: the program writes a vector that it lacks as 0, 0
     attrs: dict[str, Any] = dataclasses.field(default_factory=dict)
     #: Given the two axes of the plane, in order, and its height along the third.
     domain: Callable[[tuple[int, ...], float], Domain] | None = None
@@ -95,6 +99,23 @@ class Request:
         for count, limit, what in ((nodes, MAX_NODES, "nodes at one time"), (times, MAX_TIMES, "times")):
             if count > limit:
                 raise InputError(f"{self.path} has {count:,} {what}; the limit is {limit:,}. Export fewer.")
+
+    def say_frames_are_numbered(self, count: int) -> None:
+        if not self.options.time_step:
+            log.info(
+                "%s states no times, so its %d frames are numbered. --time-step spaces them.",
+                self.path,
+                count,
+            )
+
+
+def by_time(times: np.ndarray) -> Iterator[tuple[float, slice | np.ndarray]]:
+    """Each time of a long table, and its rows in their order."""
+    order = None if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
+    ordered = times if order is None else times[order]
+    ends = [*np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, len(times)]
+    for start, end in zip([0, *ends], ends if len(times) else [], strict=False):
+        yield ordered[start], slice(start, end) if order is None else order[start:end]
 
 
 @contextlib.contextmanager

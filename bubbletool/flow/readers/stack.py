@@ -55,6 +55,7 @@ class Stack:
                 self._stored.append((key, list(values)))
                 update(index + 1, "")
         snapshots.finish()
+        self._phase = snapshots.phase
         self.units = snapshots.units()
         self.attrs = source.attrs | snapshots.domain.attrs() | ({"timeless": 1} if source.timeless else {})
         self.names = [name for name in FIELDS + DERIVED if any(name in names for _, names in self._stored)]
@@ -89,6 +90,8 @@ class Stack:
         """The mesh and the (node,) fields at the time of that index."""
         key, names = self._stored[index]
         values = {name: self._spill.get((index, name)) for name in names}
+        if "phi" in values:
+            values["phi"] = self._phase.fraction(self._spill.get((key, "points")), values["phi"])
         if self.moves:
             area = self._spill.get((key, "area"))
             return Mesh(self._spill.get((key, "points")), area if len(area) else None, None), values

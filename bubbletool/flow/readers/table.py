@@ -1,5 +1,6 @@
 """Long tables, a row per node and time: one file, or a folder with a file per time as ParaView saves it."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Iterator
@@ -11,76 +12,103 @@ import pandas as pd
 from bubbletool import progress, table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.flow.readers import series
-from bubbletool.flow.readers.names import VELOCITY, Naming, has_positions, listing, matching, split_unit
-from bubbletool.flow.readers.source import Part, Request, Source, Spill
+from bubbletool.flow.readers import dialects, series, wide
+from bubbletool.flow.readers.names import AXES, FLAGS, USUAL, Naming, has_positions, listing, matching
+from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time
+from bubbletool.units import split_unit
 
-VALID_IF_POSITIVE = "(is)?valid|vectortype|typevector|chc"
+
+def _first_values(path: Path, lines: list[str], sheet: str | None) -> tuple[table_layout.Layout, list[str]]:
+    """The layout of the first row of numbers, with its own cells for names, and any header above it."""
+    for number, line in enumerate(lines):
+        separator = max(
+            table_layout.SEPARATORS,
+            key=lambda each: table_layout.count_numbers(table_layout.split(line, each)),
+        )
+        cells = table_layout.filled(table_layout.split(line, separator))
+        if table_layout.count_numbers(cells) > max(1, len(cells) / 2) and not re.match(
+            table_layout.COMMENT, line
+        ):
+            above = [each.lstrip("#% ") for each in lines[:number] if not table_layout.is_blank(each)][-2:]
+            headers = (table_layout.filled(table_layout.split(each, separator)) for each in above)
+            header = next((each for each in headers if len(each) == len(cells)), [])
+            return table_layout.layout_below(path, lines, number, cells, separator, sheet), header
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is a binary file, not a table. Export the result as text.")
+    raise InputError(f"{path} has no rows of numbers near its top. Export the fields as a table.")
+
+
+def _named(layout: table_layout.Layout, columns: str) -> table_layout.Layout:
+    """With the names of `--columns`, of which a last one such as `phi...` stands for a column a frame."""
+    names, count = table_layout.split(columns, ","), len(layout.names)
+    if names[-1].endswith("..."):
+        names[-1:] = [f"{names[-1][:-3]} @ t={frame}" for frame in range(count - len(names) + 1)]
+    if len(names) != count:
+        example = ",".join([*names, *(f"other{place}" for place in range(len(names), count))][:count])
+        raise InputError(
+            f"{layout.path} has {count} columns, and --columns names {len(names)}. "
+            f"Name each, as in --columns {example}."
+        )
+    return dataclasses.replace(layout, names=names)
+
+
+def _why_unread(layout: table_layout.Layout, header: list[str]) -> str:
+    count = len(layout.names)
+    if count < 3 or sum(bool(matching(dict.fromkeys(header, ""), USUAL[axis])) for axis in AXES) == 1:
+        among = f" among {listing(header)}" if header else ""
+        return f"has no two coordinates and a field{among}, so it is 1D. Export a 2D region" + (
+            ", or name the other coordinate with --field y=NAME" if count > 2 else ""
+        )
+    if header:
+        x, y = (split_unit(name)[0] for name in header[:2])
+        return f"has no x and y among {listing(header)}. Name them, as in --field 'x={x}' --field 'y={y}'"
+    names = ["x", "y", "p"] if count == 3 else ["x", "y", "u", "v", *(f"other{n}" for n in range(4, count))]
+    example = "x,y,phi... for a column a time" if count > 12 else ",".join(names)
+    return f"has {count} columns and no header. Name them in order, as in --columns {example}"
 
 
 def _layout(path: Path, options: ReadOptions) -> table_layout.Layout:
-    stated = {name for role, name in options.pairs("field").items() if role in "xyz" and name != "none"}
+    stated = {name for role, name in options.pairs("field").items() if role in AXES and name != "none"}
 
     def is_header(cells: list[str]) -> bool:
         named = {name.lower() for cell in cells for name in (cell, split_unit(cell)[0])}
         return has_positions(cells) or (len(cells) > 1 and any(name.lower() in named for name in stated))
 
-    if options.columns and path.suffix.lower() in table_layout.TEXT_SUFFIXES:
-        lines = table_layout.top_lines(path)
-        start = next((index for index, line in enumerate(lines) if re.match(r'[\s"]*[-+]?\.?\d', line)), 0)
-        return table_layout.layout_below(path, lines, start, table_layout.split(options.columns, ","))
-    if layout := table_layout.find_layout(path, is_header):
-        return layout
-    raise InputError(
-        f"{path} has no header with two coordinates, such as x and y: is it 2D, and saved as UTF-8? "
-        "Name them with --field x=NAME --field y=NAME or, without a header, with --columns x,y,u,v."
+    if options.columns:
+        return _named(_first_values(path, *table_layout.tops(path)[0])[0], options.columns)
+    layout = (
+        None if table_layout.is_workbook(path) else dialects.layout(path, table_layout.top_lines(path, 60))
     )
+    if layout := layout or table_layout.find_layout(path, is_header):
+        return layout
+    raise InputError(f"{path} {_why_unread(*_first_values(path, *table_layout.tops(path)[0]))}.")
 
 
-def _without_masked_vectors(
-    block: dict[str, np.ndarray], chunk: pd.DataFrame, layout: table_layout.Layout
-) -> dict[str, np.ndarray]:
-    """PIV programs save a masked or rejected vector as a number, often 0, and say so in another column."""
-    velocity = [role for role in VELOCITY if role in block]
-    for place, label in enumerate(layout.names):
-        valid, mask = (matching({label: ""}, pattern) for pattern in (VALID_IF_POSITIVE, "mask(ed)?"))
-        if velocity and (valid or mask) and chunk[place].dtype.kind in "fiub":
-            flags = chunk[place].to_numpy(float)
-            # A mask may mark either side, so only its vectors of exactly zero are taken as unobserved.
-            wrong = (
-                flags <= 0 if valid else (flags > 0) & np.all([block[role] == 0 for role in velocity], axis=0)
-            )
-            block = block | {role: np.where(wrong, np.nan, block[role]) for role in velocity}
-    return block
+def _column(chunk: pd.DataFrame, layout: table_layout.Layout, role: str, label: str) -> np.ndarray:
+    """Fluent writes its coordinates twice, so a name may be repeated if its values are."""
+    first, *repeats = (chunk[place] for place, name in enumerate(layout.names) if name == label)
+    if not all(first.equals(other) for other in repeats):
+        raise InputError(f"{layout.path} has different columns named {label}. Rename or remove one.")
+    if role in FLAGS and first.dtype.kind in "Ob":
+        first = pd.to_numeric(
+            first.astype(str).str.lower().replace({"true": "1", "false": "0"}), errors="coerce"
+        )
+    return tables.numbers(first, layout, label).to_numpy(float)
 
 
 def _blocks(layout: table_layout.Layout, naming: Naming) -> Iterator[tuple[dict[str, np.ndarray], int]]:
     """Rows by role, some at a time, and the bytes read so far."""
-    if lacking := [label for label in naming.labels.values() if layout.names.count(label) != 1]:
+    if lacking := [label for label in naming.labels.values() if label not in layout.names]:
         raise InputError(
-            f"{layout.path} does not have exactly one column {listing(lacking)}. Export it again."
+            f"{layout.path} has no column {listing(lacking)}, as the first file has. Export it again."
         )
     for chunk, done in tables.chunks(layout):
-        columns = {role: (chunk[layout.names.index(label)], label) for role, label in naming.labels.items()}
-        block = {
-            role: tables.numbers(cells, layout, label).to_numpy(float)
-            for role, (cells, label) in columns.items()
-        }
-        yield _without_masked_vectors(block, chunk, layout), done
+        yield {role: _column(chunk, layout, role, label) for role, label in naming.labels.items()}, done
 
 
 def _load_file(path: Path, naming: Naming, request: Request) -> Part:
     blocks = [block for block, _ in _blocks(_layout(path, request.options), naming)]
     return Part({role: np.concatenate([block[role] for block in blocks]) for role in naming.labels})
-
-
-def _by_time(times: np.ndarray) -> Iterator[tuple[float, slice | np.ndarray]]:
-    """Each time, and its rows in their order."""
-    order = None if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
-    ordered = times if order is None else times[order]
-    ends = [*np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, len(times)]
-    for start, end in zip([0, *ends], ends if len(times) else [], strict=False):
-        yield ordered[start], slice(start, end) if order is None else order[start:end]
 
 
 def _check_ending(layout: table_layout.Layout, counts: dict[float, int]) -> None:
@@ -106,7 +134,7 @@ def _long(layouts: Iterator[table_layout.Layout], size: int, naming: Naming, req
                     raise InputError(
                         f"{layout.path} has a row without a time in {naming.labels['t']}. Fill it in."
                     )
-                for time, where in _by_time(times):
+                for time, where in by_time(times):
                     spill.add(time, piece := rows[:, where])
                     counts[time] = counts.get(time, 0) + piece.shape[1]
                     request.check_size(counts[time], len(counts))
@@ -125,10 +153,17 @@ def _long(layouts: Iterator[table_layout.Layout], size: int, naming: Naming, req
 def read(request: Request) -> Source:
     files = series.files_of(request.path)
     first = _layout(files[0], request.options)
+    timed = any(matching({name: ""}, USUAL["t"]) for name in first.names) or len(files) > 1
+    if not timed and (columns := wide.timed_columns(first.names)):
+        naming = request.choose({column.label: first.units[place] for place, column in columns.items()})
+        return wide.read(first, columns, naming, request)[0]
     naming = request.choose({name: unit for name, unit in zip(first.names, first.units, strict=True) if name})
+    top = "" if first.sheet else table_layout.top_lines(files[0], 1)[0]
+    attrs = dialects.adjust(naming, first, top)
     if "t" in naming.labels or not request.path.is_dir():
         layouts = (_layout(file, request.options) if file != files[0] else first for file in files)
-        return _long(layouts, sum(file.stat().st_size for file in files), naming, request)
-    times = series.times_in_names(files, request)
-    loaders = (functools.partial(_load_file, file, naming, request) for file in files)
-    return Source(naming, list(zip(times, loaders, strict=True)))
+        source = _long(layouts, sum(file.stat().st_size for file in files), naming, request)
+    else:
+        loaders = (functools.partial(_load_file, file, naming, request) for file in files)
+        source = Source(naming, list(zip(series.times_in_names(files, request), loaders, strict=True)))
+    return dataclasses.replace(source, attrs=attrs, masked_as_zero=dialects.masks_as_zero(top))

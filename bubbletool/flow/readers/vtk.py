@@ -16,9 +16,12 @@ from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FORMAT_VERSION
 from bubbletool.flow.paraview import MARK, VTK_TRIANGLE
 from bubbletool.flow.readers import series
-from bubbletool.flow.readers.names import AXES, Naming
+from bubbletool.flow.readers.names import AXES, FLAGS, Naming
+from bubbletool.flow.readers.plane import outline_of_cells
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
 from bubbletool.provenance import check_format_version
+
+GHOSTS, GHOST_CELL, HIDDEN_POINT = "vtkGhostType", 1 | 8 | 32, 2
 
 
 def _blocks(mesh: Any) -> Iterator[Any]:
@@ -63,6 +66,25 @@ def _check_last_array(file: Path, mesh: Any) -> None:
         raise ValueError("its last array is short")
 
 
+def _without_ghosts(block: Any) -> Any:
+    """As an unstructured grid, without hidden points, and cells that are hidden, repeated or replaced."""
+    block = block.copy(deep=False)
+    cells, points = (np.asarray(data.pop(GHOSTS, 0)) for data in (block.cell_data, block.point_data))
+    grid = block.cast_to_unstructured_grid()
+    if "vtkValidPointMask" in grid.point_data:  # a resampled grid keeps its points, as not observed
+        return grid
+    kept = np.broadcast_to(cells & GHOST_CELL == 0, grid.n_cells).copy()
+    if (hidden := points & HIDDEN_POINT > 0).any():
+        kept[np.arange(grid.n_cells).repeat(np.diff(grid.cell_offsets))[hidden[grid.cell_connectivity]]] = (
+            False
+        )
+    return (
+        grid
+        if kept.all()
+        else grid.extract_cells(np.flatnonzero(kept), pass_cell_ids=False, pass_point_ids=False)
+    )
+
+
 def _open(file: Path) -> Any:
     """The file as one unstructured grid. Of several blocks, those of lower dimension are boundaries."""
     try:
@@ -74,7 +96,7 @@ def _open(file: Path) -> Any:
     file.stat()
     with parsing(file, "a VTK file"), pyvista.vtk_verbosity("off"), _raising_complaints():
         whole = pyvista.read(file)
-        blocks = [block.cast_to_unstructured_grid() for block in _blocks(whole)]
+        blocks = [grid for block in _blocks(whole) if (grid := _without_ghosts(block)).n_points]
         if not blocks:
             raise ValueError("it has no points")
         if file.suffix.lower() == ".vtk":
@@ -103,11 +125,9 @@ def _arrays(data: Any) -> dict[str, np.ndarray]:
     return found
 
 
-def _outline(mesh: Any, centres: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _outline(mesh: Any, axis: int) -> tuple[np.ndarray, np.ndarray]:
     cell = np.arange(mesh.n_cells).repeat(np.diff(mesh.cell_offsets))
-    corners = np.asarray(mesh.points)[mesh.cell_connectivity]
-    upper = corners[:, axis] >= centres[cell, axis] - 1e-6 * mesh.length
-    return cell[upper], corners[upper]
+    return outline_of_cells(cell, np.asarray(mesh.points)[mesh.cell_connectivity], axis)
 
 
 def _triangles(mesh: Any) -> np.ndarray | None:
@@ -124,13 +144,14 @@ def _triangles(mesh: Any) -> np.ndarray | None:
 
 def _part(mesh: Any, naming: Naming) -> Part:
     wanted = {role: label for role, label in naming.labels.items() if role not in (*AXES, "t", "area")}
+    fields = [label for role, label in wanted.items() if role not in FLAGS]
     on_cells, on_points = _arrays(mesh.cell_data), _arrays(mesh.point_data)
     # A finite-volume solver's own values are those of the cells; the points' are interpolated from them.
-    if on_cells and all(label in on_cells or label not in on_points for label in wanted.values()) and wanted:
+    if on_cells and all(label in on_cells or label not in on_points for label in fields) and fields:
         points, found = np.asarray(mesh.cell_centers().points), on_cells
-        part = Part({}, outline=functools.partial(_outline, mesh, points))
+        part = Part({}, outline=functools.partial(_outline, mesh))
     else:
-        if any(label in on_cells and label not in on_points for label in wanted.values()):
+        if any(label in on_cells and label not in on_points for label in fields):
             on_points = _arrays(mesh.cell_data_to_point_data().point_data) | on_points
         points, found = np.asarray(mesh.points), on_points
         part = Part({}, cells=_triangles(mesh))
@@ -159,6 +180,13 @@ def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, Any]]:
         return [float(entry.get("timestep", 0)) for entry in entries], files, about
 
 
+def _pivlab_units(file: Path) -> dict[str, str]:
+    """PIVlab gives the velocity's unit in the title."""
+    with file.open("rb") as stream:
+        found = re.search(r"VTK from PIVlab \[((\w+)/\w+)\]", stream.read(100).decode("latin-1"))
+    return {"x": found[2]} | {f"velocity_vectors:{axis}": found[1] for axis in range(3)} if found else {}
+
+
 def read(request: Request) -> Source:
     opened = functools.lru_cache(1)(_open)
     about: dict[str, Any] = {}
@@ -172,7 +200,7 @@ def read(request: Request) -> Source:
     times = series.times_in_names(files, request) if from_names else [time or 0.0 for time in stated]
 
     # The first time often lacks a field, as an OpenFOAM case lacks p.
-    units = about.get("units", {})
+    units = about.get("units") or _pivlab_units(files[0])
     variables = {axis: units.get("x", "") for axis in AXES}
     for file in (files[-1], files[0]):
         mesh = opened(file)

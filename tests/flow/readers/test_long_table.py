@@ -6,13 +6,8 @@ import pytest
 
 from bubbletool import InputError, read_fields, tables
 from bubbletool.api.kinds import kind_of
-from bubbletool.flow.dataset import mesh_moves, units_of
+from bubbletool.flow.dataset import is_axisymmetric, mesh_moves, units_of
 from bubbletool.flow.readers import source
-
-
-@pytest.fixture
-def rows(grid_flow):
-    return grid_flow.to_dataframe().reset_index().rename(columns={"time": "t"}).drop(columns="node")
 
 
 @pytest.fixture
@@ -84,13 +79,6 @@ def test_phi_is_the_gas(rows, read, grid_flow, same_flow, caplog):
     same_flow(read(unknown, field="phi=1-vof"), grid_flow)
     assert "phi" not in read(unknown, field="phi=none")
     same_flow(read(rows.assign(phi=100 * rows.phi).rename(columns={"phi": "phi [%]"})), grid_flow)
-
-
-def test_a_signed_level_set_is_not_a_fraction(rows, read):
-    with pytest.raises(InputError, match="fraction"):
-        read(rows.assign(phi=2 * rows.phi - 1))
-    with pytest.raises(InputError, match="fraction"):
-        read(rows.assign(phi=(rows.x - 0.5) / 100))
 
 
 def test_absent_rows_and_infinite_values_are_not_observed(rows, read, grid_flow, same_flow):
@@ -221,3 +209,79 @@ def test_paraview_files(shared):
     assert fields.time.values.tolist() == list(range(1, 51))
     assert fields.p.values[[0, -1], 0] == pytest.approx([-0.49662, -0.46178])
     assert float(fields.v[-1, 1]) == pytest.approx(0.045434)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["t,u,w,p,phi,r,z", "t,u_r,u_z,p,phi,r,z", "t,v,u,p,phi,r,x", "t,ur,ux,p,phi,r,x"],
+)
+def test_a_radius_makes_the_flow_axisymmetric(rows, read, grid_flow, same_flow, header):
+    fields = read(rows.set_axis(header.split(","), axis=1))
+    same_flow(fields, grid_flow)
+    assert is_axisymmetric(fields) and not is_axisymmetric(read(rows.assign(r=1.0)))
+
+
+def test_a_refusal_names_its_cause_and_its_advice_works(rows, saved, advised, grid_flow, same_flow):
+    first = rows.loc[rows.t == 0, ["x", "y", "u", "v", "p"]]
+    wanted = grid_flow[["u", "v"]].isel(time=[0])
+    bare = saved(first.to_csv(index=False, header=False))
+    same_flow(advised(bare, "5 columns and no header"), wanted)
+    same_flow(advised(bare, "has 5 columns, and --columns names 4", skip=1, columns="x,y,u,v"), wanted)
+    renamed = saved(
+        "Run 7\n" + first.drop(columns="p").rename(columns={"x": "a (m)", "y": "b"}).to_csv(index=False)
+    )
+    same_flow(advised(renamed, r"no x and y among a \(m\), b, u, v", 2), wanted)
+    assert "p" in advised(saved(first[["x", "y", "p"]].rename(columns={"p": "my load"})), "none of u, v")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", b"x,u,p\n0,1,2\n1,2,3\n", "1D"),
+        ("a.txt", b"Dear colleague,\nno numbers.\n", "no rows of numbers"),
+        ("a.dat", bytes(range(9)) * 20, "binary"),
+        ("a.plt", b"#!TDV112\x01\0\0\0", "binary Tecplot"),
+        ("a.dat", b'(0 "fluent 19.2")\n(4 (60 0 0 1))', "Fluent's own"),
+        ("B001.vc7", b"\0\0\1", "DaVis's own"),
+    ],
+)
+def test_other_files_are_named_for_what_they_are(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_fields(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", ["{} @ t={}", "{}_t{}", "{} (t={} s)", "{}_{}", "{} time {}"])
+def test_a_column_for_each_time(saved, grid_flow, same_flow, form):
+    columns = {form.format(name, float(at.time)): at.values for name in grid_flow for at in grid_flow[name]}
+    same_flow(read_fields(saved(pd.DataFrame({"x": grid_flow.x, "y": grid_flow.y, **columns}))), grid_flow)
+
+
+def test_one_field_under_its_times_or_under_no_header(saved, tmp_path, grid_flow, same_flow):
+    table = pd.DataFrame({"X": grid_flow.x, "Y": grid_flow.y, **{float(at.time): at for at in grid_flow.phi}})
+    same_flow(read_fields(saved(table), field="phi=values"), grid_flow[["phi"]])
+    table.to_excel(tmp_path / "bare.xlsx", header=False, index=False)
+    found = read_fields(tmp_path / "bare.xlsx", columns="x,y,phi...", time_step=40)
+    same_flow(found, grid_flow[["phi"]].assign_coords(time=[0, 40, 80]))
+
+
+def test_fluent(rows, tmp_path, saved, grid_flow, same_flow):
+    header = "cellnumber, x-coordinate,y-coordinate,axial-velocity,radial-velocity,pressure,water-liquid-vof"
+    for time, step in rows.assign(water=1 - rows.phi).groupby("t"):
+        lines = [
+            f"{n:10}," + ",".join(f"{v:16.9E}" for v in row)
+            for n, row in enumerate(step[[*"yxvup", "water", "y"]].values)
+        ]
+        saved("\n".join([f"{header},    x-coordinate", *lines, ""]), f"run-{time:.6f}")
+    same_flow(fields := read_fields(tmp_path), grid_flow)
+    assert is_axisymmetric(fields) and units_of(fields)["p"] == "Pa"
+    assert read_fields(tmp_path / "run-0.500000").sizes["node"] == 20
+
+
+def test_basilisk(rows, saved, tmp_path, grid_flow, same_flow):
+    rows = rows.assign(f=1 - rows.phi)
+    rows.loc[0, ["u", "v", "f"]] = 1e30
+    for time, step in rows.groupby("t"):
+        blocks = [row[[*"xyfuv"]].to_csv(sep=" ", header=False, index=False) for _, row in step.groupby("x")]
+        saved("# 1:x 2:y 3:f 4:u.x 5:u.y\n" + "\n".join(blocks), f"field-{time:g}")
+    same_flow(read_fields(tmp_path), grid_flow.drop_vars("p").where(grid_flow.phi > 0))

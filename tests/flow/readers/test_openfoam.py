@@ -5,11 +5,12 @@ import shutil
 import numpy as np
 import pytest
 
-from bubbletool import InputError, coarsen, read_fields
+from bubbletool import InputError, coarsen, read_fields, write_fields
 from bubbletool.flow import mesh
-from bubbletool.flow.dataset import mesh_moves, units_of
+from bubbletool.flow.dataset import domain_of, mesh_moves, units_of
 
 X, Y, Z = [0, 1, 3, 4, 6], [0, 1, 2, 4], [0, 0.5]
+SIDES = ("left", "right", "bottom", "top", "back", "front")
 
 
 def write(path, kind, body):
@@ -22,18 +23,25 @@ def listed(items):
     return f"{len(texts)}\n(\n" + "\n".join(texts) + "\n)"
 
 
-def write_mesh(folder, *lines):
-    """A block of hexahedra between grid lines. Returns the centres."""
+def write_mesh(folder, *lines, types=("patch",) * 6, bend=lambda points: points):
+    """A block of hexahedra between grid lines, with a patch of `types` on each side. Returns the centres."""
     shape = [len(each) for each in lines]
     cells = list(itertools.product(*(range(size - 1) for size in shape)))
-    faces = {}
+    faces, sides = {}, {}
     for (number, cell), axis, side in itertools.product(enumerate(cells), range(3), (0, 1)):
         ring = [np.add(cell, np.roll([side, a, b], axis)) for a, b in ((0, 0), (1, 0), (1, 1), (0, 1))]
         ring = [int(np.ravel_multi_index(corner, shape)) for corner in ring][:: 1 if side else -1]
         faces.setdefault(frozenset(ring), [ring]).append(number)
-    ordered = sorted(faces.values(), key=len, reverse=True)
+        sides[frozenset(ring)] = 2 * axis + side
+    patch = [-1 if len(face) == 3 else sides[key] for key, face in faces.items()]
+    ordered = [face for _, face in sorted(zip(patch, faces.values(), strict=True), key=lambda pair: pair[0])]
+    entries = [
+        f"{name} {{ type {kind}; nFaces {patch.count(side)}; startFace {sorted(patch).index(side)}; }}"
+        for side, (name, kind) in enumerate(zip(SIDES, types, strict=True))
+    ]
+    write(folder / "polyMesh/boundary", "polyBoundaryMesh", listed(entries))
     folder = folder / "polyMesh"
-    write(folder / "points", "vectorField", listed(np.array(list(itertools.product(*lines)), float)))
+    write(folder / "points", "vectorField", listed(bend(np.array(list(itertools.product(*lines)), float))))
     write(folder / "faces", "faceList", listed([f"4({' '.join(map(str, face[0]))})" for face in ordered]))
     write(folder / "owner", "labelList", listed([face[1] for face in ordered]))
     write(folder / "neighbour", "labelList", listed([face[2] for face in ordered if len(face) == 3]))
@@ -53,8 +61,8 @@ def write_time(folder, centres):
     write_field(folder / "phi", "0 3 -1 0 0 0 0", "uniform 7", "surface")
 
 
-def write_case(root, *lines):
-    write_time(root / "0.5", write_mesh(root / "constant", *lines))
+def write_case(root, *lines, **boundary):
+    write_time(root / "0.5", write_mesh(root / "constant", *lines, **boundary))
     write_field(root / "0/U", "0 1 -1 0 0 0 0", "uniform (1 2 0)")
     write_field(root / "0/alpha.water.orig", "", "uniform 0")
     return root
@@ -120,6 +128,74 @@ def test_a_file_cut_short(tmp_path, name, share):
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     with pytest.raises(InputError, match=name):
         read_fields(tmp_path)
+
+
+def collate(shares, folder):
+    """As OpenFOAM's collated handler does: a block for each share, and a header in the first only."""
+    for name in [file.relative_to(shares[0]) for file in shares[0].rglob("*") if file.is_file()]:
+        texts = [(share / name).read_text().split("\n", bool(rank))[-1] for rank, share in enumerate(shares)]
+        blocks = [f"\n// Processor{rank}\n\n{len(text)}\n({text})" for rank, text in enumerate(texts)]
+        write(folder / name, "decomposedBlockData", "".join(blocks))
+
+
+@pytest.mark.parametrize(
+    "groups", [{"processors2": [0, 1]}, {"processors2_0-0": [0], "processors2_1-1": [1]}]
+)
+def test_a_collated_case_that_is_partly_reconstructed(tmp_path, same_flow, groups):
+    whole = read_fields(case := write_case(tmp_path / "case", X, Y, Z))
+    shares = [write_case(tmp_path / "a", X[:3], Y, Z), write_case(tmp_path / "b", X[2:], Y, Z)]
+    for name, ranks in groups.items():
+        collate([shares[rank] for rank in ranks], case / name)
+    (case / "0.5").rename(case / "0.25")
+    found = read_fields(case)
+    assert found.time.values.tolist() == [0, 0.25, 0.5]
+    same_flow(found.sel(time=[0, 0.5]), whole)
+
+
+def test_templates_beside_the_fields_stop_nothing(tmp_path):
+    write_case(tmp_path, X, Y, Z)
+    for name in ("0/alpha.water.orig", "0/alpha.water.orig.gz", "0/U.template", "0/alpha.water.in"):
+        (tmp_path / name).write_text("not a field")
+    assert "phi" in read_fields(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".nc", ".mat", ".csv"])
+def test_patches_and_periods_survive_coarsening_and_writing(tmp_path, suffix):
+    case = write_case(
+        tmp_path / "case", X, Y, Z, types=("cyclic", "cyclic", "wall", "wall", "empty", "empty")
+    )
+    with (case / "0.5/U").open("a") as file:
+        file.write(
+            'boundaryField { "(top|bottom)" {type noSlip;} top {type fixedValue; value uniform (1 0 0);} }'
+        )
+    domain = domain_of(
+        read_fields(write_fields(coarsen(case, nodes=8, time_stride=1), tmp_path / f"a{suffix}"))
+    )
+    assert domain.periodic == {"x": (0, 6)} and not domain.axisymmetric
+    assert [patch.kind for patch in domain.patches.values()] == ["periodic", "periodic", "wall", "moving"]
+    assert domain.patches["bottom"].edges[0].tolist() == [[0, 0], [1, 0]]
+    assert domain.patches["top"].edges[0].tolist() == [[1, 4], [0, 4]]
+
+
+def test_a_wedge_about_x_has_its_radius_as_x(tmp_path):
+    def bend(points):
+        return points * np.column_stack([np.ones((len(points), 2)), points[:, 1]])
+
+    types = ("patch", "patch", "empty", "wall", "wedge", "wedge")
+    fields = read_fields(write_case(tmp_path, X, np.linspace(0, 4, 9), [-0.04, 0.04], types=types, bend=bend))
+    domain = domain_of(fields)
+    assert domain.axisymmetric and (fields.u[0] == 2).all() and (fields.v[0] == 1).all()
+    assert domain.patches["top"].edges[0].tolist() == [[4, 0], [4, 1]]
+    assert mesh.volume_weights(fields).sum() == pytest.approx(np.pi * 4**2 * 6, rel=0.02)
+
+
+def test_the_wedge_and_the_obstacle(shared):
+    wedge = read_fields(shared / "cfd-exports/openfoam-wedge")
+    assert wedge.phi.values @ mesh.volume_weights(wedge) == pytest.approx(0.0656, rel=0.002)
+    block = domain_of(read_fields(shared / "cfd-exports/openfoam-obstacle")).patches["obstacle"]
+    assert block.kind == "wall" and np.linalg.norm(
+        np.diff(block.edges, axis=1), axis=2
+    ).sum() == pytest.approx(2)
 
 
 def test_the_dam_break(shared):
