@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "coarsen": "api.coarsen",
     "train_pinn": "api.train_pinn",
+    "infer": "api.infer",
     "extract": "api.extract",
     "extract_all": "api.extract",
     "learn_rules": "api.learn_rules",
@@ -28,6 +29,7 @@ _MODULES = {
     "load_run": "pinn.run_folder",
     "load_rule": "rules.rule",
     "Extraction": "api.extract",
+    "Verdict": "foam.table.verdict",
     "Run": "pinn.run_folder",
     "Rule": "rules.rule",
     "InputError": "errors",

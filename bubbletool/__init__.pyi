@@ -12,6 +12,7 @@ from bubbletool.errors import InputError as InputError
 from bubbletool.errors import RunError as RunError
 from bubbletool.flow.writers import write_fields as write_fields
 from bubbletool.foam.table.columns import write_bubbles as write_bubbles
+from bubbletool.foam.table.verdict import Verdict as Verdict
 from bubbletool.pinn.run_folder import Run as Run
 from bubbletool.pinn.run_folder import load_run as load_run
 from bubbletool.rules.rule import Rule as Rule
@@ -89,6 +90,34 @@ def train_pinn(
 ) -> Run:
     """Train networks on the fields in `source`, and write the run to the folder `output` if one is given."""
 
+def infer(
+    source: str | PathLike[str] | Dataset,
+    output: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    fluids: Literal["water-air", "glycerol-air"] | None = None,
+    liquid_density: float | None = None,
+    liquid_viscosity: float | None = None,
+    gas_density: float | None = None,
+    gas_viscosity: float | None = None,
+    surface_tension: float | None = None,
+    gravity: float | None = None,
+    boundary: str | Iterable[str] | None = None,
+    axisymmetric: bool | None = None,
+    axis: float | None = None,
+    surface: Literal["clean", "rigid"] | None = None,
+    resolution: float | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+) -> Dataset:
+    """u, v, p and phi on a regular grid, from the phi of anything that `read_fields` takes."""
+
 def extract(
     source: str | PathLike[str] | Sequence[str | PathLike[str]] | Dataset,
     output: str | PathLike[str] | None = None,
@@ -108,15 +137,15 @@ def extract(
     threshold: int | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
-    times: str | None = None,
+    times: str | Iterable[float] | PathLike[str] | None = None,
     mask: str | PathLike[str] | None = None,
-    crop: str | None = None,
+    crop: str | Iterable[int] | None = None,
     frames: str | None = None,
     channel: int | None = None,
     z_slice: int | None = None,
     slices_as_frames: bool | None = None,
     unrelated: bool | None = None,
-    photographs: str | None = None,
+    photographs: str | PathLike[str] | None = None,
     memory: int | None = None,
     figure: bool | None = None,
     threads: int | None = None,
@@ -153,15 +182,15 @@ def extract_all(
     threshold: int | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
-    times: str | None = None,
+    times: str | Iterable[float] | PathLike[str] | None = None,
     mask: str | PathLike[str] | None = None,
-    crop: str | None = None,
+    crop: str | Iterable[int] | None = None,
     frames: str | None = None,
     channel: int | None = None,
     z_slice: int | None = None,
     slices_as_frames: bool | None = None,
     unrelated: bool | None = None,
-    photographs: str | None = None,
+    photographs: str | PathLike[str] | None = None,
     memory: int | None = None,
     figure: bool | None = None,
     threads: int | None = None,
@@ -186,6 +215,7 @@ def learn_rules(
     preset: str | None = None,
     test: str | PathLike[str] | DataFrame | Iterable[str | PathLike[str] | DataFrame] = (),
     prior: str | PathLike[str] | Rule | None = None,
+    overwrite: bool = False,
     horizon: float | str | None = None,
     seed: int | None = None,
     frame: Literal["lagrangian", "eulerian"] | None = None,
@@ -220,12 +250,12 @@ def learn_rules(
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
     column: str | Iterable[str] | None = None,
+    despite_verdict: bool | None = None,
     restart: bool | None = None,
     max_time: float | str | None = None,
     checkpoint_interval: float | str | None = None,
     device: str | None = None,
     threads: int | None = None,
-    overwrite: bool | None = None,
 ) -> Rule:
     """Learn one rule from one or more experiments, and test it on data that it was not fitted to."""
 

@@ -23,6 +23,8 @@ SOURCES = {
     "read_fields": "flow.read_options:ReadOptions",
     "read_bubbles": "foam.table.options:TableOptions",
 }
+#: What `extract` takes in place of the text of these options.
+ALSO = {"crop": Iterable[int], "times": Iterable[float] | os.PathLike[str], "photographs": os.PathLike[str]}
 WIDTH = 100
 
 
@@ -36,6 +38,8 @@ def _accepted(field: dataclasses.Field[Any]) -> Any:
             kinds += [item, types.GenericAlias(Iterable, item)]
         else:
             kinds.append(str | os.PathLike[str] if kind is Path else kind)
+    if str in kinds and field.name in ALSO:
+        kinds.append(ALSO[field.name])
     return functools.reduce(operator.or_, [*kinds, *[str] * field.metadata["duration"], None])
 
 

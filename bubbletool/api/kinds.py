@@ -14,18 +14,20 @@ import xarray as xr
 from bubbletool import tables
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FIELDS
-from bubbletool.foam.table.header import is_sizes_header
+from bubbletool.foam.table.header import candidates, is_sizes_header
 from bubbletool.outputs import MANIFEST
 
 Kind = Literal["fields", "bubbles", "images", "run", "rule"]
 
 
 def _kind_of_table(path: Path) -> Kind:
-    """A table of fields may have cell areas, so it is one of bubbles only if it names no field."""
+    """A table of fields may have cell areas, and one of bubbles may have velocities."""
     from bubbletool.flow.readers.names import USUAL, matching
 
     header = dict.fromkeys(tables.column_names(path, is_sizes_header) or (), "")
-    return "bubbles" if header and not any(matching(header, USUAL[name]) for name in FIELDS) else "fields"
+    only_of_bubbles = candidates(list(header)).keys() & {"track", "perimeter", "diameter", "sides"}
+    has_fields = any(matching(header, USUAL[name]) for name in FIELDS)
+    return "bubbles" if header and (only_of_bubbles or not has_fields) else "fields"
 
 
 def _is_image(path: Path) -> bool:

@@ -170,7 +170,7 @@ for moves in range(int(sys.argv[3])):
     home, count = pathlib.Path(sys.argv[2], str(moves)), iter(range(99))
     write(home, "old")
     if not os.fork():
-        shutil.move = lambda *pair: os.kill(os.getpid(), signal.SIGKILL) if next(count) == moves else move(*pair)
+        shutil.move = lambda *pair: os.kill(os.getpid(), 9) if next(count) == moves else move(*pair)
         write(home, "new")
     assert os.wait()[1] == signal.SIGKILL
 """
