@@ -8,12 +8,13 @@ from scipy.interpolate import make_interp_spline
 
 from bubbletool.flow.mesh import nearest
 from bubbletool.simulate.inverse.film import Film
+from bubbletool.simulate.inverse.forces import Forces
 from bubbletool.simulate.inverse.interface import gas_fraction
 from bubbletool.simulate.inverse.march import Setup, State
 from bubbletool.simulate.inverse.motion import Shape
 from bubbletool.simulate.inverse.outline import as_pairs
 from bubbletool.simulate.inverse.pressure import pressure
-from bubbletool.simulate.inverse.tension import balanced, laplace_jump
+from bubbletool.simulate.inverse.tension import laplace_jump
 from bubbletool.simulate.two_phase.grid import Grid, Vector
 from bubbletool.simulate.two_phase.stokes import velocity
 
@@ -52,13 +53,11 @@ class Canvas:
         x, x_edges, y, y_edges = self._weights
         return y @ u @ x_edges[:, :-1].T, y_edges @ v @ x.T
 
-    def fields(
-        self, state: State, shapes: list[Shape], gravity: float, tension: float | None, in_balance: bool
-    ) -> dict[str, np.ndarray]:
+    def fields(self, state: State, shapes: list[Shape], forces: Forces) -> dict[str, np.ndarray]:
         """u, v, p and phi. p is 0 on average at the top, and unknown in the gas if the surface tension is."""
         fluids, view, (x, _, y, _) = self.setup.fluids, self.view, self._weights
-        stream, weight = state.stream.astype(float), (fluids.liquid_density - fluids.gas_density) * gravity
-        stresses = [balanced(each, weight) if in_balance else each for each in state.stresses]
+        gravity, weight, tension = forces.gravity, forces.weight, forces.tension
+        stream, stresses = state.stream.astype(float), [forces.mended(each) for each in state.stresses]
         stresses = [dataclasses.replace(each, normal=each.normal - each.normal.mean()) for each in stresses]
         liquid, gas = (y @ part @ x.T for part in pressure(self.setup, shapes, stream, stresses))
         phi, heights = gas_fraction(shapes, view), view.y[:, None]

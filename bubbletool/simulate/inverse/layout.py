@@ -16,7 +16,7 @@ MARGIN_CELLS = 4
 #: In the rest of the view each cell is this many times the last.
 VIEW_GROWTH = 1.08
 #: The cells that are needed, and those that are wanted: in the largest bubble's radius, in the smallest's,
-#: and in the boundary layer, whose thickness is √(ν radius / speed).
+#: and in the boundary layer.
 RADIUS_CELLS, SMALL_CELLS, LAYER_CELLS = (14, 24), (4, 8), (2, 4)
 #: Multiplications in a step. What is wanted gives way to the first, and the second needs --resolution.
 QUICK_STEP, SLOW_STEP = 6e8, 1e10
@@ -58,6 +58,13 @@ def make_grid(film: Film, swept: np.ndarray, cell: float, radius: float, about_a
         bounds[0], is_open[0], grip[0] = 0, False, 0
     x_edges, y_edges = (_edges(swept[at], bounds[at], is_open[at], cell, radius) for at in ([0, 1], [2, 3]))
     return Grid(x_edges, y_edges, False, about_axis, tuple(grip))
+
+
+def boundary_layer(motions: Sequence[Motion], diffusivity: float) -> float:
+    """The thinnest one's thickness in m: √(ν radius / speed), or in creeping flow the radius."""
+    return min(
+        each.radius / math.sqrt(max(1, each.radius * each.top_speed() / diffusivity)) for each in motions
+    )
 
 
 def _cost(grid: Grid) -> tuple[float, float]:

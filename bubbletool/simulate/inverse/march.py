@@ -130,9 +130,7 @@ def hold(
 def _step_rate(setup: Setup, momentum: Momentum, shapes: Sequence[Shape]) -> float:
     """The fewest steps a second. Explicit convection is also stable in any step under ν / speed²."""
     fluids, crossing = setup.fluids, crossing_rate(momentum.stream, setup.grid)
-    diffusivity = min(
-        fluids.liquid_viscosity / fluids.liquid_density, fluids.gas_viscosity / fluids.gas_density
-    )
+    diffusivity = min(fluids.liquid_diffusivity, fluids.gas_viscosity / fluids.gas_density)
     speed = max((np.abs(shape.normal_speed()).max() for shape in shapes), default=0.0)
     return max(
         min(crossing / COURANT, (crossing * setup.cell) ** 2 / diffusivity),

@@ -12,10 +12,11 @@ from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FIELDS, make_fields, units_of
 from bubbletool.flow.units import in_si, in_units
 from bubbletool.outputs import to_json
-from bubbletool.simulate.inverse import comparison, tension
+from bubbletool.simulate.inverse import comparison
 from bubbletool.simulate.inverse.canvas import Canvas, make_view
+from bubbletool.simulate.inverse.forces import Forces
 from bubbletool.simulate.inverse.history import affected_times
-from bubbletool.simulate.inverse.layout import choose_grid
+from bubbletool.simulate.inverse.layout import boundary_layer, choose_grid
 from bubbletool.simulate.inverse.march import Setup, State, march, shapes_at
 from bubbletool.simulate.inverse.observation import Observation, observe
 from bubbletool.simulate.inverse.settings import InferSettings
@@ -25,8 +26,8 @@ from bubbletool.units import factor
 
 log = logging.getLogger(__name__)
 
-#: The net force, the misfit of the normal stress and the change of volume that bring a warning.
-MAX_IMBALANCE, MAX_MISFIT, MAX_VOLUME_CHANGE = 0.2, 0.3, 0.05
+#: A change of the gas's volume by this share brings a warning.
+VOLUME_WARNING = 0.05
 
 
 def _solve(seen: Observation, setup: Setup) -> list[State]:
@@ -38,71 +39,55 @@ def _solve(seen: Observation, setup: Setup) -> list[State]:
     return states
 
 
-def _stress_report(
-    seen: Observation, setup: Setup, states: list[State], settings: InferSettings, estimating: bool
-) -> tuple[dict[str, Any], float | None, bool]:
-    """The report's part on forces, the surface tension to use, and whether the forces balance."""
-    weight = (setup.fluids.liquid_density - setup.fluids.gas_density) * settings.gravity
-    stresses = [stress for state in states for stress in state.stresses]
-    imbalance, notes, constants = tension.imbalance(stresses, weight), [], {}
-    found = tension.estimate(stresses, weight, seen.film.pixel.max(), setup.cell)
-    in_balance, used = (imbalance or 0) <= MAX_IMBALANCE, settings.surface_tension
-    shown = found is not None and found.shown and in_balance
-    if not in_balance:
-        suspects = [
-            "--gravity" if settings.gravity else "--gravity (it is 0)",
-            "the fluids",
-            "the scale",
-            "--surface",
-            "--boundary",
-        ]
-        suspects += ["--axisymmetric"] * (seen.axis is None)
+def _report(seen: Observation, setup: Setup, forces: Forces, metres: float) -> dict[str, Any]:
+    film, motions, about_axis = seen.film, seen.motions, seen.axis is not None
+    diffusivity, notes = setup.fluids.liquid_diffusivity, forces.notes(about_axis)
+    if seen.volume_change > VOLUME_WARNING:
         notes.append(
-            f"The forces on the bubbles are {imbalance:.0%} out of balance, so this flow would not move them "
-            f"as observed, and it gives no surface tension. Check {', '.join(suspects)}."
-        )
-    elif estimating and not shown:
-        notes.append(
-            "The bubbles are too round, or too little seen, to show the surface tension."
-            + (" Give --surface-tension for the pressure in the gas." if used is None else "")
-        )
-    if found and shown:
-        low, high = found.value * (1 - found.margin), found.value * (1 + found.margin)
-        if estimating:
-            used = found.value
-            constants["surface_tension"] = {"value": used, "low": low, "high": high, "unit": "N/m"}
-        elif used is not None and not low <= used <= high:
-            notes.append(
-                f"The outlines suggest a surface tension of {low:.3g} to {high:.3g} N/m, not {used:g}."
-            )
-    misfit = found.fit.misfit(found.value if used is None else used) if found else None
-    if shown and misfit and misfit > MAX_MISFIT:
-        notes.append(
-            f"The normal stress is {misfit:.0%} off σκ. Check the outlines, the fluids and --surface."
-        )
-    checks = {"normal_stress_misfit": misfit, "force_imbalance": imbalance}
-    return {"constants": constants, "checks": checks, "notes": notes}, used, in_balance
-
-
-def _motion_report(seen: Observation, setup: Setup, layer: float, report: dict[str, Any]) -> None:
-    film, fluids = seen.film, setup.fluids
-    report["checks"] |= {
-        "volume_change": seen.volume_change,
-        "axis_offset": seen.stray,
-        "outline_noise": np.median(np.concatenate([each.misfit for each in seen.motions])) / film.pixel.max(),
-        "boundary_layer_cells": layer / setup.cell,
-    }
-    if seen.volume_change > MAX_VOLUME_CHANGE:
-        report["notes"].append(
             f"The gas's volume changes by {seen.volume_change:.0%}, which the flow leaves out. "
-            "Check the outlines" + ("." if seen.axis is not None else "; a real bubble needs --axisymmetric.")
+            f"Check the outlines{'' if about_axis else '; a real bubble needs --axisymmetric'}."
         )
-    causes = affected_times(seen.motions, film.times, fluids.liquid_viscosity / fluids.liquid_density)
-    report["affected_times"] = {
-        cause: film.times[np.flatnonzero(np.diff(at, prepend=False, append=False)).reshape(-1, 2) - (0, 1)]
-        for cause, at in causes.items()
-        if at.any()
+    causes = affected_times(motions, film.times, diffusivity)
+    return {
+        "constants": forces.constants(),
+        "checks": {
+            "normal_stress_misfit": forces.misfit,
+            "force_imbalance": forces.imbalance,
+            "volume_change": seen.volume_change,
+            "axis_offset": seen.stray,
+            "outline_noise": np.median(np.concatenate([each.misfit for each in motions])) / film.pixel.max(),
+            "boundary_layer_cells": boundary_layer(motions, diffusivity) / setup.cell,
+        },
+        "affected_times": {
+            cause: film.times[
+                np.flatnonzero(np.diff(at, prepend=False, append=False)).reshape(-1, 2) - (0, 1)
+            ]
+            for cause, at in causes.items()
+            if at.any()
+        },
+        "notes": notes,
+        "reynolds": max(2 * each.radius * each.top_speed() for each in motions) / diffusivity,
+        "axis": None if seen.axis is None else seen.axis / metres,
+        "sides": {side: kind for side, kind in film.kinds.items() if not (about_axis and side == "left")},
+        "grid": {
+            "columns": setup.grid.columns,
+            "rows": setup.grid.rows,
+            "resolution": max(each.radius for each in motions) / setup.cell,
+        },
     }
+
+
+def _draw(seen: Observation, states: list[State], canvas: Canvas, forces: Forces) -> dict[str, np.ndarray]:
+    """Each field on (time, y, x)."""
+    saved = {
+        name: np.empty((len(states), canvas.view.rows, canvas.view.columns), np.float32) for name in FIELDS
+    }
+    with progress.task("Pressure", len(states)) as update:
+        for index, state in enumerate(states):
+            for name, values in canvas.fields(state, shapes_at(seen.motions, state.time), forces).items():
+                saved[name][index] = values
+            update(index + 1, "")
+    return saved
 
 
 def _reference(fields: xr.Dataset, density: float, name: str) -> xr.Dataset | None:
@@ -130,57 +115,24 @@ def infer_flow(fields: xr.Dataset, settings: InferSettings, estimating: bool, na
     fluids, phase = Mixture.of(settings), in_si(fields[["phi"]], name)
     metres, reference = factor(fields["x"].units, "m") or 1.0, _reference(fields, fluids.liquid_density, name)
     seen = observe(phase, settings, metres, name)
-    film, about_axis, diffusivity = (
-        seen.film,
-        seen.axis is not None,
-        fluids.liquid_viscosity / fluids.liquid_density,
-    )
-    speeds = np.array([motion.top_speed() for motion in seen.motions])
-    radii = np.array([motion.radius for motion in seen.motions])
-    layer = float(np.min(radii / np.sqrt(np.maximum(speeds * radii / diffusivity, 1))))
-    setup = Setup(
-        *choose_grid(film, seen.motions, layer, settings.resolution, about_axis),
-        fluids,
-        settings.surface == "rigid",
-    )
+    film, about_axis = seen.film, seen.axis is not None
+    layer = boundary_layer(seen.motions, fluids.liquid_diffusivity)
+    grid, cell = choose_grid(film, seen.motions, layer, settings.resolution, about_axis)
+    setup = Setup(grid, cell, fluids, settings.surface == "rigid")
 
     states = _solve(seen, setup)
-    report, surface_tension, in_balance = _stress_report(seen, setup, states, settings, estimating)
-    _motion_report(seen, setup, layer, report)
+    stresses = [stress for state in states for stress in state.stresses]
+    forces = Forces.of(stresses, setup, film.pixel.max(), settings, estimating)
     canvas = Canvas(setup, view := make_view(film, about_axis))
-    saved = {each: np.empty((len(states), view.rows, view.columns), np.float32) for each in FIELDS}
-    with progress.task("Pressure", len(states)) as update:
-        for index, state in enumerate(states):
-            shapes = shapes_at(seen.motions, state.time)
-            for each, values in canvas.fields(
-                state, shapes, settings.gravity, surface_tension, in_balance
-            ).items():
-                saved[each][index] = values
-            update(index + 1, "")
+    saved = _draw(seen, states, canvas, forces)
+
+    report = _report(seen, setup, forces, metres) | {"settings": dataclasses.asdict(settings)}
     if reference is not None:
         tested, weight = comparison.tested_times(len(states)), fluids.liquid_density * settings.gravity
         report["errors"] = comparison.errors(
-            reference,
-            lambda index: {each: saved[each][index] for each in "uvp"},
-            tested,
-            view,
-            seen.axis,
-            weight,
+            reference, lambda at: {each: saved[each][at] for each in "uvp"}, tested, view, seen.axis, weight
         )
         report["baseline"] = comparison.baselines(reference, seen, canvas)
-
-    kinds = {side: kind for side, kind in film.kinds.items() if not (about_axis and side == "left")}
-    report |= {
-        "reynolds": np.max(2 * radii * speeds) / diffusivity,
-        "axis": None if seen.axis is None else seen.axis / metres,
-        "sides": kinds,
-        "grid": {
-            "columns": setup.grid.columns,
-            "rows": setup.grid.rows,
-            "resolution": radii.max() / setup.cell,
-        },
-        "settings": dataclasses.asdict(settings),
-    }
     for note in report["notes"]:
         log.warning("%s", note)
     flow = make_fields(
@@ -190,7 +142,7 @@ def infer_flow(fields: xr.Dataset, settings: InferSettings, estimating: bool, na
         units={"x": "m", "y": "m", "area": "m^2", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa"},
         area=np.full(view.rows * view.columns, view.dx[0] * view.dy[0]),
         cells=view.quadrilaterals(),
-        domain=box_domain(film.bounds, kinds, about_axis),
+        domain=box_domain(film.bounds, film.kinds, about_axis),
     )
     unit = "m" if metres >= 1 else "mm"
     return in_units(flow, {"x": unit, "y": unit}, name).assign_attrs(inference=to_json(report))

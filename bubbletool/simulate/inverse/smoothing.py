@@ -7,9 +7,9 @@ from scipy.interpolate import BSpline
 DEGREE, PENALISED = 5, 3
 #: The most pieces in a spline.
 MAX_PIECES = 200
-#: Each degree of freedom counts this many times in the cross-validation (Kim and Gu 2004 use 1.4).
-#: An outline's errors persist from frame to frame, which plain cross-validation would take for motion.
-CAUTION = 1.4
+#: Each degree of freedom counts this much extra in the cross-validation (Kim and Gu 2004 add 0.4). An
+#: outline's errors persist from frame to frame, which plain cross-validation would take for motion.
+CAUTION = 0.5
 
 
 def smooth(times: np.ndarray, values: np.ndarray, knots: np.ndarray) -> BSpline:
@@ -46,7 +46,8 @@ def smooth(times: np.ndarray, values: np.ndarray, knots: np.ndarray) -> BSpline:
     best, least = np.zeros_like(loads), np.full(values.shape[1], np.inf)
     for weight in np.logspace(-4, 12, 49):
         gain = 1 / (fit + weight * rough)
-        if (spare := len(times) - CAUTION * fit @ gain) > 0:
-            score = np.square(values - mean - shapes @ (gain[:, None] * loads)).sum(axis=0) / spare**2
-            best, least = np.where(score < least, gain[:, None] * loads, best), np.minimum(score, least)
+        used = fit @ gain / len(times)
+        score = np.square(values - mean - shapes @ (gain[:, None] * loads)).sum(axis=0)
+        score /= max((1 - used) * (1 - CAUTION * used), 1e-9) ** 2
+        best, least = np.where(score < least, gain[:, None] * loads, best), np.minimum(score, least)
     return BSpline(vector, basis @ best + mean, degree)

@@ -14,12 +14,15 @@ from bubbletool.simulate.inverse.march import Stress
 WIDTHS = (0.5, 0.2)
 #: The error of a shape that no number of frames averages out, in pixels.
 SHAPE_PIXELS = 0.03
-#: The relative error that the solver's grid and the time steps leave, at 24 cells in a radius.
-GRID_ERROR = 0.02
+#: The relative error that the solver leaves, over its cell's share of the radius: 1% at 24 cells.
+GRID_ERROR = 0.24
 #: An estimate whose interval reaches further than this share of it is not given.
 WIDEST = 0.5
 #: The frames are left out in this many runs, one run at a time, for the interval.
 BLOCKS = 8
+#: A normal stress that is further than this share from σκ is not explained by it.
+MAX_MISFIT = 0.3
+TINY = 1e-100
 
 
 def _mean(values: np.ndarray, arc: Arc) -> np.ndarray:
@@ -115,18 +118,25 @@ class Regression:
         weights = self.radius**4
         for _ in range(5):
             squares = self.residuals(self.slope(weights))
-            weights = 1 / (squares + 4 * np.median(squares) + 1e-300)
+            weights = 1 / (squares + 4 * np.median(squares) + TINY)
             weights /= weights.max()
         return weights
 
     def slope(self, weights: np.ndarray) -> float:
-        return float(weights @ self.cross / (weights @ self.bend + 1e-300))
+        return float(weights @ self.cross / (weights @ self.bend + TINY))
 
-    def misfit(self, tension: float) -> float:
+    def misfit(self, tension: float, weights: np.ndarray | float = 1.0) -> float:
         """The root mean square of stress − σκ, as a share of the variation of the stresses."""
-        return float(
-            np.sqrt(self.residuals(tension).sum() / (np.maximum(self.load, self.flow).sum() + 1e-300))
-        )
+        scale = np.sum(weights * np.maximum(self.load, self.flow))
+        return float(np.sqrt(np.sum(weights * self.residuals(tension)) / (scale + TINY)))
+
+
+def by_curvature(stress: Stress, weight: float, tension: float) -> Stress:
+    """The stress, or σκ in its place if they are far apart, as they are in the instant after a merge."""
+    if Regression.of([stress], weight, WIDTHS[1]).misfit(tension) < MAX_MISFIT:
+        return stress
+    excess = tension * stress.arc.curvature - capillary_stress(stress, weight)
+    return dataclasses.replace(stress, normal=stress.normal + excess)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,6 +148,10 @@ class Tension:
     @property
     def shown(self) -> bool:
         return self.value > 0 and self.margin < WIDEST
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.value * (1 - self.margin), self.value * (1 + self.margin)
 
 
 def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: float) -> Tension | None:
@@ -151,13 +165,15 @@ def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: floa
     block = np.arange(len(seen)) * count // len(seen)
     without = [wide.slope(weights * (block != left_out)) for left_out in range(count)]
     scatter = stats.t.ppf(0.975, count - 1) * np.std(without) * np.sqrt(count - 1) if count > 1 else np.inf
-    radius = np.average(wide.radius, weights=weights * wide.bend + 1e-300)
+    radius = np.average(wide.radius, weights=weights * wide.bend + TINY)
     # An ellipse's curvature varies by three times its outline's distance from the circle, over the radius².
     deformation = np.sqrt(np.average(narrow.bend, weights=weights)) * radius**2 / 3
+    # Biases add up, where independent errors would partly cancel.
     margins = [
-        np.hypot(scatter, narrow.slope(weights) - value) / (abs(value) + 1e-300),
-        SHAPE_PIXELS * pixel / (deformation + 1e-300),
-        GRID_ERROR * 24 * cell / radius,
+        (scatter + abs(narrow.slope(weights) - value)) / (abs(value) + TINY),
+        SHAPE_PIXELS * pixel / (deformation + TINY),
+        GRID_ERROR * cell / radius,
+        wide.misfit(value, weights),
         imbalance(seen, weight) or 0,
     ]
-    return Tension(value, float(np.linalg.norm(np.minimum(margins, 1e9))), narrow)
+    return Tension(value, float(sum(margins)), narrow)

@@ -26,6 +26,11 @@ class Mixture:
     def of(cls, fluids: Fluids) -> "Mixture":
         return cls(*fluids.need("The flow", *(field.name for field in dataclasses.fields(cls))))
 
+    @property
+    def liquid_diffusivity(self) -> float:
+        """The kinematic viscosity ν."""
+        return self.liquid_viscosity / self.liquid_density
+
     def density(self, phi: np.ndarray) -> np.ndarray:
         return self.liquid_density + np.clip(phi, 0, 1) * (self.gas_density - self.liquid_density)
 
