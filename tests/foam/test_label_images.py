@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from bubbletool.api.extract import extract_all
 from bubbletool.errors import InputError
 from bubbletool.foam.media.images import read_image
-from bubbletool.foam.segment.label_images import Kind, from_labels, kind_of
+from bubbletool.foam.segment import contacts
+from bubbletool.foam.segment.label_images import Kind, from_labels, kind_of, regions_of
 from bubbletool.foam.segment.measure import measure
 from bubbletool.foam.segment.outlines import Outlines, Segmentation
 from tests.foam import drawn_foams as drawn
@@ -191,3 +192,12 @@ def test_other_tools_label_images(shared):
     assert len(extract_all(shared / "label-images/tracked-cells/frame_00.png").bubbles) == 71
     tissue = extract_all(shared / "labelled-photos/epithelium/labels/frame_0.png")
     assert tissue.frames["mean_sides"][0] == pytest.approx(5.93, abs=0.03)
+
+
+def test_a_huge_frames_contacts_are_found_at_half_the_size(monkeypatch):
+    found = from_labels(regions_of(np.repeat(np.repeat(tiling(), 2, 0), 2, 1))[0])
+    whole = measure(found).columns
+    monkeypatch.setattr(contacts, "MOST_PIXELS", 1000)
+    half = measure(found).columns
+    assert np.array_equal(half["sides"], whole["sides"])
+    assert half["cell_area"] == pytest.approx(whole["cell_area"])

@@ -65,7 +65,9 @@ def read_planes(path: PathLike, planes: Sequence[int], stored: bool = False) -> 
         for plane in planes:
             image.seek(plane)
             if still and image.mode in ("RGB", "RGBA") and image.format in _DEEP_COLOUR:
-                yield cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., 2::-1]
+                if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+                    raise ValueError("it is damaged or cut short")
+                yield pixels[..., 2::-1]
             elif (
                 image.mode in ("L", "F", "RGB")
                 or image.mode[0] == "I"

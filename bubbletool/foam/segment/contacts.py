@@ -11,6 +11,7 @@ BAND = 1 << 16  #: pixels indexed at once, to stay in the cache, since NumPy wid
 #: Space that opens to the outside is no Plateau border if it is this many times as wide as the usual one.
 #: Chosen on the shared rafts, and on dry foams whose edge cells were removed.
 POCKETS = 6.0
+MOST_PIXELS = 24e6  #: a larger frame is taken at every second pixel, which keeps this under 300 MB
 #: Bubbles are a foam if they fill this share of the region that they span (jammed discs fill 0.84, less
 #: their films), and under half of their sides face open space.
 PACKED = 0.55
@@ -125,20 +126,34 @@ def find_contacts(
     found: Segmentation, areas: np.ndarray, centres: np.ndarray, mask: np.ndarray | None
 ) -> Contacts:
     """`areas` and `centres`, (bubbles, 2), are in pixels. There must be a bubble."""
+    if found.labels.size <= MOST_PIXELS:
+        return _contacts(found.labels, found.air, mask, areas, centres)
+    pictures = [None if one is None else one[::2, ::2].copy() for one in (found.air, mask)]
+    half = _contacts(found.labels[::2, ::2].copy(), pictures[0], pictures[1], areas / 4, centres / 2)
+    return Contacts(half.pairs, half.curvature / 2, 4 * half.foam_cells, 4 * half.view_cells, half.packed)
+
+
+def _contacts(
+    labels: np.ndarray,
+    air: np.ndarray | None,
+    mask: np.ndarray | None,
+    areas: np.ndarray,
+    centres: np.ndarray,
+) -> Contacts:
     count, air_label = len(areas), len(areas) + 1
-    zones, distance = _zones(found.labels)
-    if found.air is not None:
-        distance[found.air] = 0
+    zones, distance = _zones(labels)
+    if air is not None:
+        distance[air] = 0
     reach = _reach(zones, distance, areas)
     far = distance > reach
     del distance
     if mask is not None:
         zones *= mask
-    if found.air is not None:
-        zones[found.air & (found.labels == 0) & (zones > 0)] = air_label
+    if air is not None:
+        zones[air & (labels == 0) & (zones > 0)] = air_label
     view_cells = pixel_counts(zones, count)
     if far.any():
-        zones[_open_space(far, reach, mask) & (found.labels == 0) & (zones > 0)] = air_label
+        zones[_open_space(far, reach, mask) & (labels == 0) & (zones > 0)] = air_label
     foam_cells = pixel_counts(zones, count)
 
     (here, there), columns = _boundaries(zones), zones.shape[1]
@@ -149,7 +164,7 @@ def find_contacts(
     x, y = (here % columns + there % columns) / 2, (here // columns + there // columns) / 2
     curvature = _curvatures(side, x, y, centres[keys % air_label - 1])
     # Only liquid lies between these whole bubbles and the edge, so a neighbour may have been taken away.
-    exposed = np.flatnonzero(at_edge(zones, count, mask) & ~at_edge(found.labels, count, mask)) + 1
+    exposed = np.flatnonzero(at_edge(zones, count, mask) & ~at_edge(labels, count, mask)) + 1
     exposed = np.setdiff1d(exposed, keys)
     pairs = np.column_stack(np.divmod(np.append(keys, exposed), air_label))
     packed = bool(open_share < 0.5 and areas.sum() > PACKED * foam_cells.sum())
