@@ -201,3 +201,11 @@ def test_a_huge_frames_contacts_are_found_at_half_the_size(monkeypatch):
     half = measure(found).columns
     assert np.array_equal(half["sides"], whole["sides"])
     assert half["cell_area"] == pytest.approx(whole["cell_area"])
+
+
+def test_one_large_bubble_keeps_its_value_and_may_be_black(tmp_path):
+    inside = drawn.disc_labels([[100, 100, 80]])
+    assert extracted(inside * 7, tmp_path).bubbles["label"].tolist() == [7]
+    assert extracted(np.uint8(255) * (inside == 0), tmp_path).bubbles["area_px2"].tolist() == [
+        pytest.approx(inside.sum(), 1e-4)
+    ]

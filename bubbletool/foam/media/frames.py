@@ -127,8 +127,6 @@ def _video_frames(path: Path, choice: Choice, before: int | None) -> list[Frame]
     clock = [picture.clock for picture in pictures]
     places = None if None in clock else names.intervals(np.array(clock))
     numbers = list(range(len(pictures))) if places is None else places.tolist()
-    if dropped := numbers[-1] + 1 - len(numbers):
-        log.info("%s dropped %d frames. Later frames keep their numbers and times.", path, dropped)
     return [Frame(numbers[page], path, picture, page) for page, picture in enumerate(pictures)]
 
 

@@ -21,8 +21,8 @@ BENDING_STEPS = 40  #: gives the border radius of drawn hexagons and discs best,
 class Kind(enum.Enum):
     PHOTOGRAPH = enum.auto()
     LABELS = enum.auto()  #: flat patches, nearly each with a value of its own
-    MASK = enum.auto()  #: two values
-    SOFT_MASK = enum.auto()  #: two tones with smoothed edges, which a clean photograph may have too
+    MASK = enum.auto()  #: black and one other value
+    SOFT_MASK = enum.auto()  #: two greys, or smoothed edges, which a clean photograph may have too
     PATCHES = enum.auto()  #: flat patches that share values, or none; also an underexposed photograph
 
     @property
@@ -53,7 +53,7 @@ def kind_of(values: np.ndarray) -> Kind:
     if not whole or not low >= 0 or np.count_nonzero(flat) < FLAT * flat.size:
         return Kind.PHOTOGRAPH
     if ((values == low) | (values == high)).all():
-        return Kind.MASK if low < high else Kind.PATCHES
+        return Kind.PATCHES if low == high else Kind.MASK if low <= 1 else Kind.SOFT_MASK
     filled = values[:-1, :-1] > low
     if np.count_nonzero(flat & filled) > FLAT * np.count_nonzero(filled):
         # The value with most pieces may be the liquid's.
@@ -68,12 +68,13 @@ def kind_of(values: np.ndarray) -> Kind:
     return Kind.PATCHES if low == 0 else Kind.PHOTOGRAPH
 
 
-def _compactness(phase: np.ndarray) -> float:
-    """How much of a mask is separate, roundish regions: the sum of their widths."""
+def _likeness(phase: np.ndarray) -> tuple[float, int]:
+    """How like bubbles a mask's tone is: its roundish regions' widths, then how little edge it holds."""
     stats = cv2.connectedComponentsWithStats(phase.view(np.uint8), connectivity=4)[2][1:]
     width, height, area = stats[:, 2:].T.astype(float)
     round_ = (area >= 10) & (area > 0.55 * width * height) & (area < 0.3 * phase.size)
-    return float(np.sqrt(area[round_]).sum())
+    edge = np.concatenate([phase[0], phase[-1], phase[:, 0], phase[:, -1]])
+    return float(np.sqrt(area[round_]).sum()), -int(edge.sum())
 
 
 def _surround(regions: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -95,9 +96,10 @@ def to_labels(values: np.ndarray, kind: Kind, polarity: Polarity = "auto") -> tu
     """
     if kind in (Kind.MASK, Kind.SOFT_MASK):
         bright = values > values.min() / 2 + values.max() / 2
-        dark = polarity == "dark" or (polarity == "auto" and _compactness(~bright) > _compactness(bright))
+        dark = polarity == "dark" or (polarity == "auto" and _likeness(~bright) > _likeness(bright))
         count, regions = cv2.connectedComponents((bright ^ dark).view(np.uint8), connectivity=4)
-        own = np.arange(1, count)
+        # A label image of one bubble is such a mask.
+        own = np.array([int(values.max())]) if count == 2 and not dark else np.arange(1, count)
     else:
         regions, own = regions_of(values if values.min() < values.max() else np.zeros_like(values))
     groups = np.unique(own, return_inverse=True)[1] if kind is Kind.LABELS else np.arange(len(own))
@@ -107,7 +109,9 @@ def to_labels(values: np.ndarray, kind: Kind, polarity: Polarity = "auto") -> tu
 
 def drawn_kind(values: np.ndarray, frame: Frame, advice: str) -> Kind:
     if (kind := kind_of(values)) is Kind.PHOTOGRAPH:
-        raise InputError(f"{frame} looks like a photograph, not a label image of whole numbers. {advice}")
+        raise InputError(
+            f"{frame} looks like a photograph, not a label image of whole numbers from 0 up. {advice}"
+        )
     return kind
 
 
