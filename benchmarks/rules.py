@@ -33,9 +33,9 @@ ELONGATED, CIRCULAR = "rafts/elongated_truth.csv", "rafts/circular_truth.csv"
 
 
 def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
-    """The scores of forecasts from frames 12 to 25 of another raft, with two weaker forms of von Neumann's law.
+    """The scores of forecasts from frames 12 to 25 of another raft, with two more baselines.
 
-    `first_network` runs the films as rules of format version 1 do, and `frozen_sides` does not run them.
+    Both are von Neumann's law: `first_network` with the films of format version 1, and `frozen_sides`.
     """
     table, times = read_bubbles(raft), 30.0 * np.arange(12, 26)
     later, foam = pd.concat(forecast(rule, table, seen_until=time) for time in times), without_units(table)
