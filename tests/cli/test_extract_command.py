@@ -157,6 +157,9 @@ def test_corrected_labels_and_other_frames_labels_survive_another_run(cli, frame
     assert "f1.png has changed" in cli(*call, status=2).err
     assert (tmp_path / "l/f1.png").read_bytes() == corrected
     cli(*call, "--overwrite")
+    (frames / "f3.png").unlink()
+    cli(*call)
+    assert not list((tmp_path / "l").glob("*f3*"))  # it would be read back as part of the new series
 
 
 def test_a_users_file_is_not_taken_for_a_side_file(cli, frames, tmp_path):

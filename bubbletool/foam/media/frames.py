@@ -65,6 +65,9 @@ def _usable(paths: Iterable[Path], skip: Sequence[Path]) -> list[Path]:
         and not path.name.startswith(".")
         and not path.is_dir()
         and path.resolve() not in skipped
+        and not (
+            path.stem.endswith("_summary") and Path(f"{str(path).rpartition('_')[0]}_settings.json").exists()
+        )
     )
     return names.in_order(list(found))
 
