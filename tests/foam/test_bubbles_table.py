@@ -159,7 +159,7 @@ def test_shapes_speeds_and_verdicts_are_kept_in_our_units(read):
 
 
 def test_other_tools_details_that_are_not_ours_are_left_out(read):
-    table = read("x_mm,y_mm,area_mm2,Major,Angle,Confidence\n1,2,3,40,170,high\n")
+    table = read("x_mm,y_mm,area_mm2,Major,Angle,Confidence,Volume\n1,2,3,40,170,high,full\n")
     assert list(table)[9:] == []
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from bubbletool.errors import InputError
 from bubbletool.units import factor, split_unit
@@ -41,8 +41,11 @@ NAMES = {
 SIZES = ("area", "diameter", "radius", "volume", "perimeter")  #: in the order in which they are trusted
 PIXELS = ("px", "pix")  #: how a unit of pixels starts
 FLAGS = ("rim", "border", "hidden")
-#: Nothing depends on these, so another tool's column of the same name that does not read as ours is left out.
-DETAILS = ("major", "minor", "angle", "roundness", "vx", "vy", "confidence", "sharpness", "hidden")
+#: Another tool's column of one of these names is left out if it does not read as ours, and is not needed.
+DETAILS = (
+    *("major", "minor", "angle", "roundness", "vx", "vy"),
+    *("volume", "cell_area", "confidence", "sharpness", "hidden"),
+)
 #: Other tools mean other things by these (4πA/P², say), so each counts only beside another column of ours.
 ONLY_BESIDE = {"circularity": "border_radius", "angle": "diameter", "roundness": "diameter"}
 
@@ -77,6 +80,11 @@ def scale(role: str, unit: str) -> tuple[float, str] | None:
         if power(role) > 1 and (found := factor(unit, length)):
             return found ** power(role), length
     return None
+
+
+def size_role(roles: Container[str]) -> str:
+    """The role that a bubble's area is taken from."""
+    return next(role for role in SIZES if role in roles)
 
 
 def power(role: str) -> int:

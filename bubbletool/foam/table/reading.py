@@ -114,8 +114,8 @@ def _convert_units(
     name: str,
     unused: set[str],
 ) -> Unit:
-    size = next(role for role in header.SIZES if role in table)
-    details = {*header.DETAILS, "diameter", "radius", "volume"} - {size}
+    size = header.size_role(table)
+    details = {*header.DETAILS, "diameter", "radius"} - {size}
     scales = {
         role: header.scale(role, columns[role].unit or (settings.length_unit if header.power(role) else "s"))
         for role in table
@@ -154,7 +154,7 @@ def _convert_units(
 
 
 def _add_area(table: pd.DataFrame, name: str) -> None:
-    size = next(role for role in header.SIZES if role in table)
+    size = header.size_role(table)
     if size != "area":
         values = table[size]
         radius = {"diameter": values / 2, "radius": values, "perimeter": values / (2 * np.pi)}

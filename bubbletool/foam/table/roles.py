@@ -46,7 +46,7 @@ def columns_by_role(
         group = [column for column in group if not (column.unit or "px").startswith(header.PIXELS)] or group
         column = group[0]
         if len(group) > 1 or list(raw).count(column.name) > 1:
-            if role in header.DETAILS:
+            if role in header.DETAILS and role != header.size_role(found):
                 continue
             advice = f", or choose with --column {role}=NAME" * (len({each.name for each in group}) > 1)
             raise InputError(f"{name} has two columns for {role}, which differ. Remove one{advice}.")
@@ -69,13 +69,13 @@ def values_by_role(
     raw: pd.DataFrame, columns: dict[str, header.Column], layout: tables.Layout | None, name: str
 ) -> pd.DataFrame:
     """The columns under their roles' names, in the units of the source."""
-    needed = ("frame", "time", "x", "y", next(size for size in header.SIZES if size in columns))
+    needed = ("frame", "time", "x", "y", header.size_role(columns))
     values = {}
     for role, column in columns.items():
         try:
             values[role] = _values(raw[column.name], role, role in needed, layout, name)
         except InputError:
-            if role not in header.DETAILS:
+            if role in needed or role not in header.DETAILS:
                 raise
             log.warning("%s: left out %s, which does not read as a bubble's %s.", name, column.name, role)
     return pd.DataFrame(values)
