@@ -119,7 +119,7 @@ def _find_header(lines: list[str], is_header: IsHeader) -> tuple[int, list[str],
     """The number, cells and separator of the last header above the values: a title may pass for one."""
     found = None
     for number, line in enumerate(lines):
-        line = re.sub(r"^\s*[#%]+ *|^.*?VARIABLES\s*=\s*", "", line)
+        line = re.sub(r'^\s*("?)[#%]+ *|^.*?VARIABLES\s*=\s*', r"\1", line)
         splits = {separator: filled(split(line, separator)) for separator in SEPARATORS}
         if found and any(count_numbers(cells) > max(1, len(cells) / 3) for cells in splits.values()):
             break

@@ -65,7 +65,7 @@ def factor(have: str, want: str) -> float | None:
 
 def split_unit(label: str) -> tuple[str, str]:
     """The name and the unit in `u (m/s)`, `u [m/s]`, `x / mm`, `X pixel` or `area_mm2`; else no unit, ""."""
-    label = label.strip()
+    label = label.strip().replace("\u00a0", " ")
     match = re.fullmatch(r"(.+?)\s*\[\s*([^\[\]]*?)\s*\]|(.+?) \((.*)\)|(\w+)\((\D[^()]*)\)", label)
     if match := match or re.fullmatch(rf"(.+?)(?:_| ?/ ?| )({_ENDINGS})", label, re.IGNORECASE):
         name, unit = (part for part in match.groups() if part is not None)

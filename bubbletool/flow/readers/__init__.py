@@ -86,9 +86,9 @@ def _format_of(path: Path) -> str:
         raise InputError(f"{path} {cause}.")
     if unread := _unread(path):
         raise InputError(f"{path} {unread}.")
-    if name is None and not series.is_bare_table(path):
+    if name is None and "\0" in "".join(table_layout.top_lines(path, 5)):
         raise InputError(
-            f"{path} is no table with a header, and fields are not read from {path.suffix or 'such'} files. "
+            f"{path} is binary, and fields are not read from {path.suffix or 'such'} files. "
             "Give .nc, .mat, .h5, .csv, .txt, .dat, .vec, .xlsx, .vtu, .vtk or .pvd, or a case folder."
         )
     if name not in (None, "table", "tecplot"):

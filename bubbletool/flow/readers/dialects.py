@@ -14,6 +14,9 @@ from bubbletool.flow.writers import UNITS_FILE
 from bubbletool.outputs import beside
 from bubbletool.provenance import check_format_version
 
+TOP = 10  #: how many lines down a program's header is looked for
+OPENPIV = r'"?# x\W+y\W+u\W+v\W+((flags|sig2noise)\W+)?mask\W*$'
+DAVIS = r"(?i)#\s?DaVis[ _]\d"
 #: The columns of DaVis's text, by their count.
 DAVIS_COLUMNS = {4: "xyuv", 5: "xyuvw", 6: "xyzuvw"}
 #: Fluent exports in SI, whatever units its windows show.
@@ -23,19 +26,22 @@ FLUENT_UNITS = dict.fromkeys(AXES, "m") | dict.fromkeys(VELOCITY, "m/s") | {"p":
 def _davis(path: Path, lines: list[str]) -> list[str]:
     """`#DaVis 8.1.6 2D-vector 32 64 64 "position" "mm" "position" "mm" "velocity" "m/s"`"""
     units = re.findall(r'"([^"]*)"', lines[0])[1::2] or [""]
-    names = DAVIS_COLUMNS.get(len(lines[1].split())) if "vector" in lines[0] and lines[1:] else None
-    if not names:
+    row = next((line for line in lines[1:] if re.match(r"\s*-?\d", line)), "")
+    names = DAVIS_COLUMNS.get(
+        len(re.split(r"[\s;]+" if re.search(r"\d[\s;]+\S", row) else ",", row.strip(" \t;")))
+    )
+    if "vector" not in lines[0].lower() or not names:
         raise InputError(
-            f"{path} is a DaVis export of something other than vectors. Export the vector field."
+            f"{path} is from DaVis, and has no vectors in 4 to 6 columns. Export the vector field."
         )
     return [f"{name} [{units[0 if name in AXES else -1]}]" for name in names]
 
 
 def layout(path: Path, lines: list[str]) -> table_layout.Layout | None:
     """The layout, if the header is one that a table's usual rules would not find."""
-    for number, line in enumerate(lines[:5]):
-        if line.startswith("#DaVis") and not number:
-            names = _davis(path, lines)
+    for number, line in enumerate(lines[:TOP]):
+        if re.match(DAVIS, line):
+            names = _davis(path, lines[number:])
         elif re.match(r"#\s*1:\S+\s+2:", line):  # Basilisk
             names = re.findall(r"\d+:(\S+)", line)
         elif re.match(r"x \[\w+\] y \[.* Vector type", line):  # PIVlab, with spaces within names and between
@@ -46,19 +52,21 @@ def layout(path: Path, lines: list[str]) -> table_layout.Layout | None:
     return None
 
 
-def masks_as_zero(top: str) -> bool:
-    """Whether a table's first line is DaVis's, in the layout of version 8 or of 10."""
-    return bool(re.match(r'#DaVis|"?x \[(mm|pixel)\]\W+y \[.*(Velocity|Displacement) u \[', top))
+def masks_as_zero(top: list[str]) -> bool:
+    """Whether a table's first lines are DaVis's, in the layout of version 8 or of 10."""
+    return any(
+        re.match(rf'{DAVIS}|"?x \[(mm|pixel)\]\W+y \[.*(Velocity|Displacement) u \[', line) for line in top
+    )
 
 
-def adjust(naming: Naming, table: table_layout.Layout, top: str) -> dict[str, Any]:
+def adjust(naming: Naming, table: table_layout.Layout, top: list[str]) -> dict[str, Any]:
     """Add what the program's conventions say of the columns. Returns any attributes that it keeps apart."""
     if table.names[0] in ("cellnumber", "nodenumber"):
         naming.units = FLUENT_UNITS | naming.units
-    if "mask" in naming.labels and re.match(r"# x\W+y\W+u\W+v\W+((flags|sig2noise)\W+)?mask\s*$", top):
+    if "mask" in naming.labels and any(re.match(OPENPIV, line) for line in top):
         naming.labels["rejected"] = naming.labels.pop("mask")  # in OpenPIV's, 1 is never a measurement
     side = beside(table.path, UNITS_FILE)
-    if not top.startswith("x,y,t,") or not side.is_file():
+    if table.names[:3] != ["x", "y", "t"] or not side.is_file():
         return {}
     with parsing(side, "as bubbletool wrote it"):
         record = json.loads(side.read_text())

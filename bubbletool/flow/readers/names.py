@@ -44,13 +44,14 @@ USUAL = {
 FALLBACK = {
     "t": "frame|timestep|step",
 }
+LEVEL_SET = "levelset(function)?|sdf|signeddist(ance)?(function)?"
 #: Taken as phi, in this order, where no gas fraction is found: whether each is highest in the liquid, and
 #: how that is known. `dfun` is Flash-X's distance, which is positive in the vapour.
 OTHER_PHASES: list[tuple[str, bool, "Basis"]] = [
     (_EITHER_ORDER(_SHARE, _LIQUID), True, "known"),
     ("phipf", False, "assumed"),
     ("dfun", False, "known"),
-    ("levelset(function)?|sdf|signeddist(ance)?(function)?", False, "open"),
+    (LEVEL_SET, False, "open"),
 ]
 #: Columns that say which values are not observed; `missing` knows how. The first three are of vectors.
 FLAGS = {
@@ -110,9 +111,8 @@ def _candidates(role: str, free: Mapping[str, str]) -> list[str]:
         found = [label for label in found if names[label] != role.upper()]
     if role == "t":
         capitals = not any(split_unit(label)[0] == "x" or ":" in label for label in free)
-        timed = {label: bool(re.fullmatch(r".?s|min|h", free[label], re.IGNORECASE)) for label in found}
         alone = len(found) == 1 and capitals and not free[found[0]]
-        found = [label for label in found if names[label] != "T" or timed[label] or alone]
+        found = [label for label in found if names[label] != "T" or alone or factor(free[label], "s")]
     return found or matching(free, FALLBACK.get(role))
 
 

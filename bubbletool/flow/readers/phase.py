@@ -1,6 +1,7 @@
 """From a file's phase variable to the gas fraction: its scale, and which side of it is the gas."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,16 @@ from scipy.sparse import coo_array, csgraph
 
 from bubbletool.errors import InputError
 from bubbletool.flow.mesh import nearest
-from bubbletool.flow.readers.names import Naming
+from bubbletool.flow.readers.names import LEVEL_SET, Naming, matching
 from bubbletool.units import split_unit
 
 log = logging.getLogger(__name__)
 
 #: How far a fraction may pass 0 and 1: a network's prediction does.
 OVERSHOOT = 0.75
+ROUNDING = 1e-3  #: a solver's fraction may be this far below 0
+#: A distance's slopes have a lower quartile of at least this share of the upper; a smooth field's have 0.5.
+EVEN_SLOPE = 0.75
 #: A fraction or a phase field rests within this share of its range of either end, at PLATEAU_NODES of its
 #: nodes at least. A distance rests nowhere.
 PLATEAU_WIDTH, PLATEAU_NODES = 0.03, 0.3
@@ -27,6 +31,13 @@ def _rests_at(values: np.ndarray, low: float, high: float) -> bool:
         high - low, np.ptp(values)
     )
     return bool(near.mean() >= PLATEAU_NODES)
+
+
+def _slopes_evenly(points: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the slope is the same wherever there is one, as a distance's is."""
+    gaps, around = nearest(points, points[:: 1 + len(points) // 5000], STENCIL)
+    slopes = (np.abs(values[around[:, 1:]] - values[around[:, :1]]) / gaps[:, 1:]).max(axis=1, initial=0)
+    return bool(slopes.any() and np.divide(*np.quantile(slopes[slopes > 0], [0.25, 0.75])) > EVEN_SLOPE)
 
 
 def _surrounds(points: np.ndarray, outer: np.ndarray) -> bool:
@@ -58,19 +69,23 @@ class Phase:
             self._sample = points[~np.isnan(values)], values[~np.isnan(values)]
         self._low, self._high = float(np.fmin(low, self._low)), float(np.fmax(high, self._high))
 
-    def _scale(self, values: np.ndarray) -> tuple[float, float] | None:
+    def _scale(self, points: np.ndarray, values: np.ndarray) -> tuple[float, float] | None:
         """The values in the two phases; None for a signed distance."""
         low, high, name = self._low, self._high, self._naming.labels["phi"]
         if self._naming.units.get("phi") == "%":
             return 0, 100
-        near_unit = low > -0.05 and 0.9 < high < 1.1
         if split_unit(name)[0] == "phipf" or (
             -1.3 < low < -OVERSHOOT < OVERSHOOT < high < 1.3 and _rests_at(values, -1, 1)
         ):
             return -1, 1
         if low >= -OVERSHOOT and high <= 1 + OVERSHOOT:
-            signed = low < -1e-3 * high and low < -1e-6 and not near_unit
-            if not signed or (_rests_at(values, 0, 1) and -low < OVERSHOOT * high):
+            if (
+                low >= -ROUNDING * abs(high)
+                or re.search("(?i)alpha|vof|fraction", name)
+                or _rests_at(values, 0, 1)
+            ):
+                return 0, 1
+            if not matching({name: ""}, f"dfun|{LEVEL_SET}") and not _slopes_evenly(points, values):
                 return 0, 1
         for top in (100, 255):
             if abs(high - top) < 0.05 * top and abs(low) < 0.05 * top and _rests_at(values, 0, top):
@@ -96,7 +111,7 @@ class Phase:
         if self._sample is None:
             return
         (points, values), basis, name = self._sample, self._naming.phase_basis, self._naming.labels["phi"]
-        self._ends = ends = self._scale(values)
+        self._ends = ends = self._scale(points, values)
         upper = values > (sum(ends) / 2 if ends else 0)
         if ends is None and basis in ("assumed", "open"):  # a level set is usually negative inside
             self._liquid = True

@@ -164,7 +164,7 @@ class Snapshots:
             x, y = self._plane.points[node[gaps.argmax()]]
             when, remedy = f", t = {time:g}", "Remove the repeats"
             if self.source.timeless:
-                when, remedy = "", "Name the time with --field t=NAME"
+                when, remedy = "", "Add a column of times, or name it with --field t=NAME"
             raise InputError(
                 f"{self.request.path} has different values of {self.source.naming.labels[role]} "
                 f"at ({x:g}, {y:g}){when}. {remedy}, or give --merge-repeats."

@@ -158,7 +158,7 @@ def read(request: Request) -> Source:
         naming = request.choose({column.label: first.units[place] for place, column in columns.items()})
         return wide.read(first, columns, naming, request)[0]
     naming = request.choose({name: unit for name, unit in zip(first.names, first.units, strict=True) if name})
-    top = "" if first.sheet else table_layout.top_lines(files[0], 1)[0]
+    top = first.sheet.split("\n", 1)[:1] if first.sheet else table_layout.top_lines(files[0], dialects.TOP)
     attrs = dialects.adjust(naming, first, top)
     if "t" in naming.labels or not request.path.is_dir():
         layouts = (_layout(file, request.options) if file != files[0] else first for file in files)

@@ -62,3 +62,8 @@ def test_a_distance_whose_gas_is_unknown(table, advised):
 
 def test_what_is_no_phase_is_refused(table, advised):
     assert list(advised(table(phi=300 + 50 * X, p=X), "runs from 301 to 349")) == ["p"]
+
+
+def test_a_poor_prediction_is_not_taken_for_a_distance(table):
+    blurred = 0.7 * np.exp(-8 * (DISTANCE + 0.25) ** 2) - 0.1 + 0.05 * np.sin(9 * X)
+    np.testing.assert_allclose(read_fields(table(phi=blurred)).phi[0], blurred)
