@@ -1,8 +1,9 @@
 """Reading and coarsening: text speed against pandas, memory on 2 GB exports, and scaling.
 
-`python -m benchmarks.readers [SIZE]` multiplies every size by SIZE, for a quick look.
+`python -m benchmarks.readers [text] [memory] [scaling] [SIZE]` multiplies every size by SIZE.
 """
 
+import collections
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,9 +13,10 @@ from pathlib import Path
 import h5netcdf
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from benchmarks import harness
-from bubbletool import read_fields
+from bubbletool import read_fields, tables
 
 NAMES = ("u (m/s)", "v (m/s)", "p (Pa)", "phils (1)")
 TIMES = 50
@@ -53,6 +55,17 @@ def write_table(path: Path, megabytes: float) -> None:
             file.write(rows.replace("@", str(time)))
 
 
+def write_tecplot(path: Path, megabytes: float) -> None:
+    """A zone a time, packed by point."""
+    side = int((megabytes * 1e6 / (44 * TIMES)) ** 0.5)
+    values = _texts(97, 4, "%.6g", " ")
+    rows = "".join(f"{node % side} {node // side} {values[node % 97]}\n" for node in range(side**2))
+    with path.open("w") as file:
+        file.write("VARIABLES = x y u v p phi\n")
+        for time in range(TIMES):
+            file.write(f"ZONE I={side} J={side} SOLUTIONTIME={time}\n{rows}")
+
+
 def write_netcdf(path: Path, megabytes: float) -> None:
     """A regular grid in single precision."""
     side = int((megabytes * 1e6 / (16 * TIMES)) ** 0.5)
@@ -70,9 +83,14 @@ def write_netcdf(path: Path, megabytes: float) -> None:
 WRITERS: dict[str, Callable[[Path, float], None]] = {
     "comsol.txt": write_comsol,
     "table.csv": write_table,
+    "tecplot.dat": write_tecplot,
     "grid.nc": write_netcdf,
 }
-PANDAS = {"comsol.txt": {"sep": r"\s+", "skiprows": 4, "header": None}, "table.csv": {}}
+PANDAS = {
+    "comsol.txt": {"sep": r"\s+", "skiprows": 4, "header": None},
+    "table.csv": {},
+    "tecplot.dat": {"sep": r"\s+", "skiprows": 1, "header": None, "comment": "Z"},
+}
 
 
 def _written(path: Path, megabytes: float) -> Path:
@@ -82,14 +100,33 @@ def _written(path: Path, megabytes: float) -> Path:
     return path
 
 
+def _pivoted(path: Path) -> pd.DataFrame:
+    """What a user of pandas does to have values by time and node."""
+    return pd.read_csv(path).pivot(index="t", columns=["x", "y"])
+
+
 def text_speed(folder: Path, megabytes: float) -> None:
+    def rate(call: Callable[[], object]) -> float:
+        return path.stat().st_size / 1e6 / harness.best_seconds(call)
+
     for name, options in PANDAS.items():
         path = _written(folder / name, megabytes)
-        ours = harness.best_seconds(partial(read_fields, path))
-        theirs = harness.best_seconds(partial(pd.read_csv, path, **options))
-        harness.report(
-            f"read_fields, {name}, MB/s", megabytes / ours, baseline=megabytes / theirs, at_least=0.8
-        )
+        ours, theirs = rate(partial(read_fields, path)), rate(partial(pd.read_csv, path, **options))
+        harness.report(f"read_fields, {name}, MB/s", ours, baseline=theirs, at_least=1)
+        if name == "table.csv":
+            layout = tables.find_layout(path, lambda cells: "x" in cells and "y" in cells)
+            parsers = {
+                "our parser": partial(tables.chunks, layout),
+                "PyArrow's streaming reader": partial(pyarrow.csv.open_csv, path),
+            }
+            for label, parser in parsers.items():
+                harness.report(
+                    f"    {label} alone",
+                    rate(lambda parser=parser: collections.deque(parser(), 0)),
+                    baseline=theirs,
+                )
+            harness.report("    against read_csv and pivot", ours, baseline=rate(partial(_pivoted, path)))
+        path.unlink()
 
 
 def streaming(folder: Path, megabytes: float) -> None:
@@ -133,12 +170,16 @@ def scaling(folder: Path, megabytes: float) -> None:
         )
 
 
-def main(size: float = 1.0) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        streaming(Path(name), 2000 * size)
-        scaling(Path(name), 15 * size)
-        text_speed(Path(name), 200 * size)
+CASES = {"memory": (streaming, 2000), "scaling": (scaling, 15), "text": (text_speed, 200)}
+
+
+def main(*arguments: str) -> None:
+    size = next((float(each) for each in arguments if each not in CASES), 1.0)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in [each for each in CASES if each in arguments] or CASES:
+            case, megabytes = CASES[name]
+            case(Path(folder), megabytes * size)
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:2]))
+    main(*sys.argv[1:])

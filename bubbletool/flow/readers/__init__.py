@@ -53,7 +53,7 @@ def _is_case(folder: Path) -> bool:
 
 
 def is_fields_folder(folder: Path) -> bool:
-    """Whether a folder is an OpenFOAM case, or holds numbered tables or VTK files."""
+    """Whether a folder is an OpenFOAM case, or holds numbered files of fields."""
     return _is_case(folder) or bool(series.numbered_files(folder))
 
 
@@ -107,7 +107,13 @@ def _requesting(source: PathLike | xr.Dataset, options: ReadOptions, *wishes: bo
 def _read(source: PathLike | xr.Dataset, request: Request) -> Source:
     if isinstance(source, xr.Dataset):
         return netcdf.read_dataset(source, request)
-    return importlib.import_module(f"{__name__}.{_format_of(request.path)}").read(request)
+    name = _format_of(request.path)
+    read = importlib.import_module(f"{__name__}.{name}").read
+    return (
+        series.file_by_file(read, request)
+        if request.path.is_dir() and name in ("matlab", "hdf5", "netcdf")
+        else read(request)
+    )
 
 
 @contextlib.contextmanager
@@ -128,7 +134,11 @@ def read_fields(
     probe do. `options` are the fields of `ReadOptions`.
     """
     with _requesting(source, resolve(ReadOptions, options), positions_only, allow_line) as request:
-        if not isinstance(source, xr.Dataset) and _format_of(request.path) == "netcdf":
+        if (
+            not isinstance(source, xr.Dataset)
+            and request.path.is_file()
+            and _format_of(request.path) == "netcdf"
+        ):
             source = netcdf.open_dataset(request)
         if isinstance(source, xr.Dataset) and (ready := netcdf.as_it_is(source, request)) is not None:
             return ready

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import logging
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,8 +13,6 @@ from bubbletool.errors import InputError
 from bubbletool.flow.readers.names import AXES, FLAGS, QUANTITIES, Naming, has_positions, listing
 from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time
 from bubbletool.flow.readers.variables import Variable, by_frame
-
-log = logging.getLogger(__name__)
 
 BLOCK_VALUES = 2**21
 
@@ -183,7 +180,6 @@ def _grid(variables: Mapping[str, Variable], request: Request, usual_axes: str) 
             "or else name them with --field x=NAME --field y=NAME."
         )
     request.options = dataclasses.replace(request.options, axes=",".join(order))
-    log.info("The axes are %s, and x and y count from the grid's corner.", ", ".join(order))
     steps = dict(zip("xy", request.options.spacings(), strict=True))
     return {axis: Variable.of((np.arange(shape[order.index(axis)]) + 0.5) * steps[axis]) for axis in "xy"}
 
@@ -231,6 +227,8 @@ def source(tree: dict[str, Any], request: Request, usual_axes: str, spill: Spill
     grid = _grid(every, request, usual_axes)
     fixed = frames.pop(None) | grid
     naming = request.choose({label: variable.unit for label, variable in (every | grid).items()})
+    if grid:
+        naming.remark = f"The axes are {request.options.axes}, and x and y count from the grid's corner."
     if framed := {key: own for key, own in frames.items() if own.keys() & naming.labels.values()}:
         return _frames(framed, fixed, naming, request)
     chosen = {role: fixed[label] for role, label in naming.labels.items()}

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bubbletool.flow.dataset import Domain, Patch
-from bubbletool.flow.readers.names import AXES
 from bubbletool.flow.readers.polymesh import PolyMesh
 
 Entries = Mapping[str, Mapping[str, Any]]
@@ -17,10 +16,18 @@ def _faces(entry: Mapping[str, Any]) -> slice:
     return slice(entry["startFace"], entry["startFace"] + entry["nFaces"])
 
 
-def radial_axis(mesh: PolyMesh, boundary: Entries) -> str | None:
-    """The radius of a wedge. Its sides' normal points mostly across it, and a little along the radius."""
-    sides = [entry for entry in boundary.values() if entry["type"] == "wedge" and entry["nFaces"]]
-    return AXES[np.argsort(np.abs(mesh.normal(_faces(sides[0]))))[1]] if sides else None
+def wedge_axis(mesh: PolyMesh, boundary: Entries) -> tuple[int, float] | None:
+    """The coordinate that runs along a wedge's radius, and its value on the axis.
+
+    The normal of a wedge's side points mostly across the wedge, and a little along the radius.
+    """
+    sides = [_faces(entry) for entry in boundary.values() if entry["type"] == "wedge" and entry["nFaces"]]
+    if not sides:
+        return None
+    normal, corner = mesh.normal(sides[0]), mesh.points[mesh.corners[mesh.starts[sides[0].start]]]
+    _, radial, across = np.argsort(np.abs(normal))
+    origin = corner[radial] + corner[across] * normal[across] / normal[radial]
+    return radial, origin * (abs(origin) > 1e-3 * np.ptp(mesh.points[:, radial]))  # less is rounding
 
 
 def _condition(name: str, entry: Mapping[str, Any], conditions: Entries) -> Mapping[str, Any]:

@@ -66,7 +66,11 @@ class _Region:
         self.times = _time_folders(root)
         self._meshes = {time: folder for time, folder in self.times.items() if (folder / "polyMesh").is_dir()}
         self._files: list[Stored] = []
+        self._origin = np.zeros(3)
         self._mesh: PolyMesh
+
+    def move_origin(self, origin: np.ndarray) -> None:
+        self._origin, self._files = origin, []
 
     def _mesh_file(self, name: str, time: float) -> Stored:
         """The latest at or before `time`: a mesh that moves or is refined is written with the fields."""
@@ -88,7 +92,9 @@ class _Region:
                 starts, corners, owner, neighbour = (
                     np.asarray(each, np.int32) for each in (*faces, owner, neighbour)
                 )
-                self._mesh = PolyMesh(np.asarray(points, float), starts, corners, owner, neighbour)
+                self._mesh = PolyMesh(
+                    np.asarray(points, float) - self._origin, starts, corners, owner, neighbour
+                )
             self._files = files
         return self._mesh
 
@@ -181,11 +187,18 @@ def read(request: Request) -> Source:
     naming.units.setdefault("t", "s")
     parts = [(time, functools.partial(part.load, time, naming)) for time in regions for part in regions[time]]
     start = min(regions)
-    boundaries = [(part.mesh(start), part.boundary(start)) for part in regions[start]]
-    naming.radial = foam_boundary.radial_axis(*boundaries[0])
+    with parsing(case, "a whole case"):
+        wedge = foam_boundary.wedge_axis(regions[start][0].mesh(start), regions[start][0].boundary(start))
+    if wedge:
+        naming.radial = AXES[wedge[0]]
+        for region in (whole, *shares) if wedge[1] else ():
+            region.move_origin(np.eye(3)[wedge[0]] * wedge[1])
 
     def domain(axes: tuple[int, ...], height: float) -> Domain:
-        conditions = regions[max(regions)][0].conditions()
-        return foam_boundary.domain(boundaries, conditions, axes, height, naming.radial is not None)
+        boundaries = [(part.mesh(start), part.boundary(start)) for part in regions[start]]
+        with parsing(case, "a whole case"):
+            return foam_boundary.domain(
+                boundaries, regions[max(regions)][0].conditions(), axes, height, bool(wedge)
+            )
 
     return Source(naming, list(parts), domain=domain)

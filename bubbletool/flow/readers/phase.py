@@ -22,7 +22,9 @@ EVEN_SLOPE = 0.75
 #: A fraction or a phase field rests within this share of its range of either end, at PLATEAU_NODES of its
 #: nodes at least. A distance rests nowhere.
 PLATEAU_WIDTH, PLATEAU_NODES = 0.03, 0.3
-FEWEST_ISLAND_NODES = 5
+#: A phase surrounds the other only if it has this share of the nodes, and the other has a few.
+SEA_SHARE, FEWEST_ISLAND_NODES = 0.55, 5
+SAMPLE_NODES = 300_000
 STENCIL = 9  #: a node and those round it
 
 
@@ -41,15 +43,18 @@ def _slopes_evenly(points: np.ndarray, values: np.ndarray) -> bool:
 
 
 def _surrounds(points: np.ndarray, outer: np.ndarray) -> bool:
-    """Whether the `outer` nodes are one region that holds the domain's corners, and the rest are islands."""
-    square = (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-300)
-    corners = (square @ [[1, 1, -1, -1], [1, -1, 1, -1]]).argmax(axis=0)
-    if not outer[corners].all() or (~outer).sum() < FEWEST_ISLAND_NODES:
+    """Whether the `outer` nodes are one region, and the rest mostly islands in it. A side may cut those."""
+    if outer.mean() < SEA_SHARE or (~outer).sum() < FEWEST_ISLAND_NODES:
         return False
-    around = nearest(points, points[outer], STENCIL)[1]
-    pairs = np.broadcast_to(around[:, :1], around.shape)[outer[around]], around[outer[around]]
-    region = csgraph.connected_components(coo_array((np.ones(len(pairs[0])), pairs), (len(points),) * 2))[1]
-    return bool(np.bincount(region[outer]).max() > 0.9 * outer.sum())  # a foam's gas is many regions
+    gaps, around = nearest(points, points, STENCIL)
+    alike = outer[around] == outer[:, None]
+    pairs = np.nonzero(alike)[0], around[alike]
+    region = csgraph.connected_components(coo_array((np.ones(alike.sum()), pairs), (len(points),) * 2))[1]
+    low, high = points.min(axis=0), points.max(axis=0)
+    corners = ((points - low) / (high - low + 1e-300) @ [[1, 1, -1, -1], [1, -1, 1, -1]]).argmax(axis=0)
+    rim = np.minimum(points - low, high - points).min(axis=1) < gaps[:, -1] / 3
+    islands = outer[corners].all() or np.isin(region[~outer], region[rim]).mean() < 0.5
+    return bool(islands and np.bincount(region[outer]).max() > 0.9 * outer.sum())  # a foam's gas is many
 
 
 class Phase:
@@ -66,7 +71,10 @@ class Phase:
     def see(self, points: np.ndarray, values: np.ndarray) -> None:
         low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
         if high - low > 2 * (self._high - self._low):
-            self._sample = points[~np.isnan(values)], values[~np.isnan(values)]
+            seen = np.flatnonzero(~np.isnan(values))
+            if len(seen) > SAMPLE_NODES:
+                seen = np.random.default_rng(0).choice(seen, SAMPLE_NODES, replace=False)
+            self._sample = points[seen], values[seen]
         self._low, self._high = float(np.fmin(low, self._low)), float(np.fmax(high, self._high))
 
     def _scale(self, points: np.ndarray, values: np.ndarray) -> tuple[float, float] | None:

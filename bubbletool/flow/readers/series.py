@@ -1,7 +1,11 @@
 """A folder of files with the time, or the number of a step, in their names."""
 
+import contextlib
+import dataclasses
+import functools
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +13,19 @@ import numpy as np
 from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.readers.names import has_positions, listing
-from bubbletool.flow.readers.source import Request
+from bubbletool.flow.readers.source import Part, Request, Source
 
 log = logging.getLogger(__name__)
 
 VTK_SUFFIXES = (".vtu", ".vtk", ".vtp", ".vti", ".vtr", ".vts", ".vtm", ".pvtu")
 TECPLOT_SUFFIXES = (".tec", ".plt", ".tp", ".v3d")
 SERIES_SUFFIXES = tables.SUFFIXES + VTK_SUFFIXES + TECPLOT_SUFFIXES
+ARRAY_SUFFIXES = (".mat", ".h5", ".hdf5", ".nc")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
 def _stem(file: Path) -> str:
-    return file.stem if file.suffix.lower() in SERIES_SUFFIXES else file.name
+    return file.stem if file.suffix.lower() in SERIES_SUFFIXES + ARRAY_SUFFIXES else file.name
 
 
 def is_bare_table(file: Path) -> bool:
@@ -36,7 +41,10 @@ def numbered_files(folder: Path) -> list[Path]:
         file for file in folder.iterdir() if _NUMBER.search(_stem(file)) and file.name[0] not in ".~"
     )
     bare = (file for file in files if not re.search(r"\.[a-zA-Z]\w*$", file.name) and is_bare_table(file))
-    return [file for file in files if file.suffix.lower() in SERIES_SUFFIXES] or list(bare)
+    tabled, arrays = (
+        [file for file in files if file.suffix.lower() in kind] for kind in (SERIES_SUFFIXES, ARRAY_SUFFIXES)
+    )
+    return tabled or list(bare) or arrays
 
 
 def files_of(path: Path) -> list[Path]:
@@ -46,7 +54,7 @@ def files_of(path: Path) -> list[Path]:
     files = numbered_files(path)
     if not files:
         raise InputError(
-            f"{path} is no OpenFOAM case, and holds no numbered tables or VTK files. "
+            f"{path} is no OpenFOAM case, and holds no numbered files of fields. "
             "Name a file or such a folder."
         )
     kinds = {_NUMBER.sub("#", file.name).lower(): file.name for file in files}
@@ -90,3 +98,28 @@ def times_in_names(files: list[Path], request: Request) -> list[float]:
         "Times are from the file names: %s gives %g.%s", files[int(np.argmax(times))].name, max(times), hint
     )
     return times
+
+
+def file_by_file(read: Callable[[Request], Source], request: Request) -> Source:
+    """A folder, by a reader of single files. One is open at a time."""
+    files, current = files_of(request.path), request.cleanup.enter_context(contextlib.ExitStack())
+
+    @functools.lru_cache(1)
+    def opened(file: Path) -> Source:
+        current.close()
+        return read(dataclasses.replace(request, path=file, cleanup=current))
+
+    def load(file: Path, index: int) -> Part:
+        return opened(file).parts[index][1]()
+
+    first, parts = opened(files[0]), []
+    named = times_in_names(files, request) if first.timeless else None
+    for place, file in enumerate(files):
+        if (opened(file).naming.labels, opened(file).naming.units) != (
+            first.naming.labels,
+            first.naming.units,
+        ):
+            raise InputError(f"{file} has other variables or units than {files[0].name}. Move it away.")
+        for index, (time, _) in enumerate(opened(file).parts):
+            parts.append((named[place] if named else time, functools.partial(load, file, index)))
+    return dataclasses.replace(first, parts=list(parts), timeless=False)

@@ -223,6 +223,8 @@ class Snapshots:
             labels["phi"] = f"1 - {labels['phi']}"
         taken = ", ".join(name if name == label else f"{name} = {label}" for name, label in labels.items())
         log.info("Read %s: %s%s", path, taken, f"; left out {listing(unused, 8)}" if unused else "")
+        if naming.remark:
+            log.info("%s", naming.remark)
         if self.domain.axisymmetric:
             log.info("The flow is axisymmetric: x is the radius, and y runs along the axis.")
         name = split_unit(labels.get("phi", ""))[0]

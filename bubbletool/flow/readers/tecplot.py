@@ -12,7 +12,7 @@ from bubbletool.errors import InputError
 from bubbletool.flow.readers import series
 from bubbletool.flow.readers.names import AXES, FLAGS, Naming
 from bubbletool.flow.readers.plane import outline_of_cells
-from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time
+from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time, parsing
 from bubbletool.flow.readers.tecplot_zones import Zone, read_zones
 
 
@@ -51,12 +51,15 @@ def _part(zone: Zone, naming: Naming) -> Part:
             f"{zone.path} has no variable {lacking[0]}, which the first file has. Export it again."
         )
     places = {role: zone.names.index(label) for role, label in naming.labels.items() if role != "t"}
-    values = {role: zone.values(place) for role, place in places.items() if place in zone.stored}
+    values = {
+        role: zone.values(place) for role, place in places.items() if place in zone.stored or role in AXES
+    }
     points = np.column_stack([values.get(axis, np.zeros(zone.nodes)) for axis in AXES])
     centred = {role for role in values if places[role] in zone.centred}
     if not centred:
         return Part(values, _quadrilaterals(zone, points))
-    cell, node = zone.corners()
+    with parsing(zone.path, "a Tecplot file"):
+        cell, node = zone.corners()
     for role in values.keys() - centred:
         values[role] = np.bincount(cell, values[role][node]) / np.bincount(cell)
     return Part(values, outline=functools.partial(outline_of_cells, cell, points[node]))

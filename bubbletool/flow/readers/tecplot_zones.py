@@ -79,7 +79,8 @@ class Zone:
         return found
 
     def values(self, place: int) -> np.ndarray:
-        return self.spill.get(self.stored[place])
+        """A passive variable is 0."""
+        return self.spill.get(self.stored[place]) if place in self.stored else np.zeros(self.nodes)
 
     def cells(self) -> np.ndarray | None:
         """(cell, corner) node numbers, in order round each flat cell."""

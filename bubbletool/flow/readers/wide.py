@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bubbletool import progress, tables
-from bubbletool.flow.readers.names import QUANTITIES, USUAL, Naming, matching
+from bubbletool.flow.dataset import FIELDS
+from bubbletool.flow.readers.names import USUAL, Naming, matching
 from bubbletool.flow.readers.source import Part, Request, Source, Spill
 
 _TIME = r"(?P<time>-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?(?P<unit>[muµμ]?s)?"
@@ -33,14 +34,16 @@ def timed_columns(names: list[str]) -> dict[int, Column] | None:
     """The columns, if their names hold times: `u @ t=0.5`, `phi_t40`, `p_0.5`, or a number alone."""
     found = {place: match for place, name in enumerate(names) if (match := _TIMED.fullmatch(name))}
     counts = collections.Counter(match["label"] for match in found.values())
-    fields = set(
-        matching(dict.fromkeys(filter(None, counts), ""), "|".join(USUAL[role] for role in QUANTITIES))
-    )
+    fields = set(matching(dict.fromkeys(filter(None, counts), ""), "|".join(USUAL[role] for role in FIELDS)))
     columns = {place: Column(name, {}) for place, name in enumerate(names) if name}
     for place, match in found.items():
         label = match["label"]
         components = counts[label] <= 3 and str(label).lower() in ("u", "v") and len(fields & {"u", "v"}) < 2
-        if counts[label] > 1 and (match["says"] or not label or (label in fields and not components)):
+        if (
+            counts[label] > 1
+            and label not in names
+            and (match["says"] or not label or (label in fields and not components))
+        ):
             columns[place] = Column(label or "values", {"t": f"{match['time']} {match['unit'] or ''}"})
     return columns if any(column.settings for column in columns.values()) else None
 

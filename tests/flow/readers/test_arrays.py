@@ -100,3 +100,13 @@ def test_cell_arrays_of_version_7_3(arrays, hdf5, tmp_path, grid_flow, same_flow
             ]
             file.create_dataset(f"flow/{name}", data=[cells], dtype=h5py.ref_dtype)
     same_flow(read_fields(path.rename(tmp_path / "a.mat")), grid_flow)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_folder_with_a_file_for_each_time(arrays, hdf5, tmp_path, grid_flow, same_flow, timed):
+    for step, time in enumerate(arrays["t"]):
+        items = {name: item if name in "xy" else item[step] for name, item in arrays.items()}
+        hdf5(items if timed else without(items, "t")).rename(
+            tmp_path / f"flow_{9 - step if timed else time}.h5"
+        )
+    same_flow(read_fields(tmp_path), grid_flow)

@@ -73,6 +73,9 @@ def test_phi_is_the_gas(rows, read, grid_flow, same_flow, caplog):
     with caplog.at_level(logging.INFO):
         same_flow(read(liquid.rename(columns={"phi": "alpha.water"})), grid_flow)
     assert "phi = 1 - alpha.water" in caplog.text
+    same_flow(
+        read(liquid.rename(columns={"phi": "alpha.water"}).assign(**{"alpha.water.orig": 0})), grid_flow
+    )
     unknown = liquid.rename(columns={"phi": "vof"})
     with pytest.raises(InputError, match="phi=1-vof"):
         read(unknown)
@@ -285,3 +288,8 @@ def test_basilisk(rows, saved, tmp_path, grid_flow, same_flow):
         blocks = [row[[*"xyfuv"]].to_csv(sep=" ", header=False, index=False) for _, row in step.groupby("x")]
         saved("# 1:x 2:y 3:f 4:u.x 5:u.y\n" + "\n".join(blocks), f"field-{time:g}")
     same_flow(read_fields(tmp_path), grid_flow.drop_vars("p").where(grid_flow.phi > 0))
+
+
+def test_paraviews_components_are_no_times(rows, read):
+    first = rows[rows.t == 0].drop(columns="t").rename(columns={"u": "U_0", "v": "U_1"})
+    assert read(first.assign(vorticity_0=0, vorticity_1=0, T1=1, T2=2)).sizes["time"] == 1

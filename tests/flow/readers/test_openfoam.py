@@ -177,9 +177,10 @@ def test_patches_and_periods_survive_coarsening_and_writing(tmp_path, suffix):
     assert domain.patches["top"].edges[0].tolist() == [[1, 4], [0, 4]]
 
 
-def test_a_wedge_about_x_has_its_radius_as_x(tmp_path):
+@pytest.mark.parametrize("offset", [0, 3])
+def test_a_wedge_about_x_has_its_radius_as_x(tmp_path, offset):
     def bend(points):
-        return points * np.column_stack([np.ones((len(points), 2)), points[:, 1]])
+        return points * np.column_stack([np.ones((len(points), 2)), points[:, 1]]) + [0, offset, 0]
 
     types = ("patch", "patch", "empty", "wall", "wedge", "wedge")
     fields = read_fields(write_case(tmp_path, X, np.linspace(0, 4, 9), [-0.04, 0.04], types=types, bend=bend))

@@ -67,3 +67,9 @@ def test_what_is_no_phase_is_refused(table, advised):
 def test_a_poor_prediction_is_not_taken_for_a_distance(table):
     blurred = 0.7 * np.exp(-8 * (DISTANCE + 0.25) ** 2) - 0.1 + 0.05 * np.sin(9 * X)
     np.testing.assert_allclose(read_fields(table(phi=blurred)).phi[0], blurred)
+
+
+def test_a_free_surface_is_no_island_but_a_swarm_with_a_bubble_in_the_corner_is(table):
+    assert read_fields(table(phi=1.0 - ((X < 0.25) & (Y < 0.5)))).phi.mean() == 0.875
+    with pytest.raises(InputError, match="islands"):
+        read_fields(table(phi=(1 - GAS) * (np.hypot(X, Y) > 0.2)))
