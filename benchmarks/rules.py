@@ -39,6 +39,9 @@ def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
     """
     table, times = read_bubbles(raft), 30.0 * np.arange(12, 26)
     later, foam = pd.concat(forecast(rule, table, seen_until=time) for time in times), without_units(table)
+    scores = score_bubbles(later, table)
+    if rule.settings.frame == "eulerian":
+        return scores
     first = [
         forecast_areas(rule.laws, until(foam, time), 1800.0, rule.settings, Mechanics(**FIRST_MECHANICS))
         for time in times
@@ -48,7 +51,6 @@ def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
         "first_network": np.concatenate([each["von_neumann"] for each in first]),
         "frozen_sides": frozen.clip(lower=0).to_numpy(),
     }
-    scores = score_bubbles(later, table)
     for name, area in weaker.items():
         scores["baselines"][name] = score_bubbles(later.assign(area_mm2=area), table)
     return scores
