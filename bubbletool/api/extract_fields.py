@@ -35,15 +35,14 @@ OVERSHOOT = 0.3
 
 def _with_phi(fields: xr.Dataset, name: str) -> np.ndarray:
     """The indices of the times that have phi."""
-    seen = np.flatnonzero(np.isfinite(fields["phi"].values).sum(axis=1) > 2) if "phi" in fields else []
-    if not len(seen):
+    if "phi" not in fields or not len(seen := np.flatnonzero(fields["phi"].count("node").values > 2)):
         raise InputError(f"{name} has no phase field. Name it, as in --field phi=vof or --field phi=1-water.")
     low, high = float(fields["phi"].min()), float(fields["phi"].max())
     if low < -OVERSHOOT or high > 1 + OVERSHOOT:
         raise InputError(
             f"{name} has phi from {low:.3g} to {high:.3g}. Export the gas fraction, which runs from 0 to 1."
         )
-    return np.asarray(seen)
+    return seen
 
 
 def _with_periods(fields: xr.Dataset, asked: str | None) -> xr.Dataset:

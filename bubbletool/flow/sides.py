@@ -22,7 +22,8 @@ ACROSS = 200  #: places along an end at which phi is compared
 def _rows(points: np.ndarray, axis: int, end: int) -> list[np.ndarray]:
     """The nodes of each of the three outermost levels along an axis, at its low (0) or high (1) end."""
     depth = points[:, axis] * (1 - 2 * end)
-    tolerance, rows, level = SAME_LEVEL * np.nanmax(np.abs(points)), [], -np.inf
+    tolerance, level = SAME_LEVEL * np.nanmax(np.abs(points)), -np.inf
+    rows: list[np.ndarray] = []
     while len(rows) < 3 and (depth > level + tolerance).any():
         level = depth[depth > level + tolerance].min()
         rows.append(np.flatnonzero(np.abs(depth - level) <= tolerance))
@@ -77,8 +78,8 @@ def side_positions(fields: xr.Dataset) -> np.ndarray:
     for patch in domain.patches.values():
         ends = np.vstack([box.T, patch.edges.reshape(-1, 2)])
         box = np.column_stack([ends.min(axis=0), ends.max(axis=0)])
-    for name, ends in domain.periodic.items():
-        box["xy".index(name)] = ends
+    for name, period in domain.periodic.items():
+        box["xy".index(name)] = period
     if domain.axisymmetric and box[0, 0] < 2 * _half_cell(points, _rows(points, 0, 0), 0):
         box[0, 0] = 0.0
     return box
@@ -91,7 +92,7 @@ def _phi_along(fields: xr.Dataset, axis: int, levels: list[float]) -> np.ndarray
         if index == 0 or mesh_moves(fields):
             points = positions(fields, index)
             present = np.flatnonzero(np.isfinite(points).all(axis=1))
-            along = np.linspace(*np.quantile(points[present, 1 - axis], [0, 1]), ACROSS)
+            along = np.linspace(points[present, 1 - axis].min(), points[present, 1 - axis].max(), ACROSS)
             places = np.stack(np.meshgrid(levels, along, indexing="ij")[:: 1 - 2 * axis], axis=-1)
             nodes = present[nearest(points[present], places)[1]]
         found.append(phi[index, nodes])

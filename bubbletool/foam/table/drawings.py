@@ -27,7 +27,7 @@ class Drawings:
         """From each frame's `Measured.shapes`, and the frame and track of each of their bubbles in turn."""
         counts = np.concatenate([one.counts for one in shapes])
         points = np.concatenate([one.points.astype(np.float16) for one in shapes])
-        return cls(*(np.asarray(each, np.int32) for each in (frame, track, counts)), points, y_up)
+        return cls(np.asarray(frame), np.asarray(track), counts.astype(np.int32), points, y_up)
 
     def polygons(self, rows: pd.DataFrame) -> list[np.ndarray] | None:
         """The outlines of one frame's rows, which have no units in their names. None if any is missing."""

@@ -1,0 +1,1 @@
+"""The statistics of a bubbles table, with intervals. docs/measure.md gives the methods."""

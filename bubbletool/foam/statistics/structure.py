@@ -1,0 +1,94 @@
+"""The sides of a foam's bubbles: their distribution, and the laws of Aboav and Weaire and of Lewis."""
+
+import numpy as np
+import pandas as pd
+
+from bubbletool.foam.statistics.intervals import Interval, Sample, quotient
+from bubbletool.foam.statistics.results import Statistics
+from bubbletool.foam.statistics.sightings import Sightings
+from bubbletool.foam.statistics.sizes import histogram
+from bubbletool.foam.table.columns import frame_rows
+from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.power_diagram import contacts
+
+MOST_SIDES = 100  #: more count as this many in a table by sides
+
+
+def interior(rows: pd.DataFrame) -> np.ndarray:
+    """Whether each bubble has bubbles all round it."""
+    return (
+        ~is_cut(rows)
+        & ~(rows["rim"].to_numpy(bool) if "rim" in rows else False)
+        & (rows["sides"] > 0).to_numpy()
+    )
+
+
+def films(rows: pd.DataFrame) -> np.ndarray:
+    """(films, 2) the rows of neighbours, each pair once: as the table lists them, or by the power diagram."""
+    if "neighbours" in rows and "track" in rows:
+        listed = rows["neighbours"].reset_index(drop=True).str.findall(r"\d{1,18}").explode().dropna()
+        own, keys = listed.index.to_numpy(), pd.MultiIndex.from_frame(rows[["frame", "track"]])
+        if keys.is_unique:
+            other = keys.get_indexer(
+                pd.MultiIndex.from_arrays([rows["frame"].to_numpy()[own], listed.astype(int)])
+            )
+            return np.column_stack([own, other])[other > own]
+    position, area = rows[["x", "y"]].to_numpy(), rows["area"].to_numpy()
+    return np.concatenate([at.start + contacts(position[at], area[at]).pairs for at in frame_rows(rows)])
+
+
+def _by_sides(
+    sample: Sample, sides: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers of sides that occur and, (1 + resamples, those), their weights and their mean values."""
+    weights, sums = (sample.resampled(sides, sides.max() + 1, one) for one in (1.0, values))
+    found = np.flatnonzero(weights[0])
+    return found, weights[:, found], quotient(sums, weights)[:, found]
+
+
+def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slope of each row of `y` by weighted least squares, and the first row's fitted values."""
+    y, weights = np.nan_to_num(y), quotient(weights, weights.sum(axis=1, keepdims=True))
+    offset = x - (weights @ x)[:, None]
+    slope = quotient((weights * offset * y).sum(axis=1), (weights * offset**2).sum(axis=1))
+    return slope, weights[0] @ y[0] + slope[0] * offset[0]
+
+
+def add_sides(result: Statistics, seen: Sightings) -> None:
+    inner, sides = interior(seen.rows), seen.rows["sides"].fillna(0).to_numpy(int).clip(0, MOST_SIDES)
+    sample = seen.pooled.where(inner)
+    if not sample.weight.any():
+        return
+    seen.record(result, "mean_sides", lambda one: one.where(inner).mean(1.0 * sides))
+    seen.record(result, "sides_second_moment", lambda one: one.where(inner).variance(sides))
+    every = np.arange(sides[inner].min(), sides[inner].max() + 1)
+    result.add_columns("sides", {"sides": every, "share": histogram(sample, sides - every[0], len(every))})
+
+    # Lewis (1928): A / mean A = 1 + λ (n − 6)
+    area, frames = seen.rows["area"].to_numpy(), seen.by_frame.where(inner)
+    relative = np.nan_to_num(quotient(area, frames.spread_out(frames.total(frames.shares() * area))))
+    found, weights, means = _by_sides(sample, sides, relative)
+    if len(found) > 1:
+        slope, fit = _line(found, means, weights)
+        result.add("lewis_slope", sample.percentiles(slope))
+        result.add_columns("lewis", {"sides": found, "relative_area": sample.percentiles(means), "fit": fit})
+
+
+def add_aboav_weaire(result: Statistics, seen: Sightings, pairs: np.ndarray) -> None:
+    """n m(n) = (6 − a) n + 6a + μ₂, where m is the mean number of sides of the neighbours (Weaire 1974).
+
+    `pairs` are the `films`. Only bubbles whose neighbours are all in the interior count.
+    """
+    inner, sides = interior(seen.rows), seen.rows["sides"].to_numpy(int).clip(0, MOST_SIDES)
+    own, other = np.concatenate([pairs, pairs[:, ::-1]]).T
+    count, enclosed, total = (np.bincount(own, one, len(sides)) for one in (None, inner[other], sides[other]))
+    sample = seen.pooled.where(inner & (enclosed == count) & (count > 0))
+    found, weights, means = _by_sides(sample, sides, total / np.maximum(count, 1))
+    if len(found) > 1:
+        slope, fit = _line(found, found * means, weights)
+        result.add("aboav_weaire_a", sample.percentiles(6 - slope))
+        columns: dict[str, np.ndarray | Interval] = {
+            "sides": found,
+            "neighbour_sides": sample.percentiles(means),
+        }
+        result.add_columns("aboav_weaire", columns | {"fit": fit / found})

@@ -1,0 +1,48 @@
+"""The view in which bubbles were seen, and the correction for those that its border cuts."""
+
+import numpy as np
+import pandas as pd
+
+from bubbletool.foam.table.fates import is_cut
+
+#: No bubble counts for more than this many times as much as a tiny one, however nearly it fills the view.
+MOST_WEIGHT = 10.0
+
+
+def extents(foam: pd.DataFrame) -> np.ndarray:
+    """(rows, 2) each bubble's width and height: its ellipse's where the table has one, else its diameter."""
+    across = np.repeat(2 * np.sqrt(foam[["area"]].to_numpy() / np.pi), 2, axis=1)
+    if not {"major", "minor", "angle"} <= set(foam):
+        return across
+    major, minor = foam["major"].to_numpy() ** 2, foam["minor"].to_numpy() ** 2
+    along = (major - minor) * np.cos(np.radians(foam["angle"].to_numpy())) ** 2
+    ellipse = np.sqrt(np.column_stack([minor + along, major - along]))
+    return np.where(np.isnan(ellipse), across, ellipse)
+
+
+def view_box(foam: pd.DataFrame, sizes: np.ndarray) -> np.ndarray:
+    """(low and high, x and y) the box round the whole bubbles, and the gap that so many leave round that."""
+    whole = ~is_cut(foam)
+    count = foam["track"][whole].nunique() if "track" in foam else whole.sum()
+    box = np.empty((2, 2))
+    for axis, name in enumerate("xy"):
+        centre, half = foam[name].to_numpy()[whole], sizes[whole, axis] / 2
+        gap = np.ptp(centre) / max(count - 1, 2)
+        box[:, axis] = (centre - half).min() - gap, (centre + half).max() + gap
+    return box
+
+
+def border_weights(foam: pd.DataFrame, view: np.ndarray | None) -> np.ndarray:
+    """For each row, 1 over the chance that a bubble of its size lies whole in the view; 0 if it is cut.
+
+    This is the correction of Miles (1974) and Lantuéjoul (1978). Unless the width and height are given as
+    `view`, they are those of `view_box`, and a side counts only if it cuts some bubble: a wall cuts none.
+    """
+    cut, sizes, sides = is_cut(foam), extents(foam), np.full(2, 2)
+    if view is None:
+        box, centre = view_box(foam, sizes), foam[["x", "y"]].to_numpy()[cut]
+        nearest = np.hstack([centre - box[0], box[1] - centre]) - np.tile(sizes[cut] / 2, 2)
+        sides = (np.bincount(nearest.argmin(axis=1), minlength=4) > 0).reshape(2, 2).sum(axis=0)
+        view = box[1] - box[0]
+    chance = np.maximum(1 - sizes * (sides / 2 / view), 0)
+    return ~cut / np.maximum(chance[:, 0] * chance[:, 1], 1 / MOST_WEIGHT)
