@@ -1,0 +1,1 @@
+"""Probes, profiles, fluxes and forces of a flow. docs/measure.md gives the methods."""
