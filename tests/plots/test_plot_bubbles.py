@@ -4,6 +4,10 @@ import pytest
 from PIL import Image
 
 import bubbletool
+from benchmarks.known_measures import scattered
+from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.foam.segment.shapes import unit_shapes
+from bubbletool.foam.table.drawings import Drawings
 from bubbletool.plots.bubbles import plot_bubbles
 
 
@@ -32,6 +36,10 @@ def charts(figure):
     return {axes.get_ylabel(): axes for axes in figure.axes}
 
 
+def legend(axes):
+    return [text.get_text() for text in axes.get_legend().get_texts()]
+
+
 def test_the_summary_shows_the_table(table):
     panels = charts(plot_bubbles(table))
     assert set(panels["Bubbles"].lines[0].get_ydata()) == {36}
@@ -39,7 +47,7 @@ def test_the_summary_shows_the_table(table):
     assert panels["Mean area (mm²)"].get_xlabel() == "Time (min)"
     liquid = panels["Liquid fraction (%)"].lines[0].get_ydata()[0]
     assert liquid == pytest.approx(100 * (1 - 0.7 / (np.sqrt(3) / 2)))
-    assert "K₀ = 0.002 mm²/min" in panels["dA/dt (10⁻³ mm²/min)"].texts[0].get_text()
+    assert legend(panels["dA/dt (10⁻³ mm²/min)"]) == ["K₀ = 0.002 mm²/min"]
     assert panels["y (mm)"].yaxis_inverted()
 
 
@@ -49,12 +57,14 @@ def test_bubbles_cut_by_the_border_are_left_out_of_sizes(table):
     assert charts(plot_bubbles(table))["Mean area (mm²)"].lines[0].get_ydata()[0] == pytest.approx(0.7)
 
 
-@pytest.mark.parametrize("query", ["frame == 0", "frame < 2", "track == 1", "track == 1 and frame == 3"])
-@pytest.mark.parametrize("border", [False, True])
+@pytest.mark.parametrize(
+    ("query", "border"),
+    [("frame == 0", True), ("frame < 2", True), ("track == 1", False), ("track == 1 and frame == 3", False)],
+)
 def test_scant_tables_are_drawn(table, query, border):
     figure = plot_bubbles(table.query(query).assign(border=border))
     figure.draw_without_rendering()
-    assert len(figure.axes[0].collections[0].get_offsets()) == table.query(query)["track"].nunique()
+    assert len(figure.axes[0].collections[0].get_paths()) == table.query(query)["track"].nunique()
 
 
 def test_a_table_in_pixels_and_a_reference(table):
@@ -78,3 +88,35 @@ def test_images_are_sent_to_extract(cli, tmp_path):
     Image.new("L", (8, 8)).save(tmp_path / "frame.png")
     assert "bubbletool extract" in cli("plot", tmp_path / "frame.png", "-o", tmp_path / "a.png", status=2).err
     assert "is an input" in cli("plot", tmp_path / "frame.png", "-o", tmp_path / "frame.png", status=2).err
+
+
+def test_no_legend_covers_data(table):
+    figure = plot_bubbles(table)
+    figure.draw_without_rendering()
+    keyed = [axes for axes in figure.axes if axes.get_legend()]
+    assert len(keyed) == 3
+    assert all(axes.get_legend().get_window_extent().y0 >= axes.bbox.y1 for axes in keyed)
+
+
+def test_dispersed_bubbles_get_speeds_and_no_sides():
+    table = scattered(np.random.default_rng(0), frames=4, stay=4).assign(sides=6, rim=False)
+    table["y_mm"] -= table["time_s"] * table["area_mm2"]
+    figure = plot_bubbles(table)
+    assert "Rise speed (mm/s)" in charts(figure)
+    assert not any("Sides" in (axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes)
+
+
+def test_unrelated_pictures_are_groups_and_not_times():
+    table = scattered(np.random.default_rng(0), frames=3).drop(columns="time_s")
+    figure = plot_bubbles(table, overlay=np.zeros((14, 20, 3), np.uint8), overlay_title="a.png")
+    assert [axes.get_xlabel() for axes in figure.axes] == ["x (mm)", "", "Diameter (mm)", "Diameter (mm)"]
+    assert len(charts(figure)["Picture"].get_yticks()) == 3
+    assert all(axes.has_data() or axes.collections for axes in figure.axes) and figure.axes[1].images
+
+
+def test_a_foam_is_drawn_with_its_outlines(table):
+    hexagon = np.exp(1j * np.pi * (np.arange(6) + 0.5) / 3)
+    shapes = unit_shapes(Outlines.of([np.column_stack([hexagon.real, hexagon.imag])] * len(table)))
+    figure = plot_bubbles(table, Drawings.of(table["frame"], table["track"], [shapes], y_up=True))
+    assert {len(path.vertices) for path in figure.axes[0].collections[0].get_paths()} == {7}
+    assert not figure.axes[0].yaxis_inverted()

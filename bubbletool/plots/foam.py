@@ -1,0 +1,77 @@
+"""Maps of bubbles: one frame with its outlines, and the tracks."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import BoundaryNorm
+
+from bubbletool.foam.statistics.view import extents
+from bubbletool.foam.table.drawings import Drawings
+from bubbletool.foam.table.fates import earlier_rows, is_cut
+from bubbletool.plots.charts import COLOURS
+from bubbletool.plots.sheet import Box
+
+BY_SIDES = ScalarMappable(BoundaryNorm(np.arange(2.5, 10), 256, extend="both"), "RdBu_r")
+CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40) / 2
+MOST_VECTORS = 5000  #: more shapes than this are an image in a PDF
+#: The outlines of up to so many bubbles are drawn along their tracks, at so many times.
+FEW_TRACKS, POSES = 3, 5
+
+
+def box_round(rows: pd.DataFrame, shape: tuple[int, ...] | None = None) -> Box:
+    """With the proportions of a picture of that `shape`, if one is given."""
+    centre, room = rows[["x", "y"]].to_numpy(), 0.62 * extents(rows)
+    low, high = (centre - room).min(axis=0), (centre + room).max(axis=0)
+    size = ((high - low) / shape[1::-1]).max() * np.array(shape[1::-1]) if shape else high - low
+    (left, bottom), (right, top) = (low + high - size) / 2, (low + high + size) / 2
+    return left, right, bottom, top
+
+
+def outlines(rows: pd.DataFrame, drawings: Drawings | None) -> list[np.ndarray]:
+    """Those of one frame's bubbles as they were measured; failing that their ellipses, or else discs."""
+    if drawings and "track" in rows and (real := drawings.polygons(rows)):
+        return real
+    major = minor = 2 * np.sqrt(rows[["area"]].to_numpy() / np.pi)
+    angle = np.zeros_like(major)
+    if {"major", "minor", "angle"} <= set(rows) and rows[["major", "minor", "angle"]].notna().all(axis=None):
+        major, minor, angle = (rows[[name]].to_numpy() for name in ("major", "minor", "angle"))
+    points = (major * CIRCLE.real + 1j * minor * CIRCLE.imag) * np.exp(1j * np.radians(angle))
+    return list(np.stack([points.real, points.imag], axis=2) + rows[["x", "y"]].to_numpy()[:, None])
+
+
+def draw_bubbles(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_sides: bool) -> None:
+    """One frame. Bubbles that the border cuts are grey."""
+    rows = rows.sort_values("area", ascending=False)
+    inner = BY_SIDES.to_rgba(rows["sides"].to_numpy()) if by_sides else np.array([0.62, 0.79, 0.92, 0.85])
+    shapes = PolyCollection(
+        outlines(rows, drawings),
+        facecolors=np.where(is_cut(rows)[:, None], (0.8, 0.8, 0.8, 1), inner),
+        edgecolors="0.25" if by_sides else COLOURS[0],
+        linewidths=min(0.5, 10 / np.sqrt(len(rows))),
+        rasterized=len(rows) > MOST_VECTORS,
+    )
+    axes.add_collection(shapes, autolim=False)
+
+
+def draw_tracks(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_time: ScalarMappable) -> None:
+    """`rows` have a `time` in the unit of `by_time`."""
+    earlier, position = earlier_rows(rows), rows[["x", "y"]].to_numpy()
+    steps = np.stack([position[earlier], position], axis=1)
+    drawn = earlier >= 0
+    if "vx" in rows and "vy" in rows:  # a long step against the bubble's motion crosses a periodic end
+        move, velocity = steps[:, 1] - steps[:, 0], rows[["vx", "vy"]].to_numpy()
+        drawn &= ~((move * velocity < 0) & (np.abs(move) > np.ptp(position, axis=0) / 2)).any(axis=1)
+    colours = by_time.to_rgba(rows["time"].to_numpy()[drawn])
+    lines = LineCollection(
+        list(steps[drawn]), colors=colours, lw=0.9, capstyle="round", rasterized=drawn.sum() > MOST_VECTORS
+    )
+    axes.add_collection(lines, autolim=False)
+    if drawings and rows.groupby("time").size().max() <= FEW_TRACKS:
+        times = rows["time"].unique()
+        for time in np.unique(times[np.linspace(0, len(times) - 1, POSES).round().astype(int)]):
+            poses = outlines(rows[rows["time"] == time], drawings)
+            axes.add_collection(
+                PolyCollection(poses, facecolors="none", edgecolors=[by_time.to_rgba(time)], lw=0.7), False
+            )

@@ -1,0 +1,83 @@
+"""The curves of a flow's measurements."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from bubbletool.flow.dataset import DERIVED, FIELDS
+from bubbletool.flow.measuring.measurements import Measurements
+from bubbletool.plots.charts import Chart, colours, key, label, shortened
+from bubbletool.plots.sheet import SYMBOLS
+
+NAMES = SYMBOLS | {
+    "flux": "Flux",
+    "gas_flux": "Flux of gas",
+    "wall_pressure": "Pressure",
+    "wall_shear": "Wall shear",
+    "shear_rate": "Shear rate",
+}
+PARTS = {"force": "total", "pressure_force": "pressure", "viscous_force": "viscous"}
+MOST_TIMES = 4  #: at which a profile is drawn; its table has them all
+MOST_MARKERS = 15
+
+
+def _history(axes: Axes, found: Measurements, kind: str, columns: dict[str, str], title: str) -> None:
+    """`columns` maps each to its name in the legend."""
+    table = found.tables[kind]
+    curves = [
+        (rows.dropna(subset=column), column, ", ".join(filter(None, [shortened(name), text])))
+        for name, rows in table.groupby("name", sort=False)
+        for column, text in columns.items()
+    ]
+    for (rows, column, text), colour in zip(curves, colours(len(curves)), strict=True):
+        marker = "o" * (len(rows) <= MOST_MARKERS)
+        axes.plot(rows["time"], rows[column], color=colour, lw=1.1, marker=marker, ms=3, label=text)
+    label(axes.xaxis, "Time", found.units.get("time"))
+    label(axes.yaxis, title, found.units.get(next(iter(columns))))
+    key(axes)
+
+
+def _along(axes: Axes, found: Measurements, kind: str, column: str) -> None:
+    """One line or wall at a few times, or each of several at the last."""
+    table = found.tables[kind]
+    times, names = table.dropna(subset=column)["time"].unique(), table["name"].unique()
+    some = np.linspace(len(times) - 1, 0, MOST_TIMES if len(names) == 1 else 1).round().astype(int)
+    curves = list(table[table["time"].isin(times[some])].groupby(["name", "time"], sort=False))
+    early_to_late = colormaps["viridis"](np.linspace(0.85, 0, len(curves)))
+    palette = early_to_late if len(names) == 1 < len(curves) else colours(len(curves))
+    for ((name, time), rows), colour in zip(curves, palette, strict=True):
+        moment = f"t = {time:.4g} {found.units.get('time', '')}".strip() * (table["time"].nunique() > 1)
+        text = ", ".join(filter(None, [shortened(name) * (len(names) > 1 or not moment), moment]))
+        axes.plot(rows["distance"], rows[column], color=colour, lw=1.1, label=text)
+    label(
+        axes.xaxis, "Distance along " + (names[0] if len(names) == 1 else "each"), found.units.get("distance")
+    )
+    label(axes.yaxis, NAMES.get(column, column), found.units.get(column))
+    key(axes)
+
+
+def figures_of(found: Measurements) -> dict[str, list[Chart]]:
+    """The charts of each figure, under the name of the table that holds its numbers."""
+    figures: dict[str, list[Chart]] = {}
+    for kind, table in found.tables.items():
+        known = [name for name in table if table[name].notna().any()]
+        drawn = [
+            name
+            for name in known
+            if name in (*FIELDS, *DERIVED, *NAMES) and not (name == "shear_rate" and "wall_shear" in known)
+        ]
+        history = partial(_history, found=found, kind=kind)
+        if kind in ("profiles", "shear"):
+            figures[kind] = [partial(_along, found=found, kind=kind, column=name) for name in drawn]
+        elif table["time"].nunique() > 1:
+            figures[kind] = [
+                partial(history, columns={name: ""}, title=NAMES.get(name, name)) for name in drawn
+            ]
+            for axis in "xy":
+                if parts := {
+                    f"{part}_{axis}": text for part, text in PARTS.items() if f"{part}_{axis}" in known
+                }:
+                    figures[kind].append(partial(history, columns=parts, title=f"Force along {axis}"))
+    return {kind: charts for kind, charts in figures.items() if charts}
