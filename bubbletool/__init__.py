@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 #: The module of each public name. After a change here or in an option, `make stub` rewrites `__init__.pyi`.
 _MODULES = {
+    "convert": "api.convert",
     "coarsen": "api.coarsen",
     "train_pinn": "api.train_pinn",
     "infer": "api.infer",

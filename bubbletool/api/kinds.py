@@ -49,7 +49,7 @@ def kind_of(source: object) -> Kind:
                 f"Cannot use a {type(source).__name__}. Give a path, a dataset, a table, a run or a rule."
             )
         return kinds[type(source).__name__]
-    from bubbletool.flow.readers import SUFFIXES, is_fields_folder
+    from bubbletool.flow.readers import is_fields_file, is_fields_folder
 
     path, suffix = Path(source), Path(source).suffix.lower()
     if path.is_dir():
@@ -69,10 +69,10 @@ def kind_of(source: object) -> Kind:
         return "rule"
     if suffix in tables.SUFFIXES:
         return _kind_of_table(path)
-    if suffix in SUFFIXES:
-        return "fields"
     if _is_image(path):
         return "images"
+    if is_fields_file(path):
+        return "fields"
     raise InputError(
         f"{path} is not fields, bubbles, an image, a run or a rule. Check the ending of its name."
     )

@@ -67,8 +67,8 @@ def _write_table(fields: xr.Dataset, path: Path) -> None:
             rows.to_csv(stream, header=index == 0, index=False, lineterminator="\n")
     if units_of(fields) or domain_of(fields).attrs():
         write_json(json.loads(_record(fields)), beside(path, UNITS_FILE))
-    if units_of(fields):
-        listed = ", ".join(f"{name} in {unit}" for name, unit in units_of(fields).items())
+    units = {"t" if name == "time" else name: unit for name, unit in units_of(fields).items()}
+    if listed := ", ".join(f"{name} in {units[name]}" for name in rows if name in units):
         log.info("Units, which %s keeps: %s.", beside(path, UNITS_FILE).name, listed)
 
 

@@ -13,7 +13,7 @@ from bubbletool.provenance import digest
 MANIFEST = ".bubbletool"
 #: Seconds that version 0.1.0 may have taken between writing a figure and the file that dates it.
 FIGURE_LAG = 60
-PNG_DEPTH = slice(24, 25)  #: where a PNG file gives its bits per sample
+PNG_DEPTH = 24  #: the byte in which a PNG file gives its bits per sample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +47,11 @@ def _dated(path: Path, latest: float) -> str:
     return digest(path) if path.stat().st_mtime <= latest else ""
 
 
+def _is_16_bit_png(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return path.suffix == ".png" and stream.read(PNG_DEPTH + 1)[PNG_DEPTH:] == bytes([16])
+
+
 def _folder_by_date(folder: Path, listed: list[str]) -> Record:
     """Version 0.1.0's marker is a list of names, written after them, and empty for an unfinished run."""
     paths = [folder / name for name in listed if (folder / name).is_file()]
@@ -59,8 +64,7 @@ def _folder_by_date(folder: Path, listed: list[str]) -> Record:
     elif listed[0].endswith(".vtu"):
         kind = "fields"
     elif paths:
-        oldest = min(paths, key=lambda path: path.stat().st_mtime)
-        kind = "labels" if oldest.read_bytes()[PNG_DEPTH] == bytes([16]) else "overlay"
+        kind = "labels" if any(map(_is_16_bit_png, paths)) else "overlay"
     else:
         return Record()
     written = (folder / MANIFEST).stat().st_mtime

@@ -27,7 +27,7 @@ def test_round_trip(tmp_path, grid_flow, same_flow, suffix, kept):
     for name, unit in units.items():
         fields[name].attrs["units"] = unit
     same_flow(found := round_trip(fields, tmp_path, suffix), fields)
-    assert units_of(found) == ({} if suffix == ".csv" else units)
+    assert units_of(found) == units
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
