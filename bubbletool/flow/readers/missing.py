@@ -42,6 +42,7 @@ class Missing:
         self._markers = [marker for marker in self._markers if marker]
         self._counts: collections.Counter[str] = collections.Counter()
         self._fields: dict[str, dict[str, None]] = collections.defaultdict(dict)
+        self._marked: dict[str, np.ndarray] = {}  #: by reason, at the time in hand
         self._nodes = 0
 
     def _flagged(self, values: dict[str, np.ndarray]) -> list[tuple[str, np.ndarray, tuple[str, ...]]]:
@@ -52,7 +53,7 @@ class Missing:
         for role, flags in values.items():
             if role == "mask":  # it may mark either side, so go by the side where nothing moves
                 marked = (flags > 0) & still
-                if not marked.any() and (flags > 0).any() and np.all((flags > 0) | still):
+                if (flags <= 0).any() and (marked != (flags > 0)).any() and np.all((flags > 0) | still):
                     marked = flags <= 0
             elif role in ("valid", "probed"):
                 marked = flags <= 0
@@ -73,15 +74,11 @@ class Missing:
         if not usual and (role not in VELOCITY or abs(value) < 99):
             return False
         count, others = (values == value).sum(), values[(values != value) & ~np.isnan(values)]
-        if len(others):
-            gap, spread = np.abs(others - value).min(), np.ptp(others)
-            if usual and gap > CERTAIN_GAP * spread:
-                return True
-            stray = count > 1 and gap > STRAY_GAP * spread > 0
-            doubtful = (gap > DATA_GAP * spread if extreme else count > 2) if usual else stray
-        elif usual and value < 0:
+        gap, spread = (np.abs(others - value).min(), np.ptp(others)) if len(others) else (np.inf, np.nan)
+        if usual and (gap > CERTAIN_GAP * spread or (not len(others) and value < 0)):
             return True
-        if doubtful if len(others) else usual:
+        apart = not gap <= DATA_GAP * spread if extreme else count > 2
+        if apart if usual else count > 1 and gap > STRAY_GAP * spread > 0:
             raise InputError(
                 f"{self._path}: {self._labels[role]} is exactly {value:.10g} at {count:,} of the nodes. "
                 f"Give --missing {value:.10g} if that means no data, or --missing none if it is measured."
@@ -117,7 +114,7 @@ class Missing:
     def removed(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The values of one time, by role, with NaN for those that are not observed."""
         values, roles = dict(values), [role for role in QUANTITIES if role in values]
-        self._marked: dict[str, np.ndarray] = {}
+        self._marked = {}
         for reason, marked, fields in self._flagged(values):
             for role in (role for role in roles if role in fields):
                 self._blank(values, role, reason, marked)
@@ -139,11 +136,5 @@ class Missing:
                     f"{self._path}: {self._labels[role]} marks every vector as not observed. "
                     f"If it means something else, give --field {role}=none."
                 )
-            fields = ", ".join(self._fields[reason])
-            log.warning(
-                "%s of %s values of %s are not observed: %s.",
-                f"{count:,}",
-                f"{self._nodes:,}",
-                fields,
-                reason,
-            )
+            share, fields = f"{count:,} of {self._nodes:,}", ", ".join(self._fields[reason])
+            log.warning("%s values of %s are not observed: %s.", share, fields, reason)

@@ -143,7 +143,9 @@ def _phase(source: str, free: Mapping[str, str]) -> tuple[str | None, bool, Basi
     others = ((matching(free, pattern), liquid, basis) for pattern, liquid, basis in OTHER_PHASES + basilisk)
     found, liquid, basis = next((other for other in others if other[0]), ([], False, "known"))
     # A liquid's share makes the rest gas only if there is no third phase.
-    doubtful = [other for other in matching(free, EITHER_PHASE) if not other.endswith(("_0", "Mean", ".orig", ".org"))]
+    doubtful = [
+        other for other in matching(free, EITHER_PHASE) if not other.endswith(("_0", "Mean", ".orig", ".org"))
+    ]
     if doubtful and doubtful != found and (basis != "assumed" or not found):
         name = split_unit(next((label for label in doubtful if label not in found), doubtful[0]))[0]
         raise InputError(

@@ -64,7 +64,7 @@ class _Region:
     def __init__(self, root: Path, request: Request, block: int | None = None) -> None:
         self.root, self.request, self.block = root, request, block
         self.times = _time_folders(root)
-        self._meshes = {time: folder for time, folder in self.times.items() if (folder / "polyMesh").is_dir()}
+        self.meshes = {time: folder for time, folder in self.times.items() if (folder / "polyMesh").is_dir()}
         self._files: list[Stored] = []
         self._origin = np.zeros(3)
         self._mesh: PolyMesh
@@ -74,7 +74,7 @@ class _Region:
 
     def _mesh_file(self, name: str, time: float) -> Stored:
         """The latest at or before `time`: a mesh that moves or is refined is written with the fields."""
-        earlier = [folder for when, folder in self._meshes.items() if when <= time]
+        earlier = [folder for when, folder in self.meshes.items() if when <= time]
         for folder in [*earlier[::-1], self.root / "constant"]:
             if file := stored(folder / "polyMesh" / name, self.block):
                 return file
@@ -201,4 +201,6 @@ def read(request: Request) -> Source:
                 boundaries, regions[max(regions)][0].conditions(), axes, height, bool(wedge)
             )
 
-    return Source(naming, list(parts), domain=domain)
+    return Source(
+        naming, list(parts), domain=domain, one_mesh=not any(part.meshes for part in (whole, *shares))
+    )

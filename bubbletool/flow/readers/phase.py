@@ -83,7 +83,9 @@ class Phase:
         if self._naming.units.get("phi") == "%":
             return 0, 100
         if split_unit(name)[0] == "phipf" or (
-            -1.3 < low < -OVERSHOOT < OVERSHOOT < high < 1.3 and _rests_at(values, -1, 1)
+            -1.3 < low < -OVERSHOOT < OVERSHOOT < high < 1.3
+            and _rests_at(values, -1, 1)
+            and np.median(np.abs(values)) > 0.5
         ):
             return -1, 1
         if low >= -OVERSHOOT and high <= 1 + OVERSHOOT:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Domain
+from bubbletool.flow.mesh import nearest
 from bubbletool.flow.readers.calibration import calibrate
 from bubbletool.flow.readers.missing import Missing
 from bubbletool.flow.readers.names import AXES, FLAGS, QUANTITIES, VELOCITY, listing
@@ -132,6 +133,8 @@ class Snapshots:
                 cells = renumbered[((renumbered < 0) == (cells < 0)).all(axis=1)]
         if area is not None and not (area > 0).all():
             area = None
+        if self.source.one_mesh and not first and len(plane.points) == len(self._mesh.points):
+            plane.points = self._mesh.points[nearest(self._mesh.points, plane.points)[1]]
         self._mesh = Mesh(plane.points, area, cells if cells is not None and len(cells) else None)
         if scale := self._scales.get(self._roles["x"]):
             self._mesh = Mesh(plane.points * scale, None, self._mesh.cells)

@@ -44,6 +44,7 @@ class Source:
     parts: list[tuple[float, Callable[[], Part]]]  #: the time of each, in any order, and how to load it
     timeless: bool = False  #: the file states no time, and 0 stands for it
     ours: bool = False  #: bubbletool wrote it, so its nodes may lie on a line and its phi may overshoot
+    one_mesh: bool = False  #: all times have the same nodes, though their order and rounding may differ
     masked_as_zero: bool = False  #: the program writes a vector that it lacks as 0, 0
     attrs: dict[str, Any] = dataclasses.field(default_factory=dict)
     #: Given the two axes of the plane, in order, and its height along the third.

@@ -15,24 +15,25 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import dialects, series, wide
 from bubbletool.flow.readers.names import AXES, FLAGS, USUAL, Naming, has_positions, listing, matching
 from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time
+from bubbletool.table_layout import count_numbers, filled, split
 from bubbletool.units import split_unit
 
 
 def _first_values(path: Path, lines: list[str], sheet: str | None) -> tuple[table_layout.Layout, list[str]]:
-    """The layout of the first row of numbers, with its own cells for names, and any header above it."""
+    """The layout of the first row of numbers, without names, and any header above it."""
     for number, line in enumerate(lines):
-        separator = max(
-            table_layout.SEPARATORS,
-            key=lambda each: table_layout.count_numbers(table_layout.split(line, each)),
-        )
-        cells = table_layout.filled(table_layout.split(line, separator))
-        if table_layout.count_numbers(cells) > max(1, len(cells) / 2) and not re.match(
-            table_layout.COMMENT, line
-        ):
+        separator = max(table_layout.SEPARATORS, key=lambda each: count_numbers(split(line, each)))
+        cells = [cell for cell in split(line, separator) if cell not in ("", *table_layout.MISSING)]
+        if count_numbers(cells) > max(1, len(cells) / 2) and not re.match(table_layout.COMMENT, line):
+            rows = [
+                filled(split(row, separator))
+                for row in lines[number:]
+                if not re.match(table_layout.COMMENT, row)
+            ]
+            count = min(max(map(len, rows)), len(split(line, separator)))
             above = [each.lstrip("#% ") for each in lines[:number] if not table_layout.is_blank(each)][-2:]
-            headers = (table_layout.filled(table_layout.split(each, separator)) for each in above)
-            header = next((each for each in headers if len(each) == len(cells)), [])
-            return table_layout.layout_below(path, lines, number, cells, separator, sheet), header
+            header = next((row for each in above if len(row := filled(split(each, separator))) == count), [])
+            return table_layout.layout_below(path, lines, number, [""] * count, separator, sheet), header
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is a binary file, not a table. Export the result as text.")
     raise InputError(f"{path} has no rows of numbers near its top. Export the fields as a table.")
@@ -40,7 +41,7 @@ def _first_values(path: Path, lines: list[str], sheet: str | None) -> tuple[tabl
 
 def _named(layout: table_layout.Layout, columns: str) -> table_layout.Layout:
     """With the names of `--columns`, of which a last one such as `phi...` stands for a column a frame."""
-    names, count = table_layout.split(columns, ","), len(layout.names)
+    names, count = split(columns, ","), len(layout.names)
     if names[-1].endswith("..."):
         names[-1:] = [f"{names[-1][:-3]} @ t={frame}" for frame in range(count - len(names) + 1)]
     if len(names) != count:
@@ -55,16 +56,15 @@ def _named(layout: table_layout.Layout, columns: str) -> table_layout.Layout:
 def _why_unread(layout: table_layout.Layout, header: list[str]) -> str:
     count = len(layout.names)
     if count < 3 or sum(bool(matching(dict.fromkeys(header, ""), USUAL[axis])) for axis in AXES) == 1:
-        among = f" among {listing(header)}" if header else ""
-        return f"has no two coordinates and a field{among}, so it is 1D. Export a 2D region" + (
-            ", or name the other coordinate with --field y=NAME" if count > 2 else ""
-        )
+        other = ", or name the other coordinate with --field y=NAME" * (count > 2)
+        return f"has no two coordinates and a field, so it is 1D. Export a 2D region{other}"
     if header:
         x, y = (split_unit(name)[0] for name in header[:2])
         return f"has no x and y among {listing(header)}. Name them, as in --field 'x={x}' --field 'y={y}'"
     names = ["x", "y", "p"] if count == 3 else ["x", "y", "u", "v", *(f"other{n}" for n in range(4, count))]
     example = "x,y,phi... for a column a time" if count > 12 else ",".join(names)
-    return f"has {count} columns and no header. Name them in order, as in --columns {example}"
+    flags = ". Call a column flags if it is 1 for a bad vector, or valid if for a good one" * (4 < count < 8)
+    return f"has {count} columns and no header. Name them in order, as in --columns {example}{flags}"
 
 
 def _layout(path: Path, options: ReadOptions) -> table_layout.Layout:
@@ -76,10 +76,8 @@ def _layout(path: Path, options: ReadOptions) -> table_layout.Layout:
 
     if options.columns:
         return _named(_first_values(path, *table_layout.tops(path)[0])[0], options.columns)
-    layout = (
-        None if table_layout.is_workbook(path) else dialects.layout(path, table_layout.top_lines(path, 60))
-    )
-    if layout := layout or table_layout.find_layout(path, is_header):
+    top = [] if table_layout.is_workbook(path) else table_layout.top_lines(path, 60)
+    if layout := dialects.layout(path, top) or table_layout.find_layout(path, is_header):
         return layout
     raise InputError(f"{path} {_why_unread(*_first_values(path, *table_layout.tops(path)[0]))}.")
 

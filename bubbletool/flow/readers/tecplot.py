@@ -15,12 +15,15 @@ from bubbletool.flow.readers.plane import outline_of_cells
 from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time, parsing
 from bubbletool.flow.readers.tecplot_zones import Zone, read_zones
 
+_START = re.compile(r"(?i)\s*((title|variables|filetype)\s*=|zone\b.*=|zone\s*$)")
+_TIME_IN_TITLE = re.compile(
+    r"(?i)\b(?:t\s*[=:]|(?:time|frame|step)\s*[=:_]?)\s*([-+]?\d*\.?\d+(?:e[-+]?\d+)?)"
+)
+
 
 def is_tecplot(lines: list[str]) -> bool:
-    header = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
-    return bool(
-        header and re.match(r"(?i)\s*((title|variables|filetype)\s*=|zone\b.*=|zone\s*$)", header[0])
-    ) and bool(re.search(r"(?i)\bvariables\s*=|\bzone\b", "\n".join(header)))
+    text = "\n".join(line for line in lines if not line.lstrip().startswith("#")).strip()
+    return bool(_START.match(text.partition("\n")[0]) and re.search(r"(?i)\bvariables\s*=|\bzone\b", text))
 
 
 def _variables(path: Path, first: Zone, request: Request) -> dict[str, str]:
@@ -32,7 +35,7 @@ def _variables(path: Path, first: Zone, request: Request) -> dict[str, str]:
     return {name: units.get(name, "") for name in first.names if name != hidden}
 
 
-def _quadrilaterals(zone: Zone, points: np.ndarray) -> np.ndarray | None:
+def _flat_cells(zone: Zone, points: np.ndarray) -> np.ndarray | None:
     """The cells, unless they fold over, as they do where a program has written I for J."""
     cells = zone.cells()
     if cells is None or zone.dimension != 2:
@@ -57,7 +60,7 @@ def _part(zone: Zone, naming: Naming) -> Part:
     points = np.column_stack([values.get(axis, np.zeros(zone.nodes)) for axis in AXES])
     centred = {role for role in values if places[role] in zone.centred}
     if not centred:
-        return Part(values, _quadrilaterals(zone, points))
+        return Part(values, _flat_cells(zone, points))
     with parsing(zone.path, "a Tecplot file"):
         cell, node = zone.corners()
     for role in values.keys() - centred:
@@ -66,7 +69,7 @@ def _part(zone: Zone, naming: Naming) -> Part:
 
 
 def _stated_time(zone: Zone) -> float | None:
-    in_title = re.search(r"(?i)\b(?:t|time)\s*[=:]\s*([-+]?[\d.]+(?:e[-+]?\d+)?)", zone.settings.get("T", ""))
+    in_title = _TIME_IN_TITLE.search(zone.settings.get("T", ""))
     texts = [zone.settings.get("SOLUTIONTIME"), zone.settings.get("COMMON.TIME"), in_title and in_title[1]]
     return next((zone.number(text) for text in texts if text), None)
 
@@ -76,11 +79,8 @@ def _frames(zones: list[Zone], naming: Naming) -> list[float]:
     frames: list[float] = []
     seen: set[int] = set()
     for zone in zones:
-        key = hash(
-            tuple(
-                zone.values(zone.names.index(naming.labels[a])).tobytes() for a in AXES if a in naming.labels
-            )
-        )
+        places = [zone.names.index(naming.labels[axis]) for axis in AXES if axis in naming.labels]
+        key = hash(b"".join(zone.values(place).tobytes() for place in places))
         frames.append((frames[-1] if frames else 0.0) + (key in seen))
         seen = {key} if key in seen else seen | {key}
     return frames
@@ -94,13 +94,10 @@ def _timed_by_variable(zones: Iterable[Zone], naming: Naming) -> list:
     for zone in zones:
         groups = list(by_time(zone.values(zone.names.index(naming.labels["t"]))))
         for time, where in groups:
-            whole = len(groups) == 1
-            parts.append(
-                (
-                    time,
-                    functools.partial(_part, zone, naming) if whole else functools.partial(rows, zone, where),
-                )
+            load = (
+                functools.partial(rows, zone, where) if groups[1:] else functools.partial(_part, zone, naming)
             )
+            parts.append((time, load))
     return parts
 
 
@@ -120,8 +117,8 @@ def read(request: Request) -> Source:
         return source
     # Tecplot writes a time of 0 for every zone that has none.
     stated = [time for zone in zones if (time := _stated_time(zone)) is not None]
-    if len(stated) == len(zones) and len(set(stated)) > 1:
-        times = stated
+    if len(set(stated)) > 1:  # a zone with no time is then scenery, such as a wall
+        times, zones = stated, [zone for zone in zones if _stated_time(zone) is not None]
     elif len(files) > 1 or (request.path.is_dir() and not stated):
         times = [
             time
@@ -131,7 +128,7 @@ def read(request: Request) -> Source:
     elif (times := _frames(zones, naming))[-1]:
         request.say_frames_are_numbered(len(set(times)))
     else:
-        times, source.timeless = [stated[0] if stated else 0.0] * len(zones), not stated
+        times, source.timeless = [stated[0] if stated else 0.0] * len(zones), not any(stated)
     source.parts = [
         (time, functools.partial(_part, zone, naming)) for time, zone in zip(times, zones, strict=True)
     ]

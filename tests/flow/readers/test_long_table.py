@@ -293,3 +293,8 @@ def test_basilisk(rows, saved, tmp_path, grid_flow, same_flow):
 def test_paraviews_components_are_no_times(rows, read):
     first = rows[rows.t == 0].drop(columns="t").rename(columns={"u": "U_0", "v": "U_1"})
     assert read(first.assign(vorticity_0=0, vorticity_1=0, T1=1, T2=2)).sizes["time"] == 1
+
+
+def test_a_first_row_with_empty_cells_under_no_header(saved):
+    fields = read_fields(saved("0,0,,,,\n1,0,1,2,3,0\n0,1,1,2,3,1\n"), columns="x,y,u,v,p,phi")
+    assert (fields.sizes["node"], fields.u.count()) == (3, 2)

@@ -143,12 +143,12 @@ def collate(shares, folder):
 )
 def test_a_collated_case_that_is_partly_reconstructed(tmp_path, same_flow, groups):
     whole = read_fields(case := write_case(tmp_path / "case", X, Y, Z))
-    shares = [write_case(tmp_path / "a", X[:3], Y, Z), write_case(tmp_path / "b", X[2:], Y, Z)]
+    shares = [write_case(tmp_path / "a", X[:3], Y, Z), write_case(tmp_path / "b", np.add(X[2:], 1e-9), Y, Z)]
     for name, ranks in groups.items():
         collate([shares[rank] for rank in ranks], case / name)
     (case / "0.5").rename(case / "0.25")
     found = read_fields(case)
-    assert found.time.values.tolist() == [0, 0.25, 0.5]
+    assert found.time.values.tolist() == [0, 0.25, 0.5] and not mesh_moves(found)
     same_flow(found.sel(time=[0, 0.5]), whole)
 
 

@@ -15,6 +15,7 @@ from bubbletool.flow.units import in_si
         ("CHC", [1, -1, -2, 1], [True, False, False, True]),
         ("mask", [0, 1, 1, 0], [True, False, True, True]),
         ("mask", [1, 0, 1, 0], [True, False, True, False]),
+        ("mask", [1, 0, 1, 1], [True, False, True, True]),
         ("flags", [0, 1, 2, 0], [True, False, False, True]),
         ("isNaN", [0, 1, 0, 0], [True, False, True, True]),
         ("valid", [True, False, True, True], [True, False, True, True]),

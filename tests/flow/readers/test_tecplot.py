@@ -65,6 +65,7 @@ def test_values_at_the_centres_of_cells(read, zone, links):
         (["SOLUTIONTIME=2.5e-1", "SolutionTime = 0.1"], [0.25, 0.1]),
         (['T="t = 0.5 s"', 'T="t = 2 s"'], [0.5, 2]),
         (["SOLUTIONTIME=0"] * 2, [0, 1]),
+        (['T="Frame 4"', 'T="Frame 6"'], [4, 6]),
         (["", ""], [0, 1]),
     ],
 )
