@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
@@ -13,6 +13,7 @@ from bubbletool.foam.table.timeline import duration_text
 from bubbletool.metrics.bubbles import Comparison, common_unit, compare
 from bubbletool.metrics.perimeter_grid import bounding_box, local_ssim
 from bubbletool.plots.figures import new_figure, style
+from bubbletool.plots.foam import outlines
 from bubbletool.rules.eulerian.index import ranges
 from bubbletool.rules.eulerian.model import GridModel
 from bubbletool.rules.lagrangian.model import BubbleModel
@@ -26,15 +27,7 @@ WIDTH = 13.0
 
 def _foam(axes: Axes, bubbles: pd.DataFrame, colour: str, norm: Normalize, title: str, label: str) -> None:
     """Each bubble as a disc of its area."""
-    diameter = 2 * np.sqrt(bubbles["area"] / np.pi)
-    discs = EllipseCollection(
-        diameter,
-        diameter,
-        0.0,
-        units="xy",
-        offsets=bubbles[["x", "y"]].to_numpy(),
-        offset_transform=axes.transData,
-    )
+    discs = PolyCollection(outlines(bubbles[["x", "y", "area"]], None))
     discs.set(array=bubbles[colour], norm=norm, edgecolor="0.25", linewidth=0.3)
     discs.set_cmap("RdBu_r" if isinstance(norm, CenteredNorm) else "viridis")
     axes.add_collection(discs, autolim=False)

@@ -103,7 +103,8 @@ def at_cut_edge(position: np.ndarray, area: np.ndarray, outermost: np.ndarray) -
                 near, far = (np.ptp(along[depth <= reach * usual]) for reach in EDGE_DEPTHS)
                 if near >= STRAIGHT * far:
                     found |= depth < radius + outermost * EDGE_DEPTHS[0] * usual
-    return along_straight_sides.any(axis=0) & along_straight_sides.any(axis=1).all()
+    by_x, by_y = along_straight_sides
+    return (by_x | by_y) & (by_x.any() and by_y.any())
 
 
 def _add_contacts(foam: pd.DataFrame, name: str) -> None:
