@@ -18,7 +18,8 @@ LEARN      =
 SEEN_UNTIL = 6min
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
-BENCHMARKS = start_up commands pinn_accuracy pinn_step pinn_scaling readers extract rules simulate_flow simulate_raft
+BENCHMARKS = start_up commands pinn_accuracy pinn_step pinn_scaling infer readers extract rules measure \
+    simulate_flow simulate_raft
 
 PYTHON = python3
 VENV   = .venv

@@ -18,6 +18,7 @@ _MODULES = {
     "extract_all": "api.extract",
     "learn_rules": "api.learn_rules",
     "predict": "api.predict",
+    "measure": "api.measure",
     "score": "api.score",
     "gather_scores": "api.score",
     "plot": "api.plot",
@@ -33,6 +34,9 @@ _MODULES = {
     "Verdict": "foam.table.verdict",
     "Run": "pinn.run_folder",
     "Rule": "rules.rule",
+    "Statistics": "foam.statistics.results",
+    "Quantity": "foam.statistics.results",
+    "Measurements": "flow.measuring.measurements",
     "InputError": "errors",
     "RunError": "errors",
 }

@@ -10,7 +10,10 @@ from xarray import Dataset
 from bubbletool.api.extract import Extraction as Extraction
 from bubbletool.errors import InputError as InputError
 from bubbletool.errors import RunError as RunError
+from bubbletool.flow.measuring.measurements import Measurements as Measurements
 from bubbletool.flow.writers import write_fields as write_fields
+from bubbletool.foam.statistics.results import Quantity as Quantity
+from bubbletool.foam.statistics.results import Statistics as Statistics
 from bubbletool.foam.table.columns import write_bubbles as write_bubbles
 from bubbletool.foam.table.verdict import Verdict as Verdict
 from bubbletool.pinn.run_folder import Run as Run
@@ -326,6 +329,52 @@ def predict(
     overwrite: bool | None = None,
 ) -> Dataset | DataFrame:
     """Apply a run or a rule, and write the result to `output` if one is given."""
+
+def measure(
+    source: str | PathLike[str] | DataFrame | Sequence[str | PathLike[str] | DataFrame] | Dataset | Run,
+    output: str | PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    first_frame: int | None = None,
+    last_frame: int | None = None,
+    border: Literal["correct", "drop", "keep"] | None = None,
+    view: str | None = None,
+    kind: Literal["foam", "dispersed"] | None = None,
+    up: Literal["+y", "-y", "+x", "-x"] | None = None,
+    axisymmetric: bool | None = None,
+    axis: float | None = None,
+    probe: str | Iterable[str] | None = None,
+    line: str | Iterable[str] | None = None,
+    force: str | Iterable[str] | None = None,
+    time: float | Iterable[float] | None = None,
+    points: int | None = None,
+    fluids: Literal["water-air", "glycerol-air"] | None = None,
+    liquid_density: float | None = None,
+    liquid_viscosity: float | None = None,
+    gas_density: float | None = None,
+    gas_viscosity: float | None = None,
+    surface_tension: float | None = None,
+    gravity: float | None = None,
+    figures: Literal["png", "pdf", "svg", "none"] | None = None,
+    width: float | None = None,
+    dpi: int | None = None,
+    pixel_size: float | None = None,
+    interval: float | str | None = None,
+    length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
+    column: str | Iterable[str] | None = None,
+    field: str | Iterable[str] | None = None,
+    unit: str | Iterable[str] | None = None,
+    missing: str | Iterable[str] | None = None,
+    calibrate: str | Iterable[str] | None = None,
+    parameter: str | Iterable[str] | None = None,
+    slice: str | None = None,
+    columns: str | None = None,
+    axes: str | None = None,
+    spacing: str | None = None,
+    time_step: float | None = None,
+    merge_repeats: bool | None = None,
+) -> Statistics | Measurements:
+    """The statistics of one or more bubbles tables, or the probes, lines and forces of fields or a run."""
 
 def score(
     prediction: str | PathLike[str] | Dataset | DataFrame,

@@ -117,11 +117,15 @@ def _bubbles(
     settings: PlotSettings,
     movie: bool,
 ) -> Scene | Figure:
-    from bubbletool.foam.table.reading import read_bubbles
+    from bubbletool.foam.table.drawings import drawings_beside
+    from bubbletool.foam.table.estimates import completed
+    from bubbletool.foam.table.reading import read_tables
     from bubbletool.plots.bubbles import bubbles_scene
 
     if reference is None:
-        table, other = read_bubbles(source, **tabular), None
+        (table,), other = read_tables([source], estimate=False, **tabular), None
+        # Sizes alone make a figure too.
+        table = completed(table) if {"x_mm", "x_px"} & set(table) else table
     else:
         table, other = read_compared_bubbles(source, reference, tabular, options_for)
     if other is not None and "seen_time_s" in table:
@@ -130,7 +134,7 @@ def _bubbles(
         _refuse_choices(f"{name_of(source)} is a forecast beside its reference", settings, movie)
         return plot_forecast(table, other)
     with naming(source, reference):
-        return bubbles_scene(table, other, settings, movie)
+        return bubbles_scene(table, other, settings, movie, drawings_beside(source))
 
 
 def _model(source: Any, kind: str) -> Figure:
