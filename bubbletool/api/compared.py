@@ -11,10 +11,9 @@ import xarray as xr
 
 from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import field_names, units_of
+from bubbletool.flow.dataset import UNITS_FILE, field_names, units_of
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
-from bubbletool.flow.writers import UNITS_FILE
 from bubbletool.outputs import beside
 
 log = logging.getLogger(__name__)

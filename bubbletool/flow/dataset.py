@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 FORMAT_VERSION = 1
+UNITS_FILE = "units.json"  #: the ending of the side file of a table
 
 FIELDS = ("u", "v", "p", "phi")
 #: What `predict` can add.

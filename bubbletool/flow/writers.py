@@ -13,14 +13,13 @@ import pandas as pd
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION, domain_of, mesh_moves, positions, units_of
+from bubbletool.flow.dataset import FORMAT_VERSION, UNITS_FILE, domain_of, mesh_moves, positions, units_of
 from bubbletool.flow.paraview import node_variables, step_name, write_series
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance
 
 log = logging.getLogger(__name__)
 
-UNITS_FILE = "units.json"  #: the ending of the side file of a table
 MAT_VARIABLE_BYTES = 2**31  #: the most that MATLAB reads from one variable of a v5 file
 
 

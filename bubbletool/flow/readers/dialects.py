@@ -7,10 +7,9 @@ from typing import Any
 
 from bubbletool import table_layout
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION
+from bubbletool.flow.dataset import FORMAT_VERSION, UNITS_FILE
 from bubbletool.flow.readers.names import AXES, VELOCITY, Naming
 from bubbletool.flow.readers.source import parsing
-from bubbletool.flow.writers import UNITS_FILE
 from bubbletool.outputs import beside
 from bubbletool.provenance import check_format_version
 
