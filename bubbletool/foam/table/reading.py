@@ -78,16 +78,21 @@ def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused
         layout = tables.find_layout(Path(source), wanted)
         raw = tables.read_table(Path(source), wanted) if layout else pd.DataFrame()
     raw, columns = columns_by_role(raw, layout, chosen, name)
-    table = values_by_role(raw, columns, layout, name)
+    table, ours = values_by_role(raw, columns, layout, name), "label" in raw or "verdict" in columns
+    del raw  # so that a column's memory is freed when it is converted
     unit = _convert_units(table, columns, settings, name, unused)
     _add_area(table, name)
-    _add_times(table, settings.interval, name, unused, "label" in raw or "verdict" in table)
+    _add_times(table, settings.interval, name, unused, ours)
     if {"x", "y"} <= set(table):
-        repeated = table.duplicated(["frame", "x", "y", "area"]) & (table["area"] > 0)
+        repeated = pd.util.hash_pandas_object(
+            table[["frame", "x", "y", "area"]], index=False
+        ).duplicated() & (table["area"] > 0)
         if repeated.any():
             log.info("%s: %d rows repeat others, and count once.", name, repeated.sum())
             table = table[~repeated]
-    table = with_units(in_order(table).sort_values("frame", kind="stable", ignore_index=True), unit)
+    if not table["frame"].is_monotonic_increasing:
+        table = table.sort_values("frame", kind="stable")
+    table = with_units(in_order(table).reset_index(drop=True), unit)
     table.attrs["source"] = name
     return table
 
@@ -142,7 +147,8 @@ def _convert_units(
     to_result = {"px": 1.0} if in_pixels else {"mm": 1.0, "px": settings.pixel_size}
     for role, (ratio, unit) in known.items():
         if step := to_result.get(unit) if header.power(role) else 1.0:
-            table[role] *= ratio * step ** header.power(role)
+            if (multiple := ratio * step ** header.power(role)) != 1:
+                table[role] = table[role] * multiple
         elif role in details:
             del table[role]
         else:

@@ -78,7 +78,7 @@ def values_by_role(
             if role in needed or role not in header.DETAILS:
                 raise
             log.warning("%s: left out %s, which does not read as a bubble's %s.", name, column.name, role)
-    return pd.DataFrame(values)
+    return pd.DataFrame(values, copy=layout is None)  # a caller's own table is never shared
 
 
 def _values(column: pd.Series, role: str, needed: bool, layout: tables.Layout | None, name: str) -> pd.Series:
