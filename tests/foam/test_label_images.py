@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -209,3 +210,11 @@ def test_one_large_bubble_keeps_its_value_and_may_be_black(tmp_path):
     assert extracted(np.uint8(255) * (inside == 0), tmp_path).bubbles["area_px2"].tolist() == [
         pytest.approx(inside.sum(), 1e-4)
     ]
+
+
+def test_labels_of_format_1_open_whole():
+    table = extract_all(Path(__file__).parents[1] / "fixtures/labels-v1").bubbles
+    rows = [[10, 300, 4, 0.75], [10, 300, 9, 0.5], [15, 450, 4, 0.75], [15, 450, 9, 0.5]]
+    assert table[["frame", "time_s", "track", "confidence"]].to_numpy().tolist() == rows
+    polygon = 20 * np.sin(np.pi / 20) * (0.5 * np.array([9.3, 12.1])) ** 2  # of 40 corners
+    assert table["area_mm2"][:2].to_numpy() == pytest.approx(polygon, rel=1e-4)
