@@ -119,7 +119,7 @@ def film(*extract: str) -> None:
 
 
 def sphere_stream(x: np.ndarray, y: np.ndarray, ratio: float | None) -> np.ndarray:
-    """Round a unit sphere that rises at unit speed: Hadamard and Rybczynski's, or with no `ratio` Stokes's."""
+    """Round a unit sphere that rises at unit speed: Hadamard and Rybczynski's, or else Stokes's."""
     distance, grip = np.hypot(x, y).clip(1e-9), 1 if ratio is None else ratio / (1 + ratio)
     outside = ((2 + grip) / distance - grip / distance**3) / 4
     return -(x**2) * np.where(distance > 1, outside, (1 + (1 - grip) * (1 - distance**2) / 2) / 2)
@@ -195,7 +195,7 @@ def own() -> None:
 
 
 def long(*extract: str) -> None:
-    """An ellipsoid of radius 2 mm that crosses 1,000 megapixel frames at the speed it has in warm glycerol."""
+    """An ellipsoid of radius 2 mm that rises through warm glycerol in 1,000 megapixel frames."""
     random, circle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 720, endpoint=False)
     outline = np.column_stack([103 * np.cos(circle), 94 * np.sin(circle)])
     with tempfile.TemporaryDirectory() as name:

@@ -59,7 +59,8 @@ class Canvas:
         gravity, weight, tension = forces.gravity, forces.weight, forces.tension
         stream, stresses = state.stream.astype(float), [forces.mended(each) for each in state.stresses]
         stresses = [dataclasses.replace(each, normal=each.normal - each.normal.mean()) for each in stresses]
-        liquid, gas = (y @ part @ x.T for part in pressure(self.setup, shapes, stream, stresses))
+        parts = pressure(self.setup, shapes, stream, [each.times(1 / forces.gain) for each in stresses])
+        liquid, gas = (forces.gain * y @ part @ x.T for part in parts)
         phi, heights = gas_fraction(shapes, view), view.y[:, None]
         liquid -= fluids.liquid_density * gravity * heights
         gas -= fluids.gas_density * gravity * heights

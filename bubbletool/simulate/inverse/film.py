@@ -136,6 +136,10 @@ def read_film(fields: xr.Dataset, given: dict[str, str], name: str) -> Film:
             f"{name} has phi from {low:.3g} to {high:.3g}. To show a bubble it must go from 0 in the liquid "
             "to 1 in the gas."
         )
+    if np.mean(phi[:, [0, -1]] > 0.5) > 0.75 and np.mean(phi[:, :, [0, -1]] > 0.5) > 0.5:
+        raise InputError(
+            f"{name} has gas all round its view. If phi is 1 in the liquid, add --field phi=1-phi."
+        )
     bounds = np.concatenate([_ends(x, are_nodes), _ends(y, are_nodes)])
     kinds = dict.fromkeys(SIDES, "open")
     for side, (kind, place) in _patched_sides(fields, bounds, name).items():
@@ -149,11 +153,4 @@ def read_film(fields: xr.Dataset, given: dict[str, str], name: str) -> Film:
             f"{name} has joined ends or a moving wall, and infer finds only the flow that bubbles cause in "
             f"still liquid. If nothing else drives this one, add {advice}."
         )
-    phi = _filled(phi)
-    rim = np.concatenate([phi[:, [0, -1]].ravel(), phi[:, :, [0, -1]].ravel()])
-    if np.nanmean(rim) > 0.75:
-        raise InputError(
-            f"{name} has gas all round its view. phi must be 1 in the bubble: if it is the liquid's "
-            "fraction, add --field phi=1-NAME, with the variable's name."
-        )
-    return Film(fields["time"].values, x, y, phi, bounds, kinds)
+    return Film(fields["time"].values, x, y, _filled(phi), bounds, kinds)

@@ -1,4 +1,4 @@
-"""What the stresses on the interface tell: the surface tension, and whether the inputs agree with the film."""
+"""What the stresses on the interface tell: the surface tension, and whether the inputs fit the film."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ MAX_IMBALANCE = 0.2
 class Forces:
     gravity: float
     weight: float  #: gravity times the difference in density
-    imbalance: float | None  #: None if no free bubble was seen
+    excess: complex | None  #: the net force on the bubbles, as `tension.imbalance` gives it
     estimate: fitting.Tension | None
     known: float | None  #: the surface tension that was given, or that of the named fluids
     estimating: bool
@@ -26,11 +26,18 @@ class Forces:
         cls, stresses: Sequence[Stress], setup: Setup, pixel: float, settings: InferSettings, estimating: bool
     ) -> "Forces":
         weight = (setup.fluids.liquid_density - setup.fluids.gas_density) * settings.gravity
-        imbalance, estimate = (
-            fitting.imbalance(stresses, weight),
-            fitting.estimate(stresses, weight, pixel, setup.cell),
-        )
-        return cls(settings.gravity, weight, imbalance, estimate, settings.surface_tension, estimating)
+        excess = fitting.imbalance(stresses, weight)
+        estimate = fitting.estimate(stresses, weight, pixel, setup.cell)
+        return cls(settings.gravity, weight, excess, estimate, settings.surface_tension, estimating)
+
+    @property
+    def imbalance(self) -> float | None:
+        return None if self.excess is None else abs(self.excess)
+
+    @property
+    def gain(self) -> float:
+        """The factor on the flow's stresses and pressure that balances the buoyancy."""
+        return fitting.calibration(self.excess or 0j) if self.in_balance else 1.0
 
     @property
     def in_balance(self) -> bool:
@@ -51,7 +58,8 @@ class Forces:
         return self.shown.fit.misfit(self.tension or 0.0) if self.shown else None
 
     def mended(self, stress: Stress) -> Stress:
-        """The stress, without the errors that surface tension's own laws reveal."""
+        """The stress, without the errors that surface tension's own laws reveal. It includes `gain`."""
+        stress = stress.times(self.gain)
         if self.shown:
             stress = fitting.by_curvature(stress, self.weight, self.shown.value)
         return fitting.balanced(stress, self.weight) if self.in_balance else stress
@@ -72,8 +80,8 @@ class Forces:
             ]
             suspects += ["--boundary"] + ["--axisymmetric"] * (not about_axis)
             return [
-                f"The forces on the bubbles are {self.imbalance:.0%} out of balance, so they would not move as "
-                f"observed, and there is no estimate of the surface tension. Check {', '.join(suspects)}."
+                f"The forces on the bubbles are {self.imbalance:.0%} out of balance, so they would not move "
+                f"as observed, and there is no estimate of the surface tension. Check {', '.join(suspects)}."
             ]
         if not self.shown:
             advice = " Give --surface-tension for the pressure in the gas." * (self.known is None)

@@ -37,7 +37,7 @@ def _is_clear(motion: Motion, others: Sequence[Motion], film: Film) -> bool:
 def _run_up(motion: Motion, film: Film) -> float:
     """The seconds since a bubble left rest: the least that its speed or its shape suggests."""
     velocity = motion.drift(motion.first)
-    speed = abs(velocity) + 0.01 * motion.radius / np.ptp(film.times)
+    speed = max(abs(velocity), motion.speeds(motion.first), 0.01 * motion.radius / np.ptp(film.times))
     crossing = motion.radius / speed
     rates = [
         1 / (1.5 * (APPROACH + motion.track.enters * DEPARTURE) * crossing),
@@ -72,6 +72,20 @@ def set_histories(motions: Sequence[Motion], film: Film) -> None:
             motion.run_up, motion.start = run_up, motion.first - run_up
             if _is_clear(motion, others, film):
                 break
+
+
+def run_up_inertia(motions: Sequence[Motion], diffusivity: float) -> float:
+    """The share of the fluids' inertia to use before the first frame.
+
+    A steady creeping flow reaches out to ν / speed, much further than it spreads in the run-up. With less
+    inertia it gets there. A bubble that has come less far than `APPROACH` keeps all of it.
+    """
+    shares = []
+    for motion in (each for each in motions if each.run_up):
+        speed = abs(motion.drift(motion.first))
+        steady = speed * motion.run_up > APPROACH * motion.radius
+        shares.append(min(1, speed**2 * motion.run_up / diffusivity) if steady else 1)
+    return max(shares, default=1.0)
 
 
 def affected_times(motions: Sequence[Motion], times: np.ndarray, diffusivity: float) -> dict[str, np.ndarray]:

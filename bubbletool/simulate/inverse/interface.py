@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
+from scipy.interpolate import CubicSpline
 
 from bubbletool.flow.coverage import coverage
 from bubbletool.simulate.inverse.motion import Shape
@@ -30,13 +31,15 @@ class Arc:
 
     points: np.ndarray
     tangents: np.ndarray
-    spacing: float
-    closed: bool
-    free: bool  #: whether it touches no wall
     depth: np.ndarray  #: `Grid.depth`
+    heights: np.ndarray  #: y, stretched by `swell`, so that the buoyancy on the arc is the whole bubble's
     stream: np.ndarray  #: what the stream function must be; on a closed arc, but for a constant
     sliding: np.ndarray  #: the velocity along the arc, if its surface moves with the bubble
     curvature: np.ndarray  #: the sum of both, about an axis
+    spacing: float
+    swell: float  #: the bubble's area over the arc's, which lies just within a rigid surface
+    closed: bool
+    free: bool  #: whether it touches no wall
     observed: bool
 
     @property
@@ -63,54 +66,57 @@ def _runs(points: np.ndarray, grid: Grid) -> list[np.ndarray]:
     return [outside + np.linspace(start, end, int(end - start) + 2) for start, end in ends.reshape(-1, 2)]
 
 
+def _arc(dense: np.ndarray, closed: bool, observed: bool, grid: Grid, cell: float, inset: float) -> Arc:
+    """From closely spaced points, with their normals, normal speeds and curvatures in the plane."""
+    points, normals, speed, curvature = dense[0], dense[1], dense[2].real, dense[3].real
+    along, depth = np.append(0, np.abs(np.diff(points)).cumsum()), grid.depth(points.real)
+    # The gas is incompressible, so any change of its volume is taken out.
+    speed = speed - np.trapezoid(depth * speed, along) / np.trapezoid(depth, along)
+    stream = cumulative_trapezoid(depth * speed, along, initial=0)
+    # The velocity of the gas's centre, by the divergence theorem.
+    offsets = points - points.mean() + grid.axisymmetric * points.real.mean()
+    volume = np.trapezoid(depth * dot(offsets, normals), along) / (2 + grid.axisymmetric)
+    drift = np.trapezoid(depth * (offsets - grid.axisymmetric * offsets.real) * speed, along) / volume
+    free = closed or (grid.axisymmetric and np.abs(points[[0, -1]].real).max() < cell / 2)
+
+    count = round(along[-1] / (SPACING * cell))
+    spline = CubicSpline(along, [points, normals, curvature, stream], axis=1)
+    points, normals, curvature, stream = spline((np.arange(count) + 0.5) * along[-1] / count)
+    tangents = 1j * normals / np.abs(normals)
+    if grid.axisymmetric:
+        curvature += normals.real / (points + inset * normals).real
+    depth = grid.depth(points.real)
+    swell = 1 + inset * float(np.average(curvature.real, weights=depth))
+    heights = (points + inset * normals).imag
+    return Arc(
+        points=points,
+        tangents=tangents,
+        depth=depth,
+        heights=heights + (swell - 1) * (heights - np.average(heights, weights=depth)),
+        stream=stream.real,
+        sliding=dot(drift, tangents),
+        curvature=curvature.real,
+        spacing=along[-1] / count,
+        swell=swell,
+        closed=closed,
+        free=free,
+        observed=observed,
+    )
+
+
 def arcs(shape: Shape, grid: Grid, cell: float, rigid: bool) -> list[Arc]:
-    """The markers of a bubble. Any change of its volume is taken out, since the gas is incompressible."""
-    outline, count = shape.outline, len(shape.velocity)
-    inset = outline.points - rigid * RIGID_INSET * cell * outline.normals
-    columns = np.stack([inset, outline.normals, shape.normal_speed(), shape.curvature])
-    found = []
-    for run in _runs(inset, grid):
-        before = run.astype(int)
-        dense = columns[:, before % count] * (before + 1 - run) + columns[:, (before + 1) % count] * (
-            run - before
-        )
-        along = np.append(0, np.abs(np.diff(dense[0])).cumsum())
-        markers = round(along[-1] / (SPACING * cell))
-        if markers < 3:
-            continue
-        depth = grid.depth(dense[0].real)
-        area, flux = (cumulative_trapezoid(depth * values, along, initial=0) for values in (1, dense[2].real))
-        speed = dense[2].real - flux[-1] / area[-1]
-        volume = np.trapezoid(depth * (dense[0].imag - dense[0].imag.mean()) * dense[1].imag, along)
-        drift = np.trapezoid(depth * (dense[0] - dense[0].mean()) * speed, along) / volume if rigid else 0j
-        places = (np.arange(markers) + 0.5) * along[-1] / markers
-        points, normals, curvature, stream = (
-            np.interp(places, along, values)
-            for values in (*dense[[0, 1, 3]], flux - flux[-1] * area / area[-1])
-        )
-        normals /= np.abs(normals)
-        if grid.axisymmetric:
-            curvature, drift = (
-                curvature + normals.real / (points.real + rigid * RIGID_INSET * cell * normals.real),
-                1j * drift.imag,
-            )
-        closed, tangents = bool(run[-1] - run[0] == count), 1j * normals
-        free = closed or (grid.axisymmetric and np.abs(dense[0, [0, -1]].real).max() < cell / 2)
-        found.append(
-            Arc(
-                points,
-                tangents,
-                along[-1] / markers,
-                closed,
-                free,
-                grid.depth(points.real),
-                stream,
-                dot(drift, tangents),
-                curvature.real,
-                shape.observed,
-            )
-        )
-    return found
+    """The markers of a bubble."""
+    outline, count, inset = shape.outline, len(shape.velocity), rigid * RIGID_INSET * cell
+    points = outline.points - inset * outline.normals
+    columns = np.column_stack([points, outline.normals, shape.normal_speed(), shape.curvature])
+    # Cubic, because a stress is a third derivative of the stream function, and would show any kink.
+    curve = CubicSpline(np.arange(count + 1), np.vstack([columns, columns[:1]]), bc_type="periodic")
+    runs = [(curve(run).T, bool(np.ptp(run) == count)) for run in _runs(points, grid)]
+    return [
+        _arc(dense, closed, shape.observed, grid, cell, inset)
+        for dense, closed in runs
+        if np.abs(np.diff(dense[0])).sum() > 2.5 * SPACING * cell
+    ]
 
 
 def in_cells(points: np.ndarray, grid: Grid) -> Vector:

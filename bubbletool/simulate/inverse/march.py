@@ -8,6 +8,7 @@ import numpy as np
 
 from bubbletool.errors import RunError
 from bubbletool.simulate.inverse.banded import Banded
+from bubbletool.simulate.inverse.history import run_up_inertia
 from bubbletool.simulate.inverse.interface import Arc, Conditions, arcs, conditions, gas_fraction
 from bubbletool.simulate.inverse.motion import Motion, Shape
 from bubbletool.simulate.two_phase.grid import Grid, Vector
@@ -99,6 +100,9 @@ class Stress:
     normal: np.ndarray  #: inwards, but for a constant, and without the fluids' weight
     shear: np.ndarray  #: along the tangent
 
+    def times(self, factor: float) -> "Stress":
+        return Stress(self.arc, factor * self.normal, factor * self.shear)
+
 
 @dataclasses.dataclass(frozen=True)
 class State:
@@ -144,15 +148,20 @@ def march(setup: Setup, motions: Sequence[Motion], times: Sequence[float]) -> It
     momentum, now = Momentum(setup.grid), min(times[0], *(motion.start for motion in motions))
     if now < times[0]:
         momentum.last_step = (times[0] - now) / 8
+    lightness = run_up_inertia(motions, setup.fluids.liquid_diffusivity)
     shapes: list[Shape] = []
     stresses: list[Stress] = []
     for time in times:
+        ahead = shapes_at(motions, time)
         while now < time:
-            remaining = max(1, math.ceil((time - now) * _step_rate(setup, momentum, shapes)))
+            remaining = max(1, math.ceil((time - now) * _step_rate(setup, momentum, shapes + ahead)))
             step = (time - now) / remaining
             now = time if remaining == 1 else now + step
-            shapes = shapes_at(motions, now)
-            stream, stresses = hold(setup, shapes, setup.problem(shapes, *momentum.terms(step))[0])
+            shapes = ahead if remaining == 1 else shapes_at(motions, now)
+            weight, (along_x, along_y) = momentum.terms(step)
+            share = lightness if now < times[0] else 1.0
+            problem, _ = setup.problem(shapes, share * weight, (share * along_x, share * along_y))
+            stream, stresses = hold(setup, shapes, problem)
             momentum.advance(stream, step)
             if not crossing_rate(stream, setup.grid) * step < 1e3:
                 raise RunError(

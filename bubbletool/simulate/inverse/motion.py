@@ -6,6 +6,7 @@ are its shape, so smoothing each in time smooths in the bubble's own frame.
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -79,9 +80,13 @@ class Motion:
         """The bubble's velocity, or its acceleration, at a time when it was observed."""
         return complex(self._terms(time, derivative)[self.waves == 0][0])
 
+    def speeds(self, times: np.ndarray | float) -> Any:
+        """Of the bubble or of its shape's change, whichever is more."""
+        return np.abs(self.spline(times, 1).view(complex)).max(axis=-1)
+
     def top_speed(self) -> float:
-        """Of the bubble or of its shape's change, whichever is more, in all but the fastest few frames."""
-        return float(np.quantile(np.abs(self.spline(self.times, 1).view(complex)).max(axis=1), 0.9))
+        """In all but the fastest few frames."""
+        return float(np.quantile(self.speeds(self.times), 0.9))
 
     def deformation(self, time: float) -> float:
         """How far the outline is from a circle, as a root mean square in m."""

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage, special
 
 from bubbletool.simulate.inverse.interface import Arc
 from bubbletool.simulate.inverse.march import Stress
@@ -38,27 +38,26 @@ def capillary_stress(stress: Stress, weight: float) -> np.ndarray:
     arc = stress.arc
     shear = stress.shear - arc.closed * stress.shear.mean()
     variation = (shear.cumsum() - shear / 2) * arc.spacing
-    return stress.normal + weight * arc.points.imag - (variation - _mean(variation, arc)) * arc.curvature
+    return stress.normal + weight * arc.heights - (variation - _mean(variation, arc)) * arc.curvature
 
 
-def net_force(stress: Stress, weight: float) -> tuple[complex, float]:
-    """The force that the interface needs, and the larger of its two parts, the buoyancy and the flow's.
+def net_forces(stress: Stress, weight: float) -> np.ndarray:
+    """The buoyancy and the flow's part of the force that the interface needs, as complex numbers.
 
-    Surface tension has no net force on a free bubble, so the first should be zero.
+    Surface tension has no net force on a free bubble, so they should cancel.
     """
     arc = stress.arc
     flow = (
         stress.shear * arc.tangents - (stress.normal - _mean(stress.normal, arc)) * arc.normals
     ) @ arc.depth
-    buoyancy = -weight * (arc.points.imag - _mean(arc.points.imag, arc)) * arc.normals @ arc.depth
-    if not arc.closed:  # about an axis, the radial forces cancel
-        flow, buoyancy = 1j * flow.imag, 1j * buoyancy.imag
-    return complex(flow + buoyancy) * arc.spacing, max(abs(flow), abs(buoyancy)) * arc.spacing
+    buoyancy = -weight * (arc.heights - _mean(arc.heights, arc)) * arc.normals @ arc.depth
+    forces = np.array([buoyancy, flow]) * arc.spacing
+    return forces if arc.closed else 1j * forces.imag  # about an axis, the radial forces cancel
 
 
 def balanced(stress: Stress, weight: float) -> Stress:
     """The stress without a net force, which comes mostly from the noise in the bubble's acceleration."""
-    arc, force = stress.arc, net_force(stress, weight)[0] / stress.arc.spacing
+    arc, force = stress.arc, net_forces(stress, weight).sum() / stress.arc.spacing
     excess = sum(
         part * along / (along**2 @ arc.depth)
         for part, along in ((force.real, arc.normals.real), (force.imag, arc.normals.imag))
@@ -66,10 +65,31 @@ def balanced(stress: Stress, weight: float) -> Stress:
     return dataclasses.replace(stress, normal=stress.normal + arc.free * excess)
 
 
-def imbalance(stresses: Sequence[Stress], weight: float) -> float | None:
-    """The mean net force on the free bubbles, as a share of the forces on them."""
-    forces = np.array([net_force(each, weight) for each in stresses if each.arc.free and each.arc.observed])
-    return float(abs(forces[:, 0].sum() / forces[:, 1].sum())) if forces.any() else None
+def imbalance(stresses: Sequence[Stress], weight: float) -> complex | None:
+    """The mean net force on the free bubbles as a share of their forces, or None if none was seen.
+
+    Its real part is along the buoyancy, and positive if the flow's resistance falls short of that. It is 0
+    where the buoyancy is too small to tell.
+    """
+    free = [each for each in stresses if each.arc.free and each.arc.observed]
+    if not free:
+        return None
+    buoyancy, flow = np.sum([net_forces(each, weight) for each in free], axis=0)
+    # A bubble that oscillates in one place has stresses and neither force. A sphere's drag is 2/3 of this.
+    gross = sum(
+        np.abs(each.normal - _mean(each.normal, each.arc)) @ each.arc.depth * each.arc.spacing
+        for each in free
+    )
+    direction = np.sign(buoyancy) if abs(buoyancy) > gross / 4 else 1j * np.sign(buoyancy + flow)
+    return complex((buoyancy + flow) * np.conj(direction) / (max(abs(buoyancy), abs(flow), gross / 2) + TINY))
+
+
+def calibration(excess: complex) -> float:
+    """What the flow's stress must be multiplied by, given its `imbalance`, to hold the buoyancy.
+
+    The buoyancy is known better than the viscosity, or than the drag on a grid.
+    """
+    return 1 / max(1 - excess.real, 0.5) if excess.real > 0 else 1 + excess.real
 
 
 def laplace_jump(stress: Stress, weight: float, tension: float) -> float:
@@ -85,7 +105,11 @@ def _products(stress: Stress, weight: float, width: float) -> np.ndarray:
     arc = stress.arc
     radius = len(arc.points) * arc.spacing / (np.pi * (1 + arc.closed))
     columns = [np.ones(len(arc.points)), arc.normals.imag, arc.normals.real * arc.closed]
-    columns += [arc.curvature, capillary_stress(stress, weight), stress.normal - _mean(stress.normal, arc)]
+    columns += [
+        arc.curvature * arc.swell,
+        capillary_stress(stress, weight),
+        stress.normal - _mean(stress.normal, arc),
+    ]
     smooth = ndimage.gaussian_filter1d(
         np.array(columns) * arc.depth, width * radius / arc.spacing, mode="wrap" if arc.closed else "reflect"
     )
@@ -159,12 +183,16 @@ def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: floa
     seen = [stress for stress in stresses if stress.arc.observed]
     if not seen:
         return None
+    excess = imbalance(seen, weight) or 0j
+    seen = [each.times(calibration(excess)) for each in seen]
     wide, narrow = (Regression.of(seen, weight, width) for width in WIDTHS)
     weights = wide.weights()
     value, count = wide.slope(weights), min(BLOCKS, len(seen))
     block = np.arange(len(seen)) * count // len(seen)
     without = [wide.slope(weights * (block != left_out)) for left_out in range(count)]
-    scatter = stats.t.ppf(0.975, count - 1) * np.std(without) * np.sqrt(count - 1) if count > 1 else np.inf
+    scatter = (
+        special.stdtrit(count - 1, 0.975) * np.std(without) * np.sqrt(count - 1) if count > 1 else np.inf
+    )
     radius = np.average(wide.radius, weights=weights * wide.bend + TINY)
     # An ellipse's curvature varies by three times its outline's distance from the circle, over the radius².
     deformation = np.sqrt(np.average(narrow.bend, weights=weights)) * radius**2 / 3
@@ -174,6 +202,6 @@ def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: floa
         SHAPE_PIXELS * pixel / (deformation + TINY),
         GRID_ERROR * cell / radius,
         wide.misfit(value, weights),
-        imbalance(seen, weight) or 0,
+        abs(excess) / 2,
     ]
     return Tension(value, float(sum(margins)), narrow)
