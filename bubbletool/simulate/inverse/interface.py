@@ -19,7 +19,7 @@ from bubbletool.simulate.two_phase.grid import Grid, Vector
 #: Cells between markers. Nearer ones ask for more than the grid can do, which makes their forces ring.
 SPACING = 1.5
 #: The grid feels a rigid surface this many cells outside its markers. Chosen on Stokes's sphere.
-RIGID_INSET = 0.3
+RIGID_INSET = 0.2
 
 
 @dataclasses.dataclass(frozen=True)

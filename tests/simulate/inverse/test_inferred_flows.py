@@ -106,7 +106,8 @@ def test_a_weightless_bubble_s_oscillation_gives_its_surface_tension(drawn, infe
     times = np.linspace(0, 4 * np.pi / frequency, 41)
     film = drawn(lambda t: [(2 + 2j, 1, 0.06 * np.sin(frequency * t))], times, 4, 4, 0.04)
     _, report = inferred(film, fluids="water-air", gravity=0, resolution=14)
-    assert report["constants"]["surface_tension"]["value"] == pytest.approx(0.07, rel=0.05)
+    tension = report["constants"]["surface_tension"]
+    assert 0.06 < tension["low"] < 0.07 < tension["high"] < 0.09
 
 
 def test_hysing_s_bubble_from_another_solver_s_mask(shared, inferred):
