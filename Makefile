@@ -6,9 +6,11 @@
 # On your own data:
 #   make flow FLOW=result.csv OUT=mine COARSEN="--nodes 2000"
 #   make foam FRAMES=photos OUT=mine EXTRACT="--pixel-size 0.0125 --interval 30s"
+#   make film FILM=frames OUT=mine SCALE="--pixel-size 0.02 --interval 1ms" INFER="--fluids water-air --gravity 9.81"
 
 FLOW       = data-samples/flow.nc
 FRAMES     = data-samples/raft/frames
+FILM       = data-samples/film
 OUT        = out
 READ       =
 COARSEN    =
@@ -16,6 +18,8 @@ TRAIN      =
 EXTRACT    = $(if $(filter data-samples/%,$(FRAMES)),--pixel-size 0.025 --interval 30s)
 LEARN      =
 SEEN_UNTIL = 6min
+SCALE      = $(if $(filter data-samples/%,$(FILM)),--pixel-size 0.08 --interval 3ms)
+INFER      = $(if $(filter data-samples/%,$(FILM)),--fluids glycerol-air --liquid-viscosity 0.15 --gravity 9.81 --axisymmetric)
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
 BENCHMARKS = start_up commands pinn_accuracy pinn_step pinn_scaling infer readers extract rules measure \
@@ -29,11 +33,11 @@ TOOL   = $(BIN)/bubbletool
 # The environment, with the extras in $1 and those asked for.
 needs  = $(addprefix $(VENV)/.has-,base $1 $(EXTRAS))
 
-.PHONY: demo flow foam test lint check-install bench reproduce sweep install samples segmenter stub lock FORCE
+.PHONY: demo flow foam film test lint check-install bench reproduce sweep install samples segmenter stub lock FORCE
 .PRECIOUS: $(VENV)/.has-%
 
-demo: flow foam
-	@echo "The results and figures are in $(OUT)/flow and $(OUT)/foam."
+demo: flow foam film
+	@echo "The results and figures are in $(OUT)/flow, $(OUT)/foam and $(OUT)/film."
 
 install: $(call needs)
 
@@ -111,6 +115,23 @@ $B/score.json: $B/forecast.csv
 $B/forecast.png: $B/forecast.csv
 	$(TOOL) plot '$<' --reference '$B/bubbles.csv' -o '$@'
 
+# --- Film ---
+
+M = $(OUT)/film
+film: $M/flow.png
+
+$(eval $(call remember,$M/.extract,$$(FILM) $$(SCALE)))
+$(eval $(call remember,$M/.infer,infer $$(INFER)))
+
+$M/bubbles.csv: $M/.extract $(call newer,$M/bubbles.csv,$(FILM),$(SCALE))
+	$(TOOL) extract $(call path,$(FILM)) -o '$@' --fields '$M/phi.nc' $(SCALE)
+
+$M/flow.nc: $M/bubbles.csv $M/.infer
+	$(TOOL) infer '$M/phi.nc' -o '$@' $(INFER)
+
+$M/flow.png: $M/flow.nc
+	$(TOOL) plot '$<' -o '$@'
+
 # --- Checks ---
 
 test: $(call needs,dev)
@@ -153,6 +174,10 @@ samples: $(call needs)
 	$(TOOL) simulate single-bubble -o data-samples/flow.nc --resolution 39 --duration 2000us --times 21 \
 	    --interface-width 1 --reinitialisation 4
 	$(TOOL) simulate raft -o data-samples/raft --bubbles 120 --frames 80 --pixel-size 0.025 --image-format jpg
+	$(TOOL) simulate rising-bubble -o '$(OUT)/film.nc' --axisymmetric --fluids glycerol-air --liquid-viscosity 0.15 \
+	    --gravity 9.81 --boundary right=open --boundary top=open --boundary bottom=open --length 0.008 \
+	    --height 0.026 --radius 0.003 --centre-y 0.006 --duration 117ms --times 40 --resolution 182
+	$(BIN)/python -m tools.film '$(OUT)/film.nc' data-samples/film 0.08
 
 segmenter: $(call needs)
 	$(BIN)/python -m bubbletool.foam.segment.pretrain

@@ -40,7 +40,14 @@ def make(tmp_path):
     def run(makefile, *arguments):
         """The commands that make called."""
         (tmp_path / "calls").write_text("")
-        given = [f"TOOL={sys.executable} -S tool.py", "needs=", "FLOW=flow.nc", "FRAMES=frames", *arguments]
+        given = [
+            f"TOOL={sys.executable} -S tool.py",
+            "needs=",
+            "FLOW=flow.nc",
+            "FRAMES=frames",
+            "FILM=b",
+            *arguments,
+        ]
         alone = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
         subprocess.run(["make", "-f", ROOT / makefile, *given], cwd=tmp_path, check=True, env=alone)
         return (tmp_path / "calls").read_text().split()
@@ -49,7 +56,7 @@ def make(tmp_path):
 
 
 def test_the_demo_redoes_only_what_changed(make, tmp_path):
-    assert len(make("Makefile", "demo")) == 10
+    assert len(make("Makefile", "demo")) == 13
     assert make("Makefile", "demo") == []
     assert make("Makefile", "demo", "TRAIN=--seed 1") == ["train-pinn", "predict", "score", "plot"]
     (tmp_path / "frames/1.png").write_text("corrected")
@@ -60,6 +67,7 @@ def test_the_demo_redoes_only_what_changed(make, tmp_path):
         "score",
         "plot",
     ]
+    assert make("Makefile", "film", "INFER=--gravity 1") == ["infer", "plot"]
     assert make("Makefile", "flow", "TRAIN=--seed 1", "FLOW=b/flow.nc")[0] == "coarsen"
 
 

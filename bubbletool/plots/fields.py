@@ -22,6 +22,8 @@ from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import SYMBOLS, inches, lay_out, scaled_label, ticks
 
 MOST_PIXELS = 1_000_000  #: of one map
+#: The least gap between streamlines, in inches and in pixels. Tracing them is most of a movie's time.
+LINE_GAP, LINE_GAP_PIXELS = 0.1, 16
 NO_DATA = "0.72"  #: the grey of holes and of what was not observed
 LIQUID_TO_GAS = ListedColormap(colormaps["Blues"](np.linspace(0.6, 0, 256)))
 
@@ -103,7 +105,8 @@ def _label(panel: Panel, axes: Axes, bar: Axes | None, units: dict[str, str]) ->
 def _streamlines(axes: Axes, grid: Grid, u: np.ndarray, v: np.ndarray, colour: str) -> None:
     fastest = np.nanmax(np.hypot(u, v), initial=0)
     if fastest > 0:
-        density = tuple(np.clip(inches(axes) / 0.1, 5, 45) / 30)  # 30 lines for a density of 1
+        lines = np.minimum(inches(axes) / LINE_GAP, np.array([len(grid.x), len(grid.y)]) / LINE_GAP_PIXELS)
+        density = tuple(np.clip(lines, 5, 45) / 30)  # 30 lines for a density of 1
         u, v = np.ma.masked_invalid(u / fastest), np.ma.masked_invalid(v / fastest)
         axes.streamplot(
             grid.x,
