@@ -52,7 +52,7 @@ def cases(scale: int) -> dict[str, Case]:
         From("extract"),
     )
     camera = {"pixel_size": 0.025, "interval": "30s"}
-    rising = {"resolution": round(48 * math.sqrt(scale)), "times": 41}
+    rising = {"resolution": round(96 * math.sqrt(scale)), "times": 41}
     raft = {"bubbles": 120 * scale, "frames": 50, "labels": True, **camera}
     return {
         "simulate-flow": Case("simulate_flow", ["rising-bubble"], ".nc", rising),
