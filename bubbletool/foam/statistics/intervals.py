@@ -50,12 +50,24 @@ class Sample:
     def where(self, rows: ArrayLike) -> "Sample":
         return dataclasses.replace(self, weight=self.weight * rows)
 
+    @cached_property
+    def _counts(self) -> np.ndarray | None:
+        """The rows in each group, if they are in order and none is empty, which makes sums faster."""
+        counts = np.bincount(self.group, minlength=self.groups)
+        return counts if counts.all() and (self.group[1:] >= self.group[:-1]).all() else None
+
     def total(self, values: np.ndarray) -> np.ndarray:
-        return values.sum(keepdims=True) if self.groups == 1 else np.bincount(self.group, values, self.groups)
+        if self.groups == 1:
+            return values.sum(keepdims=True)
+        if self._counts is None:
+            return np.bincount(self.group, values, self.groups)
+        return np.add.reduceat(values, self._counts.cumsum() - self._counts, dtype=float)
 
     def spread_out(self, values: np.ndarray) -> np.ndarray:
         """From a value for each group to one for each row."""
-        return values if self.groups == 1 else values[self.group]
+        if self.groups == 1:
+            return values
+        return values[self.group] if self._counts is None else values.repeat(self._counts)
 
     @cached_property
     def _units(self) -> tuple[np.ndarray, "Sample"]:
