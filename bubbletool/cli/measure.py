@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from bubbletool.flow.measuring.measurements import Measurements
     from bubbletool.foam.statistics.results import Statistics
 
+SHOWN = 6  #: frames in the printed table
+
 
 def _described(result: "Statistics") -> str:
     facts = result.facts
@@ -53,6 +55,10 @@ def _print_statistics(result: "Statistics") -> None:
     ]
     titles = [title for one in every for title in (one.name if result.groups else "value", "95% interval")]
     console.table("\n".join(map(_described, every)), ["", "unit", *titles], rows)
+    if not result.groups and len(times := result.table("times")) > 1:
+        shown = sorted({round(step * (len(times) - 1) / (SHOWN - 1)) for step in range(SHOWN)})
+        times = times.filter(regex=r"^(frame|time_s|count|(d10|d32)_(mm|px)|polydispersity|gas_fraction)$")
+        console.table("Some of the frames", list(times), times.iloc[shown].itertuples(index=False))
 
 
 def _print_measurements(result: "Measurements") -> None:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from bubbletool.foam.statistics.intervals import Interval
 
+MOST_TIMES = 2000  #: in JSON, which takes 2 kB for each. The table of times has them all
+
 
 @dataclasses.dataclass(frozen=True)
 class Quantity:
@@ -71,6 +73,6 @@ class Statistics:
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         content = {name: vars(quantity) for name, quantity in self.values.items()} | self.facts
-        if "times" in self.tables:
+        if "times" in self.tables and len(self.tables["times"]) <= MOST_TIMES:
             content["per_time"] = self.table("times").to_dict("records")
         return content | ({"groups": {one.name: one.as_dict() for one in self.groups}} if self.groups else {})

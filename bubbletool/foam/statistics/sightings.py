@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 #: In a foam the third nearest neighbour is within this many times the sum of the radii, for most bubbles.
 #: That is so of random discs that cover over half of the view.
 PACKED = 1.2
+CROP_MARGIN = 2.0  #: bubbles' widths from a crop's edge within which a neighbour may be missing
 CORRECTED = "corrected for"
 TRIAL_ROWS = 3000  #: linking is tried on about this many rows, or two frames, before all are linked
 
@@ -101,17 +102,29 @@ class Sightings:
         """Add a statistic to `result`, pooled and for each frame."""
         result.add(name, find(self.pooled), unit)
         if name in result.values:
-            result.add_columns("times", {name: find(self.by_frame)}, **{name: unit})
+            place = pd.Index(self.frames["frame"]).get_indexer(result.tables["times"]["frame"])
+            each = Interval(*(np.append(part, np.nan)[place] for part in find(self.by_frame)))
+            result.add_columns("times", {name: each}, **{name: unit})
 
     def runs(self, most_rows: int) -> list[pd.DataFrame]:
         """The rows or, if there are more, about so many in up to five evenly spaced runs of frames."""
-        if len(self.rows) <= most_rows or len(self.frames) < 3:
+        if len(self.rows) <= most_rows:
             return [self.rows]
-        affordable = max(len(self.frames) * most_rows // len(self.rows), 2)
-        count = min(affordable // 2, 5)
+        affordable = min(max(len(self.frames) * most_rows // len(self.rows), 2), len(self.frames))
+        count = int(np.clip(affordable // 2, 1, 5))
         starts = np.linspace(0, len(self.frames) - affordable // count, count).astype(int)
         edges = np.searchsorted(self.by_frame.group, np.column_stack([starts, starts + affordable // count]))
-        return [self.rows.iloc[start:stop].reset_index(drop=True) for start, stop in edges]
+        return [middle(self.rows.iloc[start:stop], most_rows).reset_index(drop=True) for start, stop in edges]
+
+
+def middle(rows: pd.DataFrame, most_rows: int) -> pd.DataFrame:
+    """Of more rows, those in a square at the centre, as if the view were that."""
+    if len(rows) <= most_rows:
+        return rows
+    away = (rows[["x", "y"]] - rows[["x", "y"]].median()).abs().max(axis=1)
+    reach = away.quantile(most_rows / len(rows))
+    edge = away > reach - CROP_MARGIN * np.sqrt(rows["area"].mean())
+    return rows.assign(border=is_cut(rows) | edge)[away <= reach]
 
 
 def _mostly_linked(track: np.ndarray, frame: np.ndarray) -> bool:

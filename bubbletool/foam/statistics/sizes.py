@@ -8,7 +8,7 @@ import numpy as np
 
 from bubbletool.foam.statistics.intervals import Interval, Sample, quotient
 from bubbletool.foam.statistics.results import Statistics
-from bubbletool.foam.statistics.sightings import CORRECTED, Sightings, given_view
+from bubbletool.foam.statistics.sightings import CORRECTED, Sightings, given_view, middle
 from bubbletool.foam.statistics.view import extents, view_box
 from bubbletool.foam.table.columns import frame_rows
 from bubbletool.foam.table.power_diagram import contacts
@@ -80,10 +80,10 @@ def add_sizes(result: Statistics, seen: Sightings) -> None:
 def _cell_areas(seen: Sightings) -> np.ndarray:
     """Each bubble's share of a foam's interior, in some frames; NaN for the rest."""
     cells, spans = np.full(len(seen.rows), np.nan), list(frame_rows(seen.rows))
-    position, area = seen.rows[["x", "y"]].to_numpy(), seen.rows["area"].to_numpy()
-    count = max(len(spans) * DIAGRAM_ROWS // len(area), 1)
+    count = max(len(spans) * DIAGRAM_ROWS // len(cells), 1)
     for index in np.unique(np.linspace(0, len(spans) - 1, count).round().astype(int)):
-        cells[spans[index]] = contacts(position[spans[index]], area[spans[index]]).cell_areas
+        rows = middle(seen.rows.iloc[spans[index]], DIAGRAM_ROWS)
+        cells[rows.index] = contacts(rows[["x", "y"]].to_numpy(), rows["area"].to_numpy()).cell_areas
     return cells
 
 

@@ -19,45 +19,42 @@ SIDES_ROWS, FILMS_ROWS = 100_000, 40_000
 MOST_PICTURES = 12  #: unrelated pictures that are groups of their own; more only have their rows of "times"
 
 
-def _with_sides(rows: pd.DataFrame, seen: Sightings) -> pd.DataFrame:
-    table = with_units(rows, seen.unit)
+def _with_sides(seen: Sightings, runs: Sequence[pd.DataFrame]) -> Sightings:
+    table = with_units(pd.concat(runs, ignore_index=True), seen.unit)
     table.attrs["source"] = seen.name
-    return without_units(completed(table, tracks=False))
+    return dataclasses.replace(seen, rows=without_units(completed(table, tracks=False)))
 
 
-def _joined(seen: Sightings, runs: Sequence[pd.DataFrame]) -> Sightings:
-    return dataclasses.replace(seen, rows=pd.concat(runs, ignore_index=True))
+def _add_films(result: Statistics, seen: Sightings, runs: Sequence[pd.DataFrame], rates: bool) -> None:
+    """What needs each bubble's neighbours."""
+    runs = [
+        rows.sort_values(["frame", "track"], ignore_index=True) if "track" in rows else rows for rows in runs
+    ]
+    pairs, starts = [structure.films(rows) for rows in runs], np.cumsum([0, *map(len, runs)])
+    every = np.concatenate([one + start for one, start in zip(pairs, starts, strict=False)])
+    structure.add_aboav_weaire(
+        result, dataclasses.replace(seen, rows=pd.concat(runs, ignore_index=True)), every
+    )
+    if rates:  # a power diagram shows under half of the swaps that the pictures do
+        found = pd.concat(map(coarsening.events_of, runs, pairs), ignore_index=True)
+        coarsening.add_event_rates(result, runs, found, swaps="neighbours" in seen.rows)
 
 
 def _add_foam(result: Statistics, seen: Sightings, events: pd.DataFrame | None, films: bool) -> None:
     runs, rates = [seen.rows], seen.tracked and seen.timed
     if seen.placed and not ("sides" in seen.rows and "rim" in seen.rows and seen.rows["sides"].notna().all()):
-        runs = [_with_sides(rows, seen) for rows in seen.runs(SIDES_ROWS)]
-        some, part = _joined(seen, runs), Statistics(seen.name, values=result.values, units=result.units)
-        part.add_columns("times", {"frame": some.frames["frame"]})
-        structure.add_sides(part, some)
-        result.tables.update(part.tables, times=result.tables["times"].merge(part.tables["times"], "left"))
-    elif "sides" in seen.rows:
-        some = seen
-        structure.add_sides(result, seen)
-    else:
+        seen = _with_sides(seen, runs := seen.runs(SIDES_ROWS))
+        runs = [seen.rows[seen.rows["frame"].isin(rows["frame"])].reset_index(drop=True) for rows in runs]
+    if "sides" not in seen.rows:
         return
+    structure.add_sides(result, seen)
     if rates:
         coarsening.add_von_neumann(result, runs, seen.unit)
-    if not (films and seen.placed):
-        return
-    few = runs[:: -(-SIDES_ROWS // FILMS_ROWS)] if len(runs) > 1 else some.runs(FILMS_ROWS)
-    few = [
-        rows.sort_values(["frame", "track"], ignore_index=True) if "track" in rows else rows for rows in few
-    ]
-    pairs, starts = [structure.films(rows) for rows in few], np.cumsum([0, *map(len, few)])
-    every = np.concatenate([one + start for one, start in zip(pairs, starts, strict=False)])
-    structure.add_aboav_weaire(result, _joined(seen, few), every)
-    if rates and events is not None:
-        coarsening.add_event_rates(result, [seen.rows], events)
-    elif rates:  # a power diagram shows under half of the swaps that the pictures do
-        found = pd.concat(map(coarsening.events_of, few, pairs), ignore_index=True)
-        coarsening.add_event_rates(result, few, found, swaps="neighbours" in seen.rows)
+    if films and rates and events is not None:
+        coarsening.add_event_rates(result, runs, events)
+    if films and seen.placed:
+        few = runs[:: -(-SIDES_ROWS // FILMS_ROWS)] if len(runs) > 1 else seen.runs(FILMS_ROWS)
+        _add_films(result, seen, few, rates and events is None)
 
 
 def _sizes(seen: Sightings, name: str, edges: np.ndarray) -> Statistics:
