@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bubbletool.flow.measuring.measurements import Measurements
     from bubbletool.foam.statistics.results import Statistics
 
+MOST_COLUMNS = 4  #: of more groups, each is a row with its main values
 SHOWN = 6  #: frames in the printed table
 
 
@@ -31,6 +32,8 @@ def _described(result: "Statistics") -> str:
     text = f"{result.name}: {bubbles}{kind}, in {frames}."
     if facts["border"] != "none cut":
         text += f" Cut bubbles: {facts['border']}."
+    if doubted := facts.get("doubted_frames"):
+        text += f" Frames that extract doubted: {doubted}."
     if "up" in facts:
         text += f" Rising is along {facts['up']}."
     if "scaling_state" in facts:
@@ -49,6 +52,15 @@ def _print_statistics(result: "Statistics") -> None:
         limits = f"{found.low:.4g} to {found.high:.4g}" if found and found.high > found.low else ""
         return [console.cell(found and float(f"{found.value:.4g}")), limits]
 
+    if len(every) > MOST_COLUMNS:
+        names = [name for name in ("d10", "d32", "gas_fraction") if name in units]
+        header = [
+            "",
+            *(title for name in names for title in (f"{name} {units[name].strip('1')}", "95% interval")),
+        ]
+        rows = [[one.name, *(cell for name in names for cell in cells(one, name))] for one in every]
+        console.table(_described(result), header, rows)
+        return
     rows = [
         [name, "" if unit == "1" else unit, *(cell for one in every for cell in cells(one, name))]
         for name, unit in units.items()

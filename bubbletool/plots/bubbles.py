@@ -24,12 +24,11 @@ from bubbletool.plots.foam import BY_SIDES, box_round, draw_bubbles, draw_tracks
 from bubbletool.plots.scene import Scene, chosen_times
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import lay_out
-from bubbletool.plots.statistics import Charts
+from bubbletool.plots.statistics import FEW_BUBBLES, Charts
 
 MAPS = ("foam", "tracks")
 HISTORIES = ("count", "area", "liquid", "speed", "roundness")
 MOST_STEPS = 60  #: frames of a track that are drawn
-FEW_BUBBLES = 10  #: fewer make no distribution, and their speed is shown against time
 GREY = "0.65"
 
 
@@ -93,10 +92,10 @@ def _charts(seen: Sightings, reference: Sightings | None) -> tuple[dict[str, Cha
     columns = ("count", "mean_area", "liquid_fraction", whole.speed, "roundness")
     for name, column in zip(HISTORIES, columns, strict=True):
         if len(seen.frames) > 1 and whole.has("times", column):
-            charts[name] = lambda axes, column=column: whole.over_time(axes, column, bands=False)  # type: ignore[misc]
+            charts[name] = partial(whole.over_time, names=[column], bands=False)
     if result.groups:
         charts["groups"] = partial(Charts(result.groups).groups, named=False)
-    charts["sizes"] = lambda axes: spread.sizes(axes, *("number", "volume")[: 2 if len(shown) == 1 else 1])
+    charts["sizes"] = partial(spread.sizes, kinds=["number", "volume"] if len(shown) == 1 else ["number"])
     if spread.has("sides"):
         charts["sides"] = partial(spread.sides, moments=len(shown) == 1)
     if "growth" in result.tables:

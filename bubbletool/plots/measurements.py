@@ -23,11 +23,21 @@ MOST_TIMES = 4  #: at which a profile is drawn; its table has them all
 MOST_MARKERS = 15
 
 
+def _label_values(axes: Axes, found: Measurements, column: str, title: str) -> None:
+    if column == "phi":
+        axes.set_ylim(-0.05, 1.05)
+    label(axes.yaxis, title, found.units.get(column))
+
+
 def _history(axes: Axes, found: Measurements, kind: str, columns: dict[str, str], title: str) -> None:
     """`columns` maps each to its name in the legend."""
     table = found.tables[kind]
     curves = [
-        (rows.dropna(subset=column), column, ", ".join(filter(None, [shortened(name), text])))
+        (
+            rows.dropna(subset=column),
+            column,
+            ", ".join(filter(None, [shortened(name) * (table["name"].nunique() > 1 or not text), text])),
+        )
         for name, rows in table.groupby("name", sort=False)
         for column, text in columns.items()
     ]
@@ -35,7 +45,7 @@ def _history(axes: Axes, found: Measurements, kind: str, columns: dict[str, str]
         marker = "o" * (len(rows) <= MOST_MARKERS)
         axes.plot(rows["time"], rows[column], color=colour, lw=1.1, marker=marker, ms=3, label=text)
     label(axes.xaxis, "Time", found.units.get("time"))
-    label(axes.yaxis, title, found.units.get(next(iter(columns))))
+    _label_values(axes, found, next(iter(columns)), title)
     key(axes)
 
 
@@ -54,7 +64,7 @@ def _along(axes: Axes, found: Measurements, kind: str, column: str) -> None:
     label(
         axes.xaxis, "Distance along " + (names[0] if len(names) == 1 else "each"), found.units.get("distance")
     )
-    label(axes.yaxis, NAMES.get(column, column), found.units.get(column))
+    _label_values(axes, found, column, NAMES.get(column, column))
     key(axes)
 
 

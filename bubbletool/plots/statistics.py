@@ -32,7 +32,14 @@ NAMES = {
     "neighbour_sides": "Neighbours' sides",
     "relative_area": "Area / mean area",
 }
+#: The column that each law fits, its constant, and that constant's symbol.
+LAWS = {
+    "aboav_weaire": ("neighbour_sides", "aboav_weaire_a", "a"),
+    "lewis": ("relative_area", "lewis_slope", "λ"),
+}
+FEW_BUBBLES = 10  #: of fewer, each one's history tells more than a distribution
 MOST_MARKERS = 15  #: a curve of more points is a line with a band
+MOST_FILLED = 3  #: of more results, a chart has plain lines
 UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
 
 
@@ -62,9 +69,14 @@ def _curve(axes: Axes, x: Any, table: pd.DataFrame, name: str, dots: bool = Fals
         axes.fill_between(x, low, high, color=look["color"], alpha=0.2, lw=0)
 
 
-def _steps(axes: Axes, table: pd.DataFrame, edges: np.ndarray, name: str, colour: Any, text: str) -> None:
-    axes.stairs(100 * table[name], edges, color=colour, lw=1.1, label=text)
-    axes.stairs(100 * table[name], edges, color=colour, fill=True, alpha=0.12)
+def _steps(
+    axes: Axes, table: pd.DataFrame, edges: np.ndarray, name: str, colour: Any, text: str, plain: bool = False
+) -> None:
+    if plain:
+        axes.plot(np.sqrt(edges[1:] * edges[:-1]), 100 * table[name], color=colour, lw=1, label=text)
+    else:
+        axes.stairs(100 * table[name], edges, color=colour, lw=1.1, label=text)
+        axes.stairs(100 * table[name], edges, color=colour, fill=True, alpha=0.12)
 
 
 def _in_log(axes: Axes, edges: np.ndarray, shares: Sequence[pd.Series]) -> None:
@@ -108,12 +120,16 @@ class Charts:
         ]
         return "rise_speed" if all(abs(rise) >= speed / 3 for rise, speed in both) else "speed"
 
+    @property
+    def _crowded(self) -> bool:
+        return len(self.results) > MOST_FILLED
+
     def _shift(self, result: Statistics) -> float:
         """Along an axis of sides, so that several results' dots do not hide each other."""
-        place = [one is result for one in self.results].index(True) - (len(self.results) - 1) / 2
-        return place * min(0.15, 0.6 / len(self.results))
+        drawn = [one is result for one in self.results if "sides" in one.tables]
+        return (drawn.index(True) - (len(drawn) - 1) / 2) * min(0.15, 0.6 / len(drawn)) if any(drawn) else 0.0
 
-    def over_time(self, axes: Axes, *names: str, title: str = "", bands: bool = True) -> None:
+    def over_time(self, axes: Axes, names: Sequence[str], bands: bool = True) -> None:
         timed, (unit, seconds) = all("time" in table for _, table, _ in self._each("times")), self.clock
         for index, name in enumerate(names):
             for result, table, colour in self._each("times", name):
@@ -134,22 +150,27 @@ class Charts:
         not_flat(axes, 2 if names[0] == "count" else names[0].endswith("fraction"))
         label(axes.xaxis, *(("Time", unit) if timed else ("Frame", None)))
         own_unit = "%" if names[0].endswith("fraction") else self._unit(names[0])
-        label(axes.yaxis, title or NAMES[names[0]], own_unit, integer=names[0] == "count")
+        label(
+            axes.yaxis,
+            NAMES["diameter" if len(names) > 1 else names[0]],
+            own_unit,
+            integer=names[0] == "count",
+        )
         key(axes)
 
-    def sizes(self, axes: Axes, *kinds: str) -> None:
+    def sizes(self, axes: Axes, kinds: Sequence[str]) -> None:
         """By `number`, by `volume`, or for one result by both."""
         shares = []
         for index, kind in enumerate(kinds):
             for result, table, colour in self._each("sizes", f"{kind}_share"):
                 edges = np.append(table["from"], table["to"].iat[-1])
                 colour, text = (colours(2)[index], f"by {kind}") if len(kinds) > 1 else (colour, "")
-                _steps(axes, table, edges, f"{kind}_share", colour, self._name(result, text))
-                shares.append(table[f"{kind}_share"])
+                _steps(axes, table, edges, f"{kind}_share", colour, self._name(result, text), self._crowded)
+                shares.append(table["number_share"])
         if shares:
             _in_log(axes, edges, shares)
         label(axes.xaxis, "Diameter", self._unit("from"))
-        label(axes.yaxis, {("number",): "Bubbles", ("volume",): "Volume"}.get(kinds, "Share"), "%")  # type: ignore[arg-type]
+        label(axes.yaxis, "Share" if len(kinds) > 1 else "Volume" if "volume" in kinds else "Bubbles", "%")
         key(axes)
 
     def sides(self, axes: Axes, moments: bool = True) -> None:
@@ -170,9 +191,10 @@ class Charts:
         label(axes.yaxis, "Bubbles", "%")
         key(axes)
 
-    def law(self, axes: Axes, table_name: str, column: str, quantity: str, symbol: str) -> None:
+    def law(self, axes: Axes, name: str) -> None:
         """Means for each number of sides, with the fit."""
-        for result, table, colour in self._each(table_name):
+        column, quantity, symbol = LAWS[name]
+        for result, table, colour in self._each(name):
             text = self._name(result, f"{symbol} = {with_interval(result.values[quantity])}")
             _curve(axes, table["sides"] + self._shift(result), table, column, True, color=colour, label=text)
             axes.plot(table["sides"], table["fit"], **self._fit(colour))
@@ -232,12 +254,19 @@ class Charts:
                 rates, text = seconds * table.filter(like=name), name.removesuffix("_rate")
                 _curve(axes, table["time"] / seconds, rates, name, color=colour, label=text)
         label(axes.xaxis, "Time", unit)
-        label(axes.yaxis, "Events a bubble", f"1/{unit}")
+        label(axes.yaxis, "Rate", f"1/{unit}")
         key(axes)
 
     def by_size(self, axes: Axes, name: str, against: str = "diameter") -> None:
         for result, table, colour in self._each("by_size", name):
-            _curve(axes, table[against], table, name, color=colour, label=self._name(result))
+            _curve(
+                axes,
+                table[against],
+                table[[name]] if self._crowded else table,
+                name,
+                color=colour,
+                label=self._name(result),
+            )
         not_flat(axes)
         label(axes.xaxis, NAMES[against], self._unit(against))
         label(axes.yaxis, NAMES[name], self._unit(name))
@@ -261,33 +290,26 @@ class Charts:
 def figures_of(result: Statistics) -> dict[str, list[Chart]]:
     """The charts of each figure that a result has, under the name of the table that holds its numbers."""
     charts, several = Charts(result.groups or [result]), bool(result.groups)
-    found: dict[str, list[Chart]] = {}
-    kinds = [("number",), ("volume",)] if several else [("number", "volume")]
-    found["sizes"] = [lambda axes, each=each: charts.sizes(axes, *each) for each in kinds]  # type: ignore[misc]
-    found["groups"] = [charts.groups] * several
-    history: list[Chart] = (
-        [] if several else [lambda axes: charts.over_time(axes, "d10", "d32", title="Diameter")]
-    )
-    names = ["d32"] * several + ["gas_fraction", charts.speed]
-    history += [
-        lambda axes, name=name: charts.over_time(axes, name) for name in names if charts.has("times", name)
-    ]
-    found["times"] = history * any(one.facts["frames"] > 1 for one in charts.results)
-    found["by_size"] = [
-        partial(charts.by_size, name=name, against=against)
-        for name, against in (
-            (charts.speed, "diameter"),
-            ("aspect_ratio", "diameter"),
-            ("reynolds", "eotvos"),
-        )
-        if charts.has("by_size", name) and charts.has("by_size", against)
-    ]
+    found: dict[str, list[Chart]] = {"groups": [charts.groups] * several}
+    if result.facts["bubbles"] > 1:
+        kinds = [["number"], ["volume"]] if several else [["number", "volume"]]
+        found["sizes"] = [partial(charts.sizes, kinds=each) for each in kinds]
+        pairs = ((charts.speed, "diameter"), ("aspect_ratio", "diameter"), ("reynolds", "eotvos"))
+        found["by_size"] = [
+            partial(charts.by_size, name=name, against=against)
+            for name, against in pairs
+            if charts.has("by_size", name) and charts.has("by_size", against)
+        ]
+    if any(one.facts.get("series") for one in charts.results):
+        last = "roundness" if result.facts["bubbles"] < FEW_BUBBLES else "gas_fraction"
+        histories = [["d32"] if several else ["d10", "d32"], [charts.speed], [last]]
+        found["times"] = [
+            partial(charts.over_time, names=each) for each in histories if charts.has("times", each[0])
+        ]
     single: dict[str, Chart] = {
         "sides": charts.sides,
-        "aboav_weaire": lambda axes: charts.law(
-            axes, "aboav_weaire", "neighbour_sides", "aboav_weaire_a", "a"
-        ),
-        "lewis": lambda axes: charts.law(axes, "lewis", "relative_area", "lewis_slope", "λ"),
+        "aboav_weaire": partial(charts.law, name="aboav_weaire"),
+        "lewis": partial(charts.law, name="lewis"),
         "coarsening": charts.coarsening,
         "growth": charts.growth,
     }

@@ -12,6 +12,10 @@ import bubbletool
 from benchmarks.known_measures import MESHES, SI, nodes
 from bubbletool.api.measure import measure
 from bubbletool.flow.dataset import Domain, Patch, make_fields
+from bubbletool.flow.fluids import Fluids
+from bubbletool.flow.measuring.measurements import measure_flow
+from bubbletool.flow.measuring.samplers import ModelSampler
+from bubbletool.flow.measuring.settings import FlowMeasures
 from bubbletool.flow.sides import side_positions
 
 
@@ -175,6 +179,27 @@ def test_a_run_is_evaluated_at_the_places_themselves(request):
     assert history["u"].to_numpy() == pytest.approx(predicted["u"].values[:, node], rel=1e-4, abs=1e-9)
 
 
+def test_a_models_wall_shear_and_flux():
+    """The model here is the exact flow, and the nodes are too few to show it."""
+    fields = flow(nodes("corners", 3), **POISEUILLE)
+
+    def model(places):
+        return {name: np.atleast_2d(one(*places.T, 1) + 0 * places[:, 0]) for name, one in POISEUILLE.items()}
+
+    asked = FlowMeasures(line=("1,-1,1,2",), force=("top",))
+    found = measure_flow(ModelSampler(fields, model, bounded=True), asked, Fluids(liquid_viscosity=2)).tables
+    assert found["flux"]["flux"].item() == pytest.approx(1, rel=1e-4)
+    assert found["forces"][["force_x", "force_y"]].to_numpy()[0] == pytest.approx([24, 24])
+
+
 def test_the_drag_on_an_obstacle(shared):
-    found = measure(shared / "cfd-exports" / "openfoam-obstacle", force="obstacle", time=4)
+    found = measure(
+        shared / "cfd-exports" / "openfoam-obstacle",
+        force="obstacle",
+        line="2.25,0,2.25,2",
+        probe="2.25,0.7",
+        time=4,
+    )
     assert found.tables["forces"]["pressure_force_x"].item() == pytest.approx(794, rel=0.03)
+    assert found.tables["flux"]["flux"].item() == pytest.approx(2, rel=0.002)  # as much as enters
+    assert found.tables["probes"]["u"].item() == pytest.approx(0, abs=1e-6)

@@ -93,28 +93,32 @@ def _line(sampler: Sampler, text: str, count: int, units: dict[str, str]) -> dic
         raise InputError(f"--line {text} ends where it starts. Give two points, or use --probe.")
     if count * sampler.fields.sizes["time"] > MOST_ROWS:
         raise InputError(f"a profile would have over {MOST_ROWS:,} rows. Choose a --time, or fewer --points.")
-    share = np.append(np.linspace(0, 1, count), (np.arange(FLUX_POINTS) + 0.5) / FLUX_POINTS)
+    share = np.linspace(0, 1, count)
     places, name = start + share[:, None] * (end - start), f"line {text}"
     values, fluid = sampler.at(places)
     _check_inside(sampler, fluid, f"--line {text}")
     columns = {"distance": share * length, "x": places[:, 0], "y": places[:, 1], **values}
-    found = {"profiles": _rows(name, sampler, {key: one[..., :count] for key, one in columns.items()})}
-    normal = (end - start)[::-1] * (1, -1) / length
-    parts = [(field, part) for field, part in zip("uv", normal, strict=True) if part]
-    if all(field in values for field, _ in parts):
-        about_axis = is_axisymmetric(sampler.fields)
-        sizes = (np.arange(len(share)) >= count) * length / FLUX_POINTS
-        sizes = sizes * 2 * np.pi * places[:, 0] if about_axis else sizes
-        fluid, through = fluid & (sizes > 0), np.sum([values[field] * part for field, part in parts], axis=0)
-        metres, speed = factor(units.get("x", ""), "m"), factor(units.get(parts[0][0], ""), "m/s")
-        scale = metres ** (1 + about_axis) * speed if metres and speed else 1.0
-        if metres and speed:
-            units |= dict.fromkeys(["flux", "gas_flux"][: 1 + ("phi" in values)], f"m^{2 + about_axis}/s")
-        carried = {"flux": through} | ({"gas_flux": through * values["phi"]} if "phi" in values else {})
-        found["flux"] = _rows(
-            name, sampler, {key: scale * _integral(one, sizes, fluid) for key, one in carried.items()}
-        )
-    return found
+    flux = _flux(sampler, start, end, units)
+    return {"profiles": _rows(name, sampler, columns)} | (
+        {"flux": _rows(name, sampler, flux)} if flux else {}
+    )
+
+
+def _flux(sampler: Sampler, start: np.ndarray, end: np.ndarray, units: dict[str, str]) -> Values:
+    """From the line's left to its right, by the midpoint rule. In SI if the source's units are known."""
+    places = start + (np.arange(FLUX_POINTS)[:, None] + 0.5) / FLUX_POINTS * (end - start)
+    (values, fluid), about_axis = sampler.at(places, by_cell=True), is_axisymmetric(sampler.fields)
+    parts = {name: part for name, part in zip("uv", (end - start)[::-1] * (1, -1), strict=True) if part}
+    if not parts.keys() <= values.keys():
+        return {}
+    through = np.sum([values[name] * part for name, part in parts.items()], axis=0)
+    carried = {"flux": through} | ({"gas_flux": through * values["phi"]} if "phi" in values else {})
+    sizes = (2 * np.pi * places[:, 0] if about_axis else np.ones(1)) / FLUX_POINTS
+    metres, speed = factor(units.get("x", ""), "m"), factor(units.get(min(parts), ""), "m/s")
+    if metres and speed:
+        sizes = sizes * metres ** (1 + about_axis) * speed
+        units |= dict.fromkeys(carried, f"m^{2 + about_axis}/s")
+    return {name: _integral(one, sizes, fluid) for name, one in carried.items()}
 
 
 def _to_si(units: dict[str, str], names: list[str], fluids: Fluids) -> dict[str, float]:

@@ -9,10 +9,11 @@ from typing import Protocol
 
 import numpy as np
 import xarray as xr
+from scipy.sparse import csr_array
 
 from bubbletool.flow.dataset import domain_of, field_names, mesh_moves, positions
 from bubbletool.flow.measuring.stencils import fit, locate
-from bubbletool.flow.measuring.walls import Wall, on_fluid_side
+from bubbletool.flow.measuring.walls import Wall, nearest_edges
 from bubbletool.flow.mesh import nearest, side_lengths, triangles, triangulate
 from bubbletool.flow.sides import SAME_LEVEL, side_positions
 
@@ -20,13 +21,17 @@ Values = dict[str, np.ndarray]  #: (time, place) for each field; NaN where it is
 Column = tuple[str, int, np.ndarray]  #: a field's name, the index of a time, and its values then
 #: The step of a model's differences at a wall, in the domain's size: its values have seven digits.
 MODEL_STEP = 1e-3
+ON_EDGE = 1e-4  #: a place so far beyond an edge, in its lengths, is on it
 
 
 class Sampler(Protocol):
     fields: xr.Dataset  #: gives the nodes, the times, the units and the domain
 
-    def at(self, places: np.ndarray) -> tuple[Values, np.ndarray]:
-        """The values, and (time, place) whether each place is in the fluid."""
+    def at(self, places: np.ndarray, by_cell: bool = False) -> tuple[Values, np.ndarray]:
+        """The values, and (time, place) whether each place is in the fluid.
+
+        With `by_cell`, a cell's value holds out to the boundary, so that a line's sum is the solver's own.
+        """
 
     def at_wall(self, wall: Wall) -> tuple[Values, np.ndarray]:
         """The same for the middle of each edge, with `du_dx`, `du_dy`, `dv_dx` and `dv_dy` too."""
@@ -66,6 +71,13 @@ class MeshSampler:
     def _box(self) -> np.ndarray:
         return side_positions(self.fields)
 
+    @cached_property
+    def _boundary(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges of all patches, and whether the fluid is at rest on each."""
+        patches = domain_of(self.fields).patches.values()
+        at_rest = [patch.kind == "wall" for patch in patches for _ in patch.edges]
+        return np.concatenate([np.empty((0, 2, 2)), *(patch.edges for patch in patches)]), np.array(at_rest)
+
     def _mesh(self, index: int) -> _Mesh:
         points = positions(self.fields, index)
         return _Mesh(points, triangles(self.fields, index), np.isfinite(points).all(axis=1))
@@ -92,9 +104,10 @@ class MeshSampler:
 
     def _in_rim(self, points: np.ndarray, corners: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Which of these places, outside the triangles, are in the fluid all the same."""
-        patches, found = domain_of(self.fields).patches.values(), _in_box(self._box, places)
-        if patches:
-            found[found] = on_fluid_side(np.concatenate([patch.edges for patch in patches]), places[found])
+        found, edges = _in_box(self._box, places), self._boundary[0]
+        if len(edges):
+            beside = nearest_edges(edges, places[found])[1]
+            found[found] = beside.depths(places[found]) >= -ON_EDGE * beside.lengths
         elif found.any():
             used, reach = np.flatnonzero(np.bincount(corners.ravel())), np.full(len(points), np.inf)
             np.minimum.at(reach, corners.ravel(), side_lengths(points, corners).max(axis=1).repeat(3))
@@ -103,25 +116,46 @@ class MeshSampler:
             found &= np.maximum(distance, from_side) <= reach[used[node]]
         return found
 
-    def at(self, places: np.ndarray) -> tuple[Values, np.ndarray]:
+    def _velocity_fit(self, mesh: _Mesh, places: np.ndarray) -> csr_array:
+        """Weights of a quadratic, less a ramp that brings it to rest on a wall."""
+        weights, (edges, at_rest) = fit(mesh.points, mesh.corners, places)[0], self._boundary
+        if not at_rest.any():
+            return weights
+        (edge, beside), points = nearest_edges(edges, places), mesh.points[mesh.seen]
+        depth, first = beside.depths(places), beside.depths(points[nearest(points, places)[1]])
+        ramp = at_rest[edge] * (1 - depth / np.where(first > 0, first, np.inf)).clip(0, 1)
+        return (
+            weights
+            - fit(mesh.points, mesh.corners, places + depth[:, None] * beside.normals)[0] * ramp[:, None]
+        )
+
+    def at(self, places: np.ndarray, by_cell: bool = False) -> tuple[Values, np.ndarray]:
         fluid, names = np.zeros((self.fields.sizes["time"], len(places)), bool), field_names(self.fields)
         values = {name: np.full(fluid.shape, np.nan) for name in names}
         for indices, whole in self._meshes():
             linear, within = locate(whole.points, whole.corners, places)
-            rim = ~within
+            rim, source = ~within, np.arange(len(places))
             rim[rim] = self._in_rim(whole.points, whole.corners, places[rim])
             fluid[indices] = within | rim
+            if (
+                by_cell and 0 < rim.sum() < within.sum()
+            ):  # the line crosses the rim, and does not run along it
+                source[rim] = np.flatnonzero(within)[nearest(places[within], places[rim])[1]]
             for mesh, columns in self._alike(whole, names, indices):
                 weights, known = (
                     (linear, within) if mesh is whole else locate(mesh.points, mesh.corners, places)
                 )
                 beyond = np.flatnonzero(rim)[mesh.has_near(places[rim])] if rim.any() else []
-                if len(beyond):
-                    fits = [fit(mesh.points, mesh.corners, places[beyond], degree)[0] for degree in (1, 2)]
+                if len(beyond):  # p and phi jump at an interface, where a quadratic would overshoot
+                    fits = (
+                        fit(mesh.points, mesh.corners, places[beyond], 1)[0],
+                        self._velocity_fit(mesh, places[beyond]),
+                    )
                 for name, index, column in columns:
-                    values[name][index] = np.where(known & within, weights @ np.nan_to_num(column), np.nan)
-                    if len(beyond):  # p and phi jump at an interface, where a quadratic would overshoot
-                        values[name][index, beyond] = fits[name in "uv"] @ column
+                    found = np.where(known & within, weights @ np.nan_to_num(column), np.nan)
+                    if len(beyond):
+                        found[beyond] = fits[name in "uv"] @ column
+                    values[name][index] = found[source]
         return values | ({"phi": values["phi"].clip(0, 1)} if "phi" in values else {}), fluid
 
     def at_wall(self, wall: Wall) -> tuple[Values, np.ndarray]:
@@ -130,7 +164,7 @@ class MeshSampler:
         A fit would round off the pressure at a corner.
         """
         points = self._first_mesh.points[self._first_mesh.seen]
-        depth = ((wall.middles - points[nearest(points, wall.middles)[1]]) * wall.normals).sum(axis=1).clip(0)
+        depth = wall.depths(points[nearest(points, wall.middles)[1]]).clip(0)
         step, count = depth[:, None] * wall.normals, len(depth)
         found, fluid = self.at(np.concatenate([wall.middles - step, wall.middles - 3 * step]))
         values = {name: 1.5 * one[:, :count] - 0.5 * one[:, count:] for name, one in found.items()}
@@ -155,7 +189,7 @@ class ModelSampler:
     predict: Callable[[np.ndarray], Values]  #: at (place, 2) distinct places; NaN outside what was observed
     bounded: bool  #: whether the nodes reach the sides, as those of a coarsened flow may not
 
-    def at(self, places: np.ndarray) -> tuple[Values, np.ndarray]:
+    def at(self, places: np.ndarray, by_cell: bool = False) -> tuple[Values, np.ndarray]:
         distinct, back = np.unique(places, axis=0, return_inverse=True)
         inside = _in_box(side_positions(self.fields), places) | (not self.bounded)
         values = {

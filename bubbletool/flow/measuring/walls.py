@@ -40,6 +40,10 @@ class Wall:
         """Out of the fluid."""
         return self.forward * self.tangents[:, ::-1] * (1, -1)
 
+    def depths(self, places: np.ndarray) -> np.ndarray:
+        """How far into the fluid each place is from its own edge."""
+        return ((self.middles - places) * self.normals).sum(axis=1)
+
 
 def _in_order(edges: np.ndarray, slip: bool = False) -> Wall:
     """An open wall runs towards greater x, or y if it is upright; a closed one from its leftmost point."""
@@ -111,14 +115,13 @@ def find_wall(fields: xr.Dataset, text: str) -> Wall:
     return _in_order(edges)
 
 
-def on_fluid_side(edges: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Whether each place is on the left of the nearest of these edges, or on it."""
-    wall, found = Wall(edges), np.zeros(len(places), bool)
+def nearest_edges(edges: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Wall]:
+    """The number of the edge nearest to each place, and those edges."""
+    wall, found = Wall(edges), np.zeros(len(places), int)
     middles, lengths, tangents, normals = wall.middles, wall.lengths, wall.tangents, wall.normals
     for index, place in enumerate(places):
         out = ((place - middles) * normals).sum(axis=1)
         past = np.maximum(np.abs(((place - middles) * tangents).sum(axis=1)) - lengths / 2, 0)
-        # Of two edges that end in the nearest corner, the one that the place is most squarely beside tells.
-        edge = (out**2 + 1.001 * past**2).argmin()
-        found[index] = out[edge] <= 1e-4 * lengths[edge]
-    return found
+        # Of two edges that end in the nearest corner, that one which the place is most squarely beside.
+        found[index] = (out**2 + 1.001 * past**2).argmin()
+    return found, Wall(edges[found])

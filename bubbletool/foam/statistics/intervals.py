@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 TAIL = 0.025
-FEWEST = 3  #: bubbles that give an interval
+FEWEST, MANY = 3, 30  #: bubbles that give an interval, and that give a ratio's bias
 #: The unseen bubble's influence is the largest seen, times `UNSEEN` skewnesses but at most `MOST_UNSEEN`.
 #: Chosen for the coverage of d10, d32 and d43 in uniform, gamma and lognormal samples of 10 to 2,000.
 UNSEEN, MOST_UNSEEN = 4.0, 2.0
@@ -80,6 +80,13 @@ class Sample:
             group = keys % self.groups
         return unit, Sample(np.ones(len(group)), group, self.groups)
 
+    def _summed(self, one: np.ndarray, other: np.ndarray) -> tuple["Sample", np.ndarray, np.ndarray]:
+        """The sample of the units, and two columns summed over each."""
+        if self.bubble is None:
+            return self, one, other
+        unit, units = self._units
+        return units, np.bincount(unit, one), np.bincount(unit, other)
+
     def around(self, value: np.ndarray, influence: np.ndarray, share: np.ndarray) -> Interval:
         """The interval of a smooth statistic, from each row's `influence` on it and `share` of its weight.
 
@@ -87,11 +94,8 @@ class Sample:
         tail mostly lacks its largest bubbles, so on the side of its skew the limit allows for one more, as
         Fay and Feuer's does for a sum of counts, and has the first term of Cornish and Fisher's expansion.
         """
-        units, used = self, share > 0
-        if self.bubble is not None:
-            unit, units = self._units
-            influence, used = np.bincount(unit, influence), np.bincount(unit, share) > 0
-        square, count = influence * influence, units.total(used)
+        units, influence, share = self._summed(influence, share)
+        square, count = influence * influence, units.total(share > 0)
         variance = units.total(square)
         skew = np.nan_to_num(quotient(units.total(square * influence), variance**1.5))
         largest = np.zeros(self.groups)
@@ -119,12 +123,9 @@ class Sample:
         found = self.around(np.where(self.total(share) > 0, mean, np.nan), influence, share)
         if not unbiased:
             return found
-        if self.bubble is None:
-            return found._replace(value=found.value + self.total(influence * share))
-        unit, units = self._units
-        return found._replace(
-            value=found.value + units.total(np.bincount(unit, influence) * np.bincount(unit, share))
-        )
+        units, influence, share = self._summed(influence, share)
+        bias = -units.total(influence * share)
+        return found._replace(value=found.value - np.where(units.total(share > 0) >= MANY, bias, 0))
 
     def variance(self, values: np.ndarray) -> Interval:
         return self.mean((values - self.spread_out(self.total(self.shares() * values))) ** 2).within(0)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 #: That is so of random discs that cover over half of the view.
 PACKED = 1.2
 CROP_MARGIN = 2.0  #: bubbles' widths from a crop's edge within which a neighbour may be missing
-CORRECTED = "corrected for"
+CORRECTED, NONE_CUT = "corrected for", "none cut"
 TRIAL_ROWS = 3000  #: linking is tried on about this many rows, or two frames, before all are linked
 
 
@@ -163,7 +163,7 @@ def given_view(text: str | None) -> np.ndarray | None:
 def _weights(rows: pd.DataFrame, settings: StatisticsSettings, name: str) -> tuple[np.ndarray, str]:
     cut, view = is_cut(rows), given_view(settings.view)
     if settings.border == "keep" or not (cut.any() or settings.view):
-        return np.ones(len(rows)), "kept" if cut.any() else "none cut"
+        return np.ones(len(rows)), "kept" if cut.any() else NONE_CUT
     if settings.border == "drop" or cut.all():
         return 1.0 - cut, "left out"
     if view is None and not {"x", "y"} <= set(rows):

@@ -9,8 +9,8 @@ import pandas as pd
 from bubbletool.flow.fluids import Fluids
 from bubbletool.foam.statistics import coarsening, rising, sizes, structure
 from bubbletool.foam.statistics.results import Statistics
-from bubbletool.foam.statistics.sightings import Sightings
-from bubbletool.foam.table.columns import frame_rows, with_units, without_units
+from bubbletool.foam.statistics.sightings import NONE_CUT, Sightings
+from bubbletool.foam.table.columns import SOUND, frame_rows, with_units, without_units
 from bubbletool.foam.table.estimates import completed
 
 #: Of a longer table, about this many rows are used for what takes long: estimating sides, and the laws and
@@ -72,6 +72,9 @@ def _one(
     seen: Sightings, edges: np.ndarray, fluids: Fluids, events: pd.DataFrame | None, films: bool
 ) -> Statistics:
     result = _sizes(seen, seen.name, edges)
+    result.facts["series"] = len(seen.frames) > 1 and not seen.unrelated
+    if "verdict" in seen.rows:
+        result.facts["doubted_frames"] = seen.rows["frame"][seen.rows["verdict"] != SOUND].nunique()
     if seen.placed or seen.is_foam:
         result.facts["kind"] = "foam" if seen.is_foam else "dispersed"
     sizes.add_gas_fraction(result, seen)
@@ -91,7 +94,7 @@ def _pooled(tables: Sequence[Sightings]) -> Sightings:
         own = {"frame": frames + seen.by_frame.group, "track": bubbles + bubble, "weight": seen.pooled.weight}
         parts.append(pd.DataFrame({**own, "area": seen.rows["area"], "volume": np.pi / 6 * seen.diameter**3}))
         frames, bubbles = frames + len(seen.frames), bubbles + bubble.max() + 1
-    borders = ", ".join(dict.fromkeys(seen.border for seen in tables))
+    borders = ", ".join(dict.fromkeys(seen.border for seen in tables if seen.border != NONE_CUT)) or NONE_CUT
     repeats = max(seen.pooled.repeats for seen in tables)
     return dataclasses.replace(
         tables[0], rows=pd.concat(parts, ignore_index=True), border=borders, repeats=repeats
