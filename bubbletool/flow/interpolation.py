@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from scipy.interpolate import CubicSpline, RBFInterpolator
+from scipy.interpolate import RBFInterpolator, make_interp_spline
 from scipy.sparse import csr_array
 from scipy.spatial import Delaunay, QhullError
+from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
 from bubbletool.flow.mesh import nearest
@@ -18,8 +19,29 @@ KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
 #: One system over all nodes costs their number cubed. Past this much work, each point uses its neighbours.
 GLOBAL_WORK = 5000**3
 NEIGHBOURS = 50
+#: The slack that keeps a logit finite. A fraction from a volume-of-fluid solver does best with about this.
+SLACK = 0.1
+#: The slacks that the baseline tries; a smooth level set does best with the least.
+SLACKS = (SLACK, 1e-2, 1e-4)
+#: Where one interval is this many times the next, a cubic spline makes swings of the slightest noise.
+UNEVEN = 4.5
 
 Columns = dict[tuple[str, int], np.ndarray]
+
+
+def softened_logit(fraction: np.ndarray, slack: float = SLACK) -> np.ndarray:
+    return logit((fraction.clip(0, 1) + slack) / (1 + 2 * slack))
+
+
+def softened_fraction(logits: np.ndarray, slack: float = SLACK) -> np.ndarray:
+    """The inverse of `softened_logit`, within [0, 1]."""
+    return (expit(logits) * (1 + 2 * slack) - slack).clip(0, 1)
+
+
+def degree_in_time(times: np.ndarray) -> int:
+    """Of the spline through values at these times: cubic, or linear where that would ring."""
+    uneven = (np.abs(np.diff(np.log(np.diff(times)))) > np.log(UNEVEN)).any()
+    return min(1 if uneven else 3, len(times) - 1)
 
 
 def _in_space(
@@ -27,7 +49,7 @@ def _in_space(
 ) -> Columns:
     """Each field of `source` at `points`, for each time index. Columns on the same nodes share a solve."""
     groups = defaultdict(list)
-    for name in (name for name in FIELDS if name in source):
+    for name in map(str, source):
         values = source[name].values
         for index in indices:
             groups[np.isfinite(values[index]).tobytes(), index if mesh_moves(source) else 0].append(
@@ -58,23 +80,20 @@ def _in_time(columns: Columns, times: np.ndarray, wanted: np.ndarray) -> dict[st
     for name in {name for name, _ in columns}:
         known = sorted(index for field, index in columns if field == name)
         series = np.stack([columns[name, index] for index in known])
-        values = (
-            CubicSpline(times[known], series)(wanted) if len(known) > 1 else series.repeat(len(wanted), 0)
-        )
+        values = make_interp_spline(times[known], series, degree_in_time(times[known]))(wanted)
         observed = np.isin(np.arange(len(times)), known)
         values[[not bracket(times, observed, time) for time in wanted]] = np.nan
-        result[name] = values.clip(0, 1) if name == "phi" else values
+        result[name] = values
     return result
 
 
-def radial_basis(source: xr.Dataset, like: xr.Dataset, kernel: str) -> dict[str, np.ndarray]:
+def _radial_basis(source: xr.Dataset, like: xr.Dataset, kernel: str) -> dict[str, np.ndarray]:
     """The fields of `source` at the nodes and times of `like`, each (time, node).
 
-    A radial basis interpolates in space and a cubic spline in time. Outside a field's times it is NaN.
-    phi is clipped to [0, 1].
+    A radial basis interpolates in space and a spline in time. Outside a field's times it is NaN.
     """
     times, wanted = source["time"].values, like["time"].values
-    result = {name: np.full((len(wanted), like.sizes["node"]), np.nan) for name in FIELDS if name in source}
+    result = {name: np.full((len(wanted), like.sizes["node"]), np.nan) for name in map(str, source)}
     every = np.arange(len(times))
     if not mesh_moves(like):
         parts = [(np.arange(len(wanted)), every)]
@@ -101,14 +120,27 @@ def mean_error(values: np.ndarray, reference: np.ndarray) -> float:
 
 
 def best_radial_basis(source: xr.Dataset, reference: xr.Dataset) -> dict[str, tuple[str, np.ndarray]]:
-    """For each field, the kernel that comes nearer to `reference`, and its (time, node) values."""
-    results = {kernel: radial_basis(source, reference, kernel) for kernel in KERNELS}
+    """For each field, the method that comes nearest to `reference`, and its (time, node) values.
 
-    def error(name: str, kernel: str) -> float:
-        return np.nan_to_num(mean_error(results[kernel][name], reference[name].values), nan=np.inf)
+    The methods are the kernels, and for phi also each kernel on its logit, in which an interface is smooth.
+    """
+    names = [name for name in FIELDS if name in source and name in reference]
+    logits = {f"logit {slack}": slack for slack in SLACKS if "phi" in names}
+    source = source[names].assign(
+        {key: (source["phi"].dims, softened_logit(source["phi"].values, s)) for key, s in logits.items()}
+    )
+    tried: dict[str, list[tuple[str, np.ndarray]]] = {name: [] for name in names}
+    for kernel in KERNELS:
+        for key, values in _radial_basis(source, reference, kernel).items():
+            if key in logits:
+                tried["phi"].append((f"{kernel}, of the logit", softened_fraction(values, logits[key])))
+            else:
+                tried[key].append((kernel, values.clip(0, 1) if key == "phi" else values))
 
-    best = {name: min(KERNELS, key=partial(error, name)) for name in results["cubic"] if name in reference}
-    return {name: (kernel, results[kernel][name]) for name, kernel in best.items()}
+    def error(name: str, candidate: tuple[str, np.ndarray]) -> float:
+        return np.nan_to_num(mean_error(candidate[1], reference[name].values), nan=np.inf)
+
+    return {name: min(candidates, key=partial(error, name)) for name, candidates in tried.items()}
 
 
 def linear_weights(points: np.ndarray, targets: np.ndarray) -> csr_array:
