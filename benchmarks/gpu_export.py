@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import bubbletool
+from benchmarks.exact_flows import taylor_green
 from benchmarks.harness import report
 from benchmarks.paper_problem import paper_fields, plain_arrays, trainer_of
 from bubbletool.runtime import Hardware, start_tensorflow
@@ -31,7 +32,7 @@ def export(folder, name, function, *arguments, **extra):
 
 def stage_arguments(trainer, stage, count):
     return (
-        trainer.weights,
+        trainer.parameters,
         trainer.state,
         trainer.tables(stage),
         tf.constant(0),
@@ -40,57 +41,64 @@ def stage_arguments(trainer, stage, count):
 
 
 def export_paper(folder):
-    trainer, _ = trainer_of(paper_fields(), "paper", gpu=True)
+    trainer, *_ = trainer_of(paper_fields(), "paper", gpu=True)
     stage, steps = trainer.stages[0], trainer.steps
     export(
         folder,
         "paper-steps",
         steps.adam,
         *stage_arguments(trainer, stage, stage.run),
-        points=trainer.samples[0].count,
+        points=trainer.problem.data[0].samples.count,
     )
-    small, _ = trainer_of(paper_fields(500, 20), "paper", gpu=True)
+    small, *_ = trainer_of(paper_fields(500, 20), "paper", gpu=True)
     export(
         folder,
         "paper-gradient",
         small.steps.whole_loss,
-        small.weights,
+        small.parameters,
         small.tables(stage),
         **plain_arrays(small),
     )
 
 
 def export_default(folder, flow):
-    trainer, _ = trainer_of(bubbletool.coarsen(flow), gpu=True)
-    first, _, refit = trainer.stages
-    weights, state, tables, done, rates = stage_arguments(trainer, first, first.steps)
-    counts = [count for _, count in trainer.tables(refit)]
+    """The terms keep the points and factors of a short training, and are not renewed each round."""
+    trainer, *_ = trainer_of(bubbletool.coarsen(flow), gpu=True)
+    first, refit = trainer.stages
+    start = trainer.parameters, trainer.state
+    trainer.parameters = trainer.steps.adam(*stage_arguments(trainer, first, first.round))[0]
 
-    def train(weights, state, tables, done, rates, counts, refit_rates):
-        validated, state, _ = trainer.steps.adam(weights, state, tables, done, rates)
-        everything = [(rows, count) for (rows, _), count in zip(tables, counts, strict=True)]
-        return validated, trainer.steps.adam(validated, state, everything, done + first.steps, refit_rates)[0]
+    def train(parameters, state, tables, done, rates, refit_tables, refit_rates):
+        validated, state, _ = trainer.steps.adam(parameters, state, tables, done, rates)
+        return validated, trainer.steps.adam(validated, state, refit_tables, done + first.steps, refit_rates)[
+            0
+        ]
 
-    export(
-        folder,
-        "default",
-        train,
-        weights,
-        state,
-        tables,
-        done,
-        rates,
-        counts,
-        trainer.rates(refit, refit.steps, 0, 1),
-    )
+    later = trainer.tables(refit), trainer.rates(refit, refit.steps, 0, 1)
+    export(folder, "default", train, *start, *stage_arguments(trainer, first, first.steps)[2:], *later)
+
+
+def export_lbfgs(folder):
+    """The objective, which is all that XLA compiles of a search."""
+    trainer, *_ = trainer_of(paper_fields(), "paper", gpu=True)
+    context = trainer.parameters, {"weights": {}}, trainer.tables(trainer.stages[1])
+    position = tf.zeros(trainer.best["weights"].size, tf.float64)
+    export(folder, "lbfgs-objective", trainer.steps.objective, position, context)
+
+
+def export_momentum(folder):
+    fields, liquid = taylor_green(64)
+    trainer, *_ = trainer_of(fields[["u", "v"]], gpu=True, **liquid | {"liquid_viscosity": "learn"})
+    stage = trainer.stages[0]
+    export(folder, "momentum-steps", trainer.steps.adam, *stage_arguments(trainer, stage, stage.run))
 
 
 def export_rules(folder):
     from bubbletool.foam.table.columns import without_units
     from bubbletool.foam.table.timeline import foam_at
     from bubbletool.metrics.perimeter_grid import Grid
-    from bubbletool.rules import eulerian
     from bubbletool.rules.engines import xla_engine
+    from bubbletool.rules.eulerian import model as eulerian
 
     raft = bubbletool.simulate_raft(frames=90)
     trial = bubbletool.learn_rules(raft, preset="paper", organisms=10, generations=1)
@@ -109,17 +117,16 @@ def export_rules(folder):
 def score(results, flow):
     """Finish the model whose weights the GPU trained, and score it on the nodes that coarsening dropped."""
     from bubbletool.pinn.fit import corrected
-    from bubbletool.pinn.model import Model
 
     fine, coarse = bubbletool.read_fields(flow), bubbletool.coarsen(flow)
-    trainer, split = trainer_of(coarse, gpu=True)
+    trainer, described, split = trainer_of(coarse, gpu=True)
     with np.load(results / "default.npz") as trained:
-        trainer.validated, trainer.best = trained["validated"], trained["best"]
-    model = corrected(trainer, coarse, split)[1]
+        trainer.validated, trainer.best = ({"weights": trained[name]} for name in ("validated", "best"))
+    model = corrected(trainer, described, split)[1]
     targets = {"u": 9e-7, "v": 8e-7, "p": 2.4e-3, "phi": 3.4e-4}
     for times, title in ((slice(None), "all times"), (slice(4, None), "after the impulsive start")):
         truth = fine.isel(time=times)
-        for name, own in (("model", model), ("networks alone", Model(model.subnets, model.weights))):
+        for name, own in (("model", model), ("networks alone", trainer.model(trainer.best))):
             predicted = truth.copy(data=own.like(truth, list(targets)))
             for field, error in bubbletool.score(predicted, truth, trained_on=coarse)["mae"].items():
                 report(f"GPU default, {name}, {title}: {field}", error, at_most=targets[field])
@@ -132,5 +139,7 @@ if __name__ == "__main__":
     else:
         place.mkdir(parents=True, exist_ok=True)
         export_paper(place)
+        export_lbfgs(place)
+        export_momentum(place)
         export_default(place, flow_file)
         export_rules(place)

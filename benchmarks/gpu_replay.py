@@ -67,6 +67,18 @@ def paper(folder):
     )
 
 
+def single_calls(folder):
+    for name, title in (
+        ("lbfgs-objective", "The paper's objective for L-BFGS"),
+        ("momentum-steps", "A run of 50 momentum steps"),
+    ):
+        program, arguments, _ = load(folder, name)
+        report(
+            f"{title}, ms",
+            1e3 * best_seconds(lambda call=program, given=arguments: jax.block_until_ready(call(*given))),
+        )
+
+
 def default(folder, results):
     program, arguments, _ = load(folder, "default")
     started = time.perf_counter()
@@ -95,5 +107,6 @@ if __name__ == "__main__":
     programs = Path(sys.argv[1])
     print(jax.devices()[0].device_kind, "JAX", jax.__version__, "PyTorch", torch.__version__)
     paper(programs)
+    single_calls(programs)
     rules(programs)
     default(programs, Path(sys.argv[2]))

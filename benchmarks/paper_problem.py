@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from bubbletool.checkpoints import Checkpoints
 from bubbletool.flow.dataset import make_fields
+from bubbletool.pinn.coverage import Coverage
+from bubbletool.pinn.physics import about_axis, describe
 from bubbletool.pinn.samples import choose_split
 from bubbletool.pinn.settings import PRESETS, TrainSettings
 from bubbletool.settings import resolve
@@ -21,23 +24,23 @@ def paper_fields(nodes=2419, times=126):
 
 
 def trainer_of(fields, preset=None, gpu=False, **options):
-    """A trainer at its first step, and the split. TensorFlow must have been started."""
-    from bubbletool.pinn.fit import prepare
-    from bubbletool.pinn.training import Trainer
+    """A trainer at its first step, its flow and the split. TensorFlow must have been started."""
+    from bubbletool.pinn.training.loop import Trainer
+    from bubbletool.pinn.training.setup import prepare
 
-    settings = resolve(TrainSettings, options, preset, PRESETS)
-    split = choose_split(fields, settings, "The data")
-    return Trainer(*prepare(fields, split, settings, gpu), checkpoints=None), split
+    fields, settings = about_axis(fields, resolve(TrainSettings, options, preset, PRESETS), "The data")
+    flow, split = describe(fields, settings, "The data"), choose_split(fields, settings, "The data")
+    prepared = prepare(flow, Coverage(flow.support()), split, settings, gpu)
+    return Trainer(*prepared, Checkpoints(None, {})), flow, split
 
 
 def plain_arrays(trainer):
     """What another implementation needs: scaled points, targets (u, v, p, phi), stretch and layers."""
-    subnets = trainer.steps.subnets
-    pairs = list(zip(subnets, trainer.samples, strict=True))
+    pairs = [(term.subnet.scaling, term.samples) for term in trainer.problem.data]
     arrays = {
-        "inputs": subnets[0].scaling.inputs(trainer.samples[0].points),
-        "targets": np.hstack([net.scaling.targets(own.values, own.points[:, 2]) for net, own in pairs]),
-        "stretch": subnets[0].scaling.stretch,
-        "weights": trainer.best,
+        "inputs": pairs[0][0].inputs(pairs[0][1].points),
+        "targets": np.hstack([scaling.targets(own.values, own.points[:, 2]) for scaling, own in pairs]),
+        "stretch": pairs[0][0].stretch,
+        "weights": trainer.best["weights"],
     }
     return {name: array.astype(np.float32) for name, array in arrays.items()}

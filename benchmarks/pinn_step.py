@@ -21,14 +21,17 @@ def ours(trainer):
 
     stage = trainer.stages[0]
     tables, rates = trainer.tables(stage), trainer.rates(stage, 1, 0, 1)
-    gradient = trainer.steps.whole_loss(trainer.weights, tables)[1]
-    return lambda: trainer.steps.adam(trainer.weights, trainer.state, tables, tf.constant(0), rates), gradient
+    gradient = trainer.steps.whole_loss(trainer.parameters, tables)[1]["weights"]
+    return lambda: trainer.steps.adam(
+        trainer.parameters, trainer.state, tables, tf.constant(0), rates
+    ), gradient
 
 
 def tapes(trainer):
     arrays = plain_arrays(trainer)
     step = tensorflow_step(arrays["inputs"], arrays["targets"], arrays["stretch"])
-    return lambda: step(trainer.weights), step(trainer.weights)[1]
+    weights = trainer.parameters["weights"]
+    return lambda: step(weights), step(weights)[1]
 
 
 def deepxde(trainer):

@@ -2,7 +2,7 @@
 
 
 def network(weights, points, tanh):
-    """`weights` is (layer, row, column), as in `bubbletool.pinn.networks`."""
+    """`weights` is (layer, row, column), as in `bubbletool.pinn.model.network`."""
     for layer in weights[:-1]:
         points = tanh(points @ layer[: points.shape[1]] + layer[-1])
     return points @ weights[-1][:-1, :1] + weights[-1][-1, :1]

@@ -7,7 +7,7 @@ import typer
 
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.cli.report_fields import print_run
+from bubbletool.cli.report_run import print_run
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.pinn.settings import PRESETS, TrainSettings
 from bubbletool.runtime import Hardware
@@ -25,9 +25,12 @@ def command(
 ) -> None:
     """Train a physics-informed model of a flow, and compare it with interpolation.
 
+    Given the liquid's density and viscosity, it obeys the momentum equation and infers a missing pressure.
     After an interruption, the same command goes on from its last checkpoint.
 
     Example: bubbletool train-pinn coarse.nc -o run/
+
+    Example: bubbletool train-pinn piv.nc -o run/ --fluids water-air --gravity 9.81
     """
     from bubbletool.api.train_pinn import train_pinn
 

@@ -12,12 +12,24 @@ import xarray as xr
 
 from bubbletool.checkpoints import read_arrays
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FIELDS, make_fields
+from bubbletool.flow.dataset import FIELDS, Domain, make_fields
 from bubbletool.outputs import PathLike, write_json
 from bubbletool.provenance import check_format_version
 
-FORMAT_VERSION = 1
-CHECKPOINT = "checkpoint.npz"
+FORMAT_VERSION = 2
+WILD_VECTORS = "wild_vectors.csv"
+#: What a run's folder may hold. The last says that it is finished.
+FILES = (
+    "settings.json",
+    "weights.npz",
+    "observed.npz",
+    "history.csv",
+    "loss.png",
+    WILD_VECTORS,
+    "metrics.json",
+)
+#: The coordinates of `Run.support` that are stored if it has them, with their dimensions.
+_EXTRAS = {"reach": ("node",), "gas": ("time", "node"), "dropped_x": ("dropped",), "dropped_y": ("dropped",)}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -29,13 +41,14 @@ class Run:
     observed: dict[str, np.ndarray]  #: the training mesh, where each field was known, and the split
     metrics: dict[str, Any]
     history: pd.DataFrame
+    wild_vectors: pd.DataFrame | None = None  #: of noisy data: the velocities that were taken for errors
 
     def __repr__(self) -> str:
         return f"Run(mean absolute error on {self.metrics['scope']}: {self.metrics['mae']})"
 
     @property
     def support(self) -> xr.Dataset:
-        """The training nodes and times, with each field true where it was observed."""
+        """The training nodes and times, with each field true where it was observed or inferred."""
         stored = self.observed
         masks = {name: stored[name] for name in FIELDS if name in stored}
         geometry = {
@@ -43,8 +56,20 @@ class Run:
             "area": stored.get("area"),
             "cells": stored.get("cells"),
         }
+        settings = self.description["settings"]
+        domain = {"axisymmetric": settings["axisymmetric"] and settings["radius"] == "x"}
+        geometry["domain"] = Domain.from_attrs(self.description.get("domain", domain))
         fields = make_fields(stored["x"], stored["y"], stored["time"], masks, **geometry)
-        return fields.assign_coords(reach=("node", stored["reach"]))
+        fields = fields.assign_coords(
+            {key: (dims, stored[key]) for key, dims in _EXTRAS.items() if key in stored}
+        )
+        return fields.assign_attrs(liquid_only=self.description.get("liquid_only", []))
+
+
+def stored_support(support: xr.Dataset) -> dict[str, np.ndarray]:
+    """The arrays from which `Run.support` is made."""
+    names = ("x", "y", "time", "area", "cells", *_EXTRAS, *FIELDS)
+    return {name: support[name].values for name in names if name in support.variables}
 
 
 def write_run(run: Run, folder: Path) -> None:
@@ -52,6 +77,8 @@ def write_run(run: Run, folder: Path) -> None:
     np.savez(folder / "weights.npz", allow_pickle=False, **run.weights)
     np.savez_compressed(folder / "observed.npz", allow_pickle=False, **run.observed)
     run.history.to_csv(folder / "history.csv", index=False)
+    if run.wild_vectors is not None:
+        run.wild_vectors.to_csv(folder / WILD_VECTORS, index=False)
     write_json(run.metrics, folder / "metrics.json")
 
 
@@ -70,7 +97,8 @@ def load_run(folder: PathLike | Run) -> Run:
         )
         check_format_version(description.pop("format_version"), FORMAT_VERSION, folder)
         arrays = [read_arrays(folder / name) for name in ("weights.npz", "observed.npz")]
-        return Run(description, arrays[0], arrays[1], metrics, pd.read_csv(folder / "history.csv"))
+        wild = pd.read_csv(folder / WILD_VECTORS) if (folder / WILD_VECTORS).exists() else None
+        return Run(description, arrays[0], arrays[1], metrics, pd.read_csv(folder / "history.csv"), wild)
     except InputError:
         raise
     except (ValueError, KeyError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:

@@ -10,6 +10,10 @@ from bubbletool.flow.dataset import FIELDS
 from bubbletool.pinn.settings import TrainSettings
 
 LEAST_NODES = 10
+#: By default, a field that has fewer times than this keeps them all for training. With twice as
+#: many between its ends, two are held out, as one interval may be far easier than the rest.
+LEAST_TIMES = 4
+#: A rare phase is repeated until it is this share of the points, but no more often than this.
 RARE_SHARE, MOST_REPEATS = 0.3, 200
 MOST_POINTS = 20_000_000
 #: More held-out nodes than this add nothing to the estimate, and cost training data and time.
@@ -34,10 +38,21 @@ class Samples:
     points: np.ndarray  #: (point, 3) x, y and t; each part is sorted by time
     values: np.ndarray  #: (point, field), NaN where not observed
     count: int
+    unseen_time: np.ndarray  #: (point,) true at a held-out time
 
     def subset(self, kept: np.ndarray) -> "Samples":
         """The points with those numbers, which are sorted."""
-        return Samples(self.points[kept], self.values[kept], int(np.searchsorted(kept, self.count)))
+        count = int(np.searchsorted(kept, self.count))
+        return Samples(self.points[kept], self.values[kept], count, self.unseen_time[kept])
+
+    def to_validate_on(self) -> "Samples":
+        """Without repeats: the held-out nodes, or else the held-out times, or else the training points.
+
+        Between times the error tells more of the gap than of the weights, and it swings from step to step.
+        """
+        held = np.arange(len(self.points)) >= self.count
+        chosen = next(mask for mask in (held & ~self.unseen_time, held, ~held) if mask.any())
+        return self.subset(np.flatnonzero(chosen & np.diff(self.points, axis=0, prepend=np.nan).any(axis=1)))
 
     def balanced(self) -> "Samples":
         """With the points of the rarer phase repeated, so that every batch sees a small bubble or drop."""
@@ -84,12 +99,6 @@ def check_trainable(fields: xr.Dataset, settings: TrainSettings, name: str) -> N
                 f"{name}: phi spans {low:.3g} to {high:.3g}, so it is not a gas fraction. "
                 "Rescale it to between 0 and 1, or add --no-sigmoid."
             )
-    radius = fields[settings.radius].values
-    if settings.axisymmetric and np.nanmin(radius) < -1e-6 * np.nanmax(np.abs(radius)):
-        raise InputError(
-            f"{name}: the radius {settings.radius} is negative in places. With --axisymmetric the axis is at "
-            f"{settings.radius} = 0: keep one side of it, or choose the other coordinate with --radius."
-        )
 
 
 def choose_split(fields: xr.Dataset, settings: TrainSettings, name: str) -> Split:
@@ -103,15 +112,19 @@ def choose_split(fields: xr.Dataset, settings: TrainSettings, name: str) -> Spli
         wanted = min(int(np.ceil(settings.holdout * has.sum())), MOST_HELD_NODES) - (nodes & has).sum()
         nodes[order[(has & free)[order]][: max(wanted, 0)]] = True
         free &= ~has
-    if settings.holdout_times:
-        ends = [np.flatnonzero(mask.any(axis=1))[[0, -1]] for mask in masks.values()]
-        inner = np.setdiff1d(
-            np.flatnonzero(np.any([mask.any(axis=1) for mask in masks.values()], axis=0)), ends
-        )
-        if not len(inner):
-            raise InputError(f"{name} has no time between a first and a last. Leave out --holdout-times.")
-        count = int(np.clip(round(settings.holdout_times * len(times)), 1, len(inner)))
+    share = settings.holdout if settings.holdout_times is None else settings.holdout_times
+    counts = {name: mask.any(axis=1) for name, mask in masks.items()}
+    inner = np.any(list(counts.values()), axis=0)
+    for has in counts.values():
+        known = np.flatnonzero(has)
+        scarce = settings.holdout_times is None and len(known) < LEAST_TIMES
+        inner[known if scarce else known[[0, -1]]] = False
+    if len(inner := np.flatnonzero(inner)) and share:
+        least = 2 if settings.holdout_times is None and len(inner) >= 2 * LEAST_TIMES else 1
+        count = int(np.clip(round(share * len(times)), least, len(inner)))
         times[inner[((np.arange(count) + 0.5) * len(inner) / count).astype(int)]] = True
+    elif settings.holdout_times:
+        raise InputError(f"{name} has no time between a first and a last. Leave out --holdout-times.")
     return Split(nodes, times)
 
 
@@ -122,15 +135,28 @@ def groups(fields: xr.Dataset, settings: TrainSettings) -> dict[str, tuple[str, 
     return ({"psi": stream} if stream else {}) | {name: (name,) for name in names if name not in stream}
 
 
-def gather(fields: xr.Dataset, names: tuple[str, ...], split: Split) -> Samples:
+def gather(fields: xr.Dataset, names: tuple[str, ...], split: Split | None = None) -> Samples:
+    split = split or Split(np.zeros(fields.sizes["node"], bool), np.zeros(fields.sizes["time"], bool))
     masks = observed(fields[list(names)])
     known, held = np.any(list(masks.values()), axis=0), split.held
     time, node = np.concatenate([np.nonzero(known & ~held), np.nonzero(known & held)], axis=1)
     x, y = (np.broadcast_to(fields[axis].values, known.shape)[time, node] for axis in "xy")
     values = np.column_stack([fields[name].values[time, node] for name in names]).astype(float)
-    return Samples(np.column_stack([x, y, fields["time"].values[time]]), values, int((known & ~held).sum()))
+    points = np.column_stack([x, y, fields["time"].values[time]])
+    return Samples(points, values, int((known & ~held).sum()), split.times[time])
 
 
 def select(fields: xr.Dataset, times: np.ndarray, nodes: np.ndarray) -> xr.Dataset:
     """Some times and nodes, without the geometry that belongs to the whole mesh."""
     return fields.drop_vars(["cells", "area"], errors="ignore").isel(time=times, node=nodes)
+
+
+def held_out(fields: xr.Dataset, split: Split) -> dict[str, xr.Dataset]:
+    """The parts of `fields` to measure errors on, by what they are called."""
+    some = np.sort(np.random.default_rng(0).permutation(fields.sizes["node"])[:MOST_HELD_NODES])
+    parts = {}
+    if split.nodes.any():
+        parts["held-out nodes"] = select(fields, ~split.times, split.nodes)
+    if split.times.any():
+        parts["held-out times"] = select(fields, split.times, some)
+    return parts or {"training nodes": select(fields, ~split.times, some)}

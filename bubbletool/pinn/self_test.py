@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from bubbletool.errors import RunError
-from bubbletool.pinn.networks import Network, initial_weights
+from bubbletool.pinn.model.network import Network, initial_weights
 
 #: TF32 products are wrong by about 1e-3.
 TOLERANCE = 1e-4
@@ -20,13 +20,14 @@ def gpu_names() -> list[str]:
 
 def check() -> dict[str, Any]:
     """Compare a network's compiled float32 derivatives with uncompiled float64 ones, and time them."""
-    from bubbletool.pinn import lbfgs  # noqa: F401  (it fails to load if TensorFlow Probability does not fit)
+    # It fails to load if TensorFlow Probability does not fit.
+    from bubbletool.pinn.optimisers import lbfgs  # noqa: F401
 
     random = np.random.default_rng(0)
     weights, points = initial_weights(3, 32, 3, random), random.uniform(-1, 1, (4096, 3))
 
     def derivatives(weights: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
-        return Network(weights, np.empty((3, 0))).value_and_gradient(points)[1]
+        return Network(weights, np.empty((3, 0))).gradient(points)
 
     exact = derivatives(tf.constant(weights), tf.constant(points)).numpy()
     compiled = tf.function(derivatives, jit_compile=True, autograph=False)

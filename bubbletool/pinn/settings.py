@@ -3,18 +3,20 @@
 import dataclasses
 from typing import Any, Literal
 
+from bubbletool.flow.fluids import BOUNDARIES, Boundaries, LearnableFluids, Symmetry
 from bubbletool.settings import option
 
 NETWORK, LOSS, TRAINING, VALIDATION = "Networks", "Loss", "Training", "Validation"
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainSettings:
+class TrainSettings(Boundaries, Symmetry, LearnableFluids):
     """A value of None is chosen from the data and the device."""
 
     seed: int = option(0, "Seed of the weights, the batches and the split.", low=0, high=2**31 - 1)
-    axisymmetric: bool = option(False, "Use the Stokes stream function.")
-    radius: Literal["x", "y"] = option("x", "The radial coordinate of an axisymmetric flow.")
+    radius: Literal["x", "y"] = option(
+        "x", "The radial coordinate of an axisymmetric flow.", panel=BOUNDARIES
+    )
     max_time: float | None = option(None, "Finish within about this long.", above=0, duration=True)
 
     velocity: Literal["stream", "separate"] = option(
@@ -26,6 +28,7 @@ class TrainSettings:
         1.0, "Scale of the Fourier features, against that of the data; 0 for none.", low=0, panel=NETWORK
     )
     sigmoid: bool = option(True, "Keep phi between 0 and 1.", panel=NETWORK)
+    jumps: bool = option(True, "Let p and the velocity follow phi, and jump with it.", panel=NETWORK)
     scaling: Literal["physical", "global", "per-time", "per-time-max"] = option(
         "physical",
         "physical keeps the velocity divergence-free; global and per-time (TDN) are the paper's min-max "
@@ -39,6 +42,11 @@ class TrainSettings:
     pressure_weight: float = option(1.0, "Weight of the errors of p.", above=0, panel=LOSS)
     phase_weight: float = option(1.0, "Weight of the errors of phi.", above=0, panel=LOSS)
     poisson_weight: float = option(0.0, "Weight of the squared Laplacian of p.", low=0, panel=LOSS)
+    momentum_weight: float | None = option(
+        None, "Weight of the momentum equation; by default held-out velocities choose.", above=0, panel=LOSS
+    )
+    transport_weight: float = option(0.5, "Weight of phi's moving with the velocity.", low=0, panel=LOSS)
+    wall_weight: float = option(0.5, "Weight of the velocity at walls.", low=0, panel=LOSS)
 
     optimizer: Literal["soap", "adam"] = option("soap", "Adam with or without SOAP's basis.", panel=TRAINING)
     learning_rate: float = option(3e-3, "Adam's highest rate.", above=0, panel=TRAINING)
@@ -47,8 +55,8 @@ class TrainSettings:
         None, "Points in an Adam step; 0 for all.", low=0, high=2**20, panel=TRAINING
     )
     adam_steps: int | None = option(None, "Steps of the first stage.", low=0, panel=TRAINING)
-    lbfgs_steps: int | None = option(None, "Most iterations of the second stage.", low=0, panel=TRAINING)
-    corrections: int = option(20, "Curvature pairs that L-BFGS keeps.", low=1, high=200, panel=TRAINING)
+    lbfgs_steps: int = option(0, "Most iterations of L-BFGS, after Adam.", low=0, panel=TRAINING)
+    lbfgs_memory: int = option(20, "Curvature pairs that L-BFGS keeps.", low=1, high=200, panel=TRAINING)
 
     patience: int | None = option(
         None,
@@ -57,8 +65,12 @@ class TrainSettings:
         panel=VALIDATION,
     )
     holdout: float = option(0.1, "Share of the nodes to validate on.", low=0, high=0.5, panel=VALIDATION)
-    holdout_times: float = option(
-        0.0, "Share of the times to validate on.", low=0, high=0.5, panel=VALIDATION
+    holdout_times: float | None = option(
+        None,
+        "Share of the times to validate on; by default that of the nodes.",
+        low=0,
+        high=0.5,
+        panel=VALIDATION,
     )
     correction: bool = option(
         True,
@@ -74,6 +86,9 @@ _PAPER: dict[str, Any] = {
     "depth": 9,
     "frequency": 0.0,
     "sigmoid": False,
+    "jumps": False,
+    "transport_weight": 0.0,
+    "wall_weight": 0.0,
     "scaling": "per-time",
     "loss": "squared",
     "optimizer": "adam",
@@ -82,7 +97,7 @@ _PAPER: dict[str, Any] = {
     "batch_size": 0,
     "adam_steps": 10_000,
     "lbfgs_steps": 500_000,
-    "corrections": 50,
+    "lbfgs_memory": 50,
     "patience": 0,
     "holdout": 0.0,
     "correction": False,
@@ -104,4 +119,7 @@ class PredictSettings:
     )
     psi: bool = option(False, "Add the stream function.", panel="From a run")
     vorticity: bool = option(False, "Add the vorticity, dv/dx - du/dy.", panel="From a run")
+    error: bool = option(
+        False, "Add a 90% interval of each field: u_low, u_high and so on.", panel="From a run"
+    )
     extrapolate: bool = option(False, "Give fields even where they were never observed.", panel="From a run")

@@ -10,6 +10,7 @@ from matplotlib.ticker import LogFormatter, StrMethodFormatter
 from bubbletool.plots.figures import new_figure, style
 
 COLOURS = {"u": "C0", "v": "C1", "p": "C2", "phi": "C3", "poisson": "C4"}
+COLOURS |= {"momentum": "C5", "transport": "C6", "walls": "C7"}
 NAMES = {"phi": "φ", "poisson": "∇²p"}
 
 
@@ -39,8 +40,10 @@ def _placed(history: pd.DataFrame) -> pd.DataFrame:
 
 @style()
 def plot_run(history: pd.DataFrame, metrics: dict[str, Any]) -> Figure:
-    history = _placed(history)
-    held = [name for name in metrics["mae"] if f"holdout_{name}" in history]
+    # The trials of the momentum weight are too short for a label each.
+    history = _placed(history.assign(stage=history["stage"].str.replace(r"^Weight .*", "Trials", regex=True)))
+    tested = next(iter(metrics["errors"].values()))
+    held = [name for name in tested if f"holdout_{name}" in history]
     columns = (len(held) + 1) // 2
     figure = new_figure(5.5 + 3 * columns, 4.6)
     grid = figure.add_gridspec(min(2, len(held)) or 1, 1 + columns, width_ratios=[5.5, *[3] * columns])
@@ -50,7 +53,7 @@ def plot_run(history: pd.DataFrame, metrics: dict[str, Any]) -> Figure:
         if f"loss_{name}" in history:
             axes.plot(
                 history["place"],
-                history[f"loss_{name}"],
+                history[f"loss_{name}"].where(history[f"loss_{name}"] > 0),
                 color=colour,
                 linewidth=1,
                 label=NAMES.get(name, name),
@@ -62,12 +65,10 @@ def plot_run(history: pd.DataFrame, metrics: dict[str, Any]) -> Figure:
         axes = figure.add_subplot(grid[number % 2, 1 + number // 2])
         rows = history.dropna(subset=f"holdout_{name}")
         axes.plot(rows["place"], rows[f"holdout_{name}"], color=COLOURS[name], label="networks")
-        if metrics["baseline"]["mae"][name]:
-            axes.axhline(
-                metrics["baseline"]["mae"][name], color="black", linestyle="--", label="interpolation"
-            )
-        if metrics["mae"][name] != metrics["errors"][metrics["scope"]][name]["networks"]:
-            axes.axhline(metrics["mae"][name], color=COLOURS[name], linestyle=":", label="with correction")
+        if tested[name]["interpolation"]:
+            axes.axhline(tested[name]["interpolation"], color="black", linestyle="--", label="interpolation")
+        if tested[name]["model"] != tested[name]["networks"]:
+            axes.axhline(tested[name]["model"], color=COLOURS[name], linestyle=":", label="with correction")
         _mark_stages(axes, rows)
         unit = metrics["units"].get(name, "1")
         axes.set(

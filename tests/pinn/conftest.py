@@ -8,7 +8,7 @@ from bubbletool.runtime import Hardware, start_tensorflow
 start_tensorflow(Hardware("cpu"))
 
 UNITS = {"x": "m", "y": "m", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa"}
-QUICK = {"width": 24, "depth": 2, "adam_steps": 400, "batch_size": 128, "lbfgs_steps": 0}
+QUICK = {"width": 24, "depth": 2, "adam_steps": 400, "batch_size": 128}
 
 
 def exact(x, y, t):
@@ -53,5 +53,5 @@ def quick_flags():
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory, train):
     folder = tmp_path_factory.mktemp("trained") / "run"
-    train(vortex_flow(), folder, adam_steps=1500, width=32, lbfgs_steps=40, holdout_times=0.15)
+    train(vortex_flow(), folder, adam_steps=1500, width=32, lbfgs_steps=40)
     return folder

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bubbletool
@@ -68,3 +69,16 @@ def test_a_runs_own_files_are_not_overwritten(run_folder, cli):
 def test_doctor(cli):
     outcome = cli("doctor", "--device", "cpu")
     assert "tensorflow-probability" in outcome.out and "Self-test: passed" in outcome.out
+
+
+def test_the_vorticity_is_in_reciprocal_seconds_whatever_the_length(flow, train):
+    fields = flow(names=("u", "v", "vorticity"))
+    millimetres = fields.assign_coords({a: ("node", fields[a].values * 1000, {"units": "mm"}) for a in "xy"})
+    found = bubbletool.predict(train(millimetres), vorticity=True)["vorticity"]
+    assert found.attrs["units"] == "1/s" and np.abs(found.values - fields["vorticity"].values).mean() < 0.1
+
+
+def test_intervals_reach_a_table(run_folder, tmp_path, cli):
+    cli("predict", run_folder, "--error", "--grid", "5x5", "--time", "0.3", "-o", tmp_path / "grid.csv")
+    table = pd.read_csv(tmp_path / "grid.csv").dropna()
+    assert len(table) > 20 and ((table["u_low"] < table["u"]) & (table["u"] < table["u_high"])).all()

@@ -13,7 +13,7 @@ import tensorflow as tf
 import bubbletool
 from bubbletool.checkpoints import Checkpoints
 from bubbletool.outputs import sole_writer
-from bubbletool.pinn.training import Trainer
+from bubbletool.pinn.training.loop import Trainer
 
 
 @pytest.fixture
@@ -132,9 +132,9 @@ def test_failures_leave_an_earlier_run_whole(train, data, tmp_path, cli, quick_f
 
 def test_a_wrong_output_is_found_before_the_work(data, tmp_path, cli):
     (tmp_path / "thesis").mkdir()
-    (tmp_path / "thesis/chapter.tex").write_text("text")
+    (tmp_path / "thesis/history.csv").write_text("mine")
     for output, message in [
-        ("thesis", "did not make"),
+        ("thesis", "--overwrite"),
         ("flow.nc/run", "Cannot write"),
         ("flow.nc", "is an input"),
     ]:

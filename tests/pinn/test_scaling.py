@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bubbletool.pinn.scaling import fit_scaling
+from bubbletool.pinn.model.scaling import fit_scaling
 
 POINTS = np.array([[0, 0, 0], [4, 1, 0], [0, 0, 2], [4, 1, 2]], float)
 

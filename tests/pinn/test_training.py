@@ -24,14 +24,31 @@ def divergence(run, radial=False):
     return np.abs(by_x + by_y + radial * u[4] / x).mean() / np.abs(by_x).mean()
 
 
-def test_the_default_learns_the_flow_at_unseen_points(run_folder, flow):
+@pytest.fixture(scope="module")
+def default_run(flow):
+    return bubbletool.train_pinn(flow())
+
+
+@pytest.mark.parametrize("run", ["default_run", "run_folder"], ids=["the default", "small networks alone"])
+def test_the_flow_is_learnt_at_unseen_points(run, request, flow):
     truth = flow(200, 11, seed=5, names=("u", "v", "p", "phi", "psi", "vorticity"))
-    predicted = bubbletool.predict(run_folder, like=truth, psi=True, vorticity=True)
+    predicted = bubbletool.predict(request.getfixturevalue(run), like=truth, psi=True, vorticity=True)
     predicted["psi"] -= (predicted["psi"] - truth["psi"]).mean("node")
     errors = bubbletool.score(predicted, truth)["mae"]
     limits = {"u": 3e-3, "v": 3e-3, "p": 0.02, "phi": 5e-3, "psi": 1e-3, "vorticity": 0.03}
     assert {name: error for name, error in errors.items() if not error < limits[name]} == {}
     assert not predicted["u"].isnull().any() and predicted["u"].attrs["units"] == "m/s"
+
+
+def test_the_reported_error_and_the_intervals_hold_at_unseen_nodes_and_times(default_run, flow):
+    truth = flow(400, 11, seed=6).isel(time=slice(1, None, 2))
+    predicted = bubbletool.predict(default_run, like=truth, error=True)
+    assert default_run.metrics["scope"] == "unseen nodes and times"
+    for name, said in default_run.metrics["mae"].items():
+        assert 1 / 1.5 < said / np.abs(predicted[name] - truth[name]).mean() < 5, name
+        held = (predicted[f"{name}_low"] <= truth[name]) & (truth[name] <= predicted[f"{name}_high"])
+        assert held.mean() > 0.85, name
+    assert not default_run.metrics["noise"] and predicted["p_low"].attrs["units"] == "Pa"
 
 
 def test_the_velocity_is_divergence_free(run_folder):
@@ -52,26 +69,31 @@ def test_a_run_reports_held_out_errors_beside_interpolation(run_folder):
     assert (run_folder / "loss.png").stat().st_size > 10_000
 
 
-def test_held_out_values_do_not_reach_the_validated_weights(flow, train):
-    fields = flow(names=("p",))
-    options = {"refit": False, "patience": 0, "adam_steps": 40}
-    run = train(fields, **options)
-    fields["p"].values[:, run.observed["held_nodes"]] += 7
-    other = train(fields, **options)
-    np.testing.assert_array_equal(other.weights["weights"], run.weights["weights"])
-    assert other.metrics["mae"]["p"] > 5 > run.metrics["mae"]["p"]
+def test_held_out_values_choose_among_the_weights_but_do_not_steer_them(flow, train):
+    fields = flow()
+    run = train(fields, refit=False, adam_steps=100)
+    held = run.observed["held_times"][:, None] | run.observed["held_nodes"]
+    for name in "uvp":
+        fields[name].values[held] = 2 * fields[name].values.mean() - fields[name].values[held]
+    other = train(fields, refit=False, adam_steps=100)
+    losses = [own.history.filter(like="loss_")[:-1] for own in (run, other)]
+    assert losses[0].equals(losses[1])
+    # Mirrored values are missed by more as training goes on, so earlier weights are kept.
+    assert other.metrics["stages"][0]["loss_after"] > 2 * run.metrics["stages"][0]["loss_after"]
+    assert other.metrics["mae"]["p"] > 5 * run.metrics["mae"]["p"]
 
 
 def test_results_do_not_depend_on_units_or_origin(flow, train):
     fields = flow(names=("u", "v", "p"))
-    x, y = positions(fields).T * 1e-6 + 3e-5
+    x, y = positions(fields).T * 1e-3 + 3e-2
     values = {
         "u": fields["u"].values * 1e3,
         "v": fields["v"].values * 1e3,
         "p": fields["p"].values / 100 + 1013,
     }
     ours = bubbletool.predict(train(fields))
-    theirs = bubbletool.predict(train(make_fields(x, y, fields["time"] * 40 + 500, values)))
+    units = {"x": "km", "y": "km", "time": "ms", "u": "mm/s", "v": "mm/s", "p": "hPa"}
+    theirs = bubbletool.predict(train(make_fields(x, y, fields["time"] * 1e3 + 500, values, units=units)))
     np.testing.assert_allclose(theirs["u"] / 1e3, ours["u"], atol=1e-4)
     np.testing.assert_allclose((theirs["p"] - 1013) * 100, ours["p"], atol=1e-3)
 
@@ -175,7 +197,7 @@ def test_a_small_bubble_is_not_lost(flow, train, seed):
 
 def test_every_stage_runs_as_compiled_for_a_gpu(flow, train, monkeypatch):
     monkeypatch.setattr("bubbletool.runtime.Device.is_gpu", True)
-    run = train(flow(names=("u", "v")), adam_steps=630, lbfgs_steps=10)
+    run = train(flow(names=("u", "v")), adam_steps=630, lbfgs_steps=10, batch_size=1024)
     assert all(stage["loss_after"] < stage["loss_before"] for stage in run.metrics["stages"])
     assert run.metrics["mae"]["u"] < 0.01
 
@@ -197,7 +219,11 @@ def test_noise_is_smoothed_and_not_fitted(flow, train):
     [
         (lambda f: f.isel(node=slice(5)), {}, "training needs 10"),
         (lambda f: f.assign(phi=f["phi"] * 100), {}, "not a gas fraction"),
-        (lambda f: f.assign_coords(x=f["x"] - 1), {"axisymmetric": True}, "radius x is negative"),
+        (lambda f: f.assign_coords(y=f["y"] - 1), {"axisymmetric": True, "radius": "y"}, "one side of y = 0"),
+        (lambda f: f, {"liquid_density": 1000}, "needs --liquid-viscosity"),
+        (lambda f: f.drop_attrs(), {"fluids": "water-air"}, "states no unit"),
+        (lambda f: f[["phi"]], {"fluids": "water-air"}, "use infer"),
+        (lambda f: f, {"fluids": "water-air", "velocity": "separate"}, "needs --velocity stream"),
         (lambda f: f.isel(time=[0, 1]), {"holdout_times": 0.2}, "no time between"),
         (lambda f: f, {"width": 1}, "--width is 1"),
         (lambda f: f, {"preset": "papers"}, "no preset"),

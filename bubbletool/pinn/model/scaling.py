@@ -36,6 +36,13 @@ class Scaling:
     def inputs(self, points: np.ndarray) -> np.ndarray:
         return (points - self.centre) / self.reach
 
+    def points(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs * self.reach + self.centre
+
+    def inputs_from(self, other: "Scaling", inputs: Any) -> Any:
+        """This network's inputs at the points where another's are `inputs` (a tensor or an array)."""
+        return inputs * (other.reach / self.reach) + (other.centre - self.centre) / self.reach
+
     def at(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The offset and the scale at each time, (point, field)."""
         offset, scale = (

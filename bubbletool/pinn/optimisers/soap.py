@@ -5,11 +5,37 @@ Weights are a stack of matrices, (..., rows, columns), so that one batched produ
 
 import tensorflow as tf
 
-from bubbletool.pinn.adam import Adam, State
+from bubbletool.pinn.optimisers.adam import Adam, State
 
 
 def _identity(weights: tf.Tensor, axis: int) -> tf.Tensor:
     return tf.eye(weights.shape[axis], batch_shape=weights.shape[:-2], dtype=weights.dtype)
+
+
+#: Sweeps of rotations in a refresh, and Newton and Schulz's iterations that make each orthogonal again.
+SWEEPS, ORTHOGONALISATIONS = 6, 5
+#: Bounds on the length of a row of angles and on their matrix's norm, under which those iterations converge.
+LONGEST_ROW, LARGEST_NORM = 0.7, 1.8
+
+
+def _rotated_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
+    """Nearer to the eigenvectors, by Jacobi's rotations of all pairs at once. It takes only products."""
+    identity = _identity(basis, -1)
+    for _ in range(SWEEPS):
+        turned = tf.matmul(basis, covariance @ basis, transpose_a=True)
+        diagonal = tf.linalg.diag_part(turned)
+        gaps = diagonal[..., None, :] - diagonal[..., :, None]
+        upper = tf.linalg.band_part(
+            tf.atan2(2 * tf.where(gaps < 0, -turned, turned), tf.abs(gaps)) / 2, 0, -1
+        )
+        angles = upper - tf.linalg.matrix_transpose(upper)
+        damping = tf.math.rsqrt(tf.maximum(tf.norm(angles, axis=-1) / LONGEST_ROW, 1))
+        angles *= damping[..., :, None] * damping[..., None, :]
+        norm = tf.reduce_sum(tf.square(angles @ angles), (-2, -1), keepdims=True) ** 0.25
+        basis = basis @ (identity + angles / tf.maximum(norm / LARGEST_NORM, 1)) / 1.5
+        for _ in range(ORTHOGONALISATIONS):
+            basis = basis @ (1.5 * identity - 0.5 * tf.matmul(basis, basis, transpose_a=True))
+    return basis
 
 
 def _next_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -21,14 +47,19 @@ def _next_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tuple[tf.Tensor, tf.
 
 
 class Soap(Adam):
+    """XLA expands QR into a loop over columns, so if `compiled` the basis is rotated instead."""
+
     momentum_decay = 0.95
     variance_decay = 0.99
     epsilon = 1e-12
 
-    def start(self, weights: tf.Tensor) -> State:
+    def __init__(self, compiled: bool = False) -> None:
+        self.compiled = compiled
+
+    def init(self, weights: tf.Tensor) -> State:
         left, right = _identity(weights, -2), _identity(weights, -1)
         covariances = {"row_covariance": 0 * left, "column_covariance": 0 * right}
-        return {**super().start(weights), "left": left, "right": right, **covariances}
+        return {**super().init(weights), "left": left, "right": right, **covariances}
 
     def to_basis(self, state: State, array: tf.Tensor) -> tf.Tensor:
         return tf.matmul(state["left"], array, transpose_a=True) @ state["right"]
@@ -45,12 +76,14 @@ class Soap(Adam):
         return direction, state
 
     def refresh(self, state: State) -> State:
-        left, row_order = _next_basis(state["row_covariance"], state["left"])
-        right, column_order = _next_basis(state["column_covariance"], state["right"])
-        stack = left.shape.rank - 2
-        variance = tf.gather(state["variance"], row_order, axis=-2, batch_dims=stack)
-        variance = tf.gather(variance, column_order, axis=-1, batch_dims=stack)
-        renewed = {**state, "left": left, "right": right, "variance": variance}
+        renewed = dict(state)
+        for side, covariance, axis in (("left", "row_covariance", -2), ("right", "column_covariance", -1)):
+            if self.compiled:
+                renewed[side] = _rotated_basis(state[covariance], state[side])
+            else:
+                renewed[side], order = _next_basis(state[covariance], state[side])
+                stack = order.shape.rank - 1
+                renewed["variance"] = tf.gather(renewed["variance"], order, axis=axis, batch_dims=stack)
         return {**renewed, "momentum": self.to_basis(renewed, self.from_basis(state, state["momentum"]))}
 
     def stretch(self, state: State, array: tf.Tensor) -> tf.Tensor:

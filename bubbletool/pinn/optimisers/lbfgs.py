@@ -12,6 +12,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_probability.python.optimizer.lbfgs import LBfgsOptimizerResults, minimize
 
+from bubbletool.pinn.optimisers.ending import Ending
+
 #: From a position and a context of tensors to the loss and its gradient.
 Objective = Callable[[tf.Tensor, Any], tuple[tf.Tensor, tf.Tensor]]
 
@@ -29,15 +31,15 @@ class Search:
     loss_at_restart: float
     iterations: int = 0
     restarts: int = 0
-    reason: str | None = None  #: why it cannot go on; None while it can
+    ending: Ending | None = None  #: why it cannot go on; None while it can
 
     @property
     def loss(self) -> float:
         return float(self.results.objective_value)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Plain values and arrays, from which `restored` makes the same search."""
-        values = {name: value for name, value in vars(self).items() if name != "results"}
+        """Plain values and arrays, from which `restored` makes a search that goes on alike."""
+        values = {name: value for name, value in vars(self).items() if name not in ("results", "ending")}
         return values, {name: np.asarray(array) for name, array in self.results._asdict().items()}
 
     @classmethod
@@ -46,11 +48,17 @@ class Search:
 
 
 class Lbfgs:
-    def __init__(self, objective: Objective, corrections: int = 50, *, compiled: bool = False) -> None:
-        self.corrections = corrections
-        # The line search calls the objective from many places; inlined, each would be optimised anew.
-        self.objective = tf.function(objective, autograph=False, experimental_attributes={"_noinline": True})
-        self.iterate = tf.function(self._iterate, autograph=False, jit_compile=compiled)
+    """`memory` is the number of curvature pairs. With `compiled`, XLA compiles the objective and only that.
+
+    The line search calls the objective from about ten places, and XLA would compile a copy for each.
+    """
+
+    def __init__(self, objective: Objective, memory: int = 50, *, compiled: bool = False) -> None:
+        self.memory = memory
+        self.objective = tf.function(
+            objective, autograph=False, jit_compile=compiled, experimental_attributes={"_noinline": True}
+        )
+        self.iterate = tf.function(self._iterate, autograph=False)
 
     def _iterate(
         self, results: LBfgsOptimizerResults, until: tf.Tensor, context: Any
@@ -67,22 +75,22 @@ class Lbfgs:
 
     def _fresh(self, position: tf.Tensor, loss: tf.Tensor, gradient: tf.Tensor) -> LBfgsOptimizerResults:
         return minimize(
-            lambda _: (loss, gradient), position, num_correction_pairs=self.corrections, max_iterations=0
+            lambda _: (loss, gradient), position, num_correction_pairs=self.memory, max_iterations=0
         )
 
-    def start(self, position: tf.Tensor, context: Any = ()) -> Search:
+    def init(self, position: tf.Tensor, context: Any = ()) -> Search:
         results = self._fresh(position, *self.objective(position, context))
         return Search(results._replace(converged=tf.constant(False)), float(results.objective_value))
 
-    def advance(self, search: Search, iterations: int, context: Any = ()) -> Search:
+    def step(self, search: Search, iterations: int, context: Any = ()) -> Search:
         """Up to that many more iterations. The loss never rises and is never made NaN."""
         before = search.results
         results = self.iterate(before, before.num_iterations + iterations, context)
         done = search.iterations + int(results.num_iterations - before.num_iterations)
         ended = bool(results.converged | results.failed)
-        reason = "the line search found no lower loss" if results.failed else "the loss no longer changes"
+        ending = Ending.LINE_SEARCH if results.failed else Ending.CONVERGED
         if not math.isfinite(results.objective_value):
-            results, ended, reason = before, True, "the loss is not finite"
+            results, ended, ending = before, True, Ending.NOT_FINITE
         elif results.objective_value > before.objective_value:
             results, ended = before, True
         search = dataclasses.replace(search, results=results, iterations=done)
@@ -90,6 +98,6 @@ class Lbfgs:
             return search
         # The library takes one unchanged loss for convergence, and gives up after one failed line search.
         if not search.loss < search.loss_at_restart - RESTART_GAIN * abs(search.loss_at_restart):
-            return dataclasses.replace(search, reason=reason)
+            return dataclasses.replace(search, ending=ending)
         fresh = self._fresh(results.position, results.objective_value, results.objective_gradient)
         return Search(fresh._replace(converged=tf.constant(False)), search.loss, done, search.restarts + 1)

@@ -4,13 +4,8 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from bubbletool.pinn.networks import Network
-from bubbletool.pinn.scaling import Scaling
-
-#: The sigmoid's argument is the output times this, which makes its slope one.
-SIGMOID_GAIN = 4.0
+from bubbletool.pinn.model.scaling import Scaling
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,6 +16,8 @@ class Subnet:
     waves: np.ndarray  #: (3, count) wave vectors of the Fourier features
     sigmoid: bool = False
     radial_axis: int | None = None  #: 0 if x is the radius of an axisymmetric flow, 1 if y is
+    jumps: bool = False  #: whether a second output, times phi, is added, so that it can jump at the interface
+    hydrostatic: float = 0.0  #: the derivative by y of a part of p that the network leaves out
 
     def radius(self, inputs: Any) -> Any:
         """(..., 1) distance from the axis, in the scaling's length."""
@@ -40,29 +37,6 @@ class Subnet:
             slopes = [slope * self.radius(inputs) for slope in slopes]
             slopes[self.radial_axis] += 2 * value
         return [slopes[1] if name == "u" else -slopes[0] for name in self.fields]
-
-    def logit(self, weights: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
-        return SIGMOID_GAIN * Network(weights, self.waves).value(inputs)
-
-    def outputs(self, weights: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
-        """(..., field) scaled fields at (..., 3) scaled points."""
-        if self.sigmoid:
-            return tf.sigmoid(self.logit(weights, inputs))
-        network = Network(weights, self.waves)
-        if self.name != "psi":
-            return network.value(inputs)
-        value, gradient = network.value_and_gradient(inputs)
-        by_x, by_y = tf.split(gradient * self.scaling.stretch, 2, -1)
-        return tf.concat(self.velocity(value, by_x, by_y, inputs), -1)
-
-    def value_and_laplacian(self, weights: tf.Tensor, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        value, *gradient, laplacian = Network(weights, self.waves).value_and_laplacian(
-            inputs, self.scaling.stretch
-        )
-        if self.radial_axis is not None:
-            radius = self.radius(inputs)
-            laplacian += gradient[self.radial_axis] * radius / (tf.square(radius) + 1e-6)
-        return value, laplacian
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Subnet":

@@ -10,7 +10,7 @@ class Adam:
     variance_decay = 0.999
     epsilon = 1e-8
 
-    def start(self, weights: tf.Tensor) -> State:
+    def init(self, weights: tf.Tensor) -> State:
         return {"momentum": tf.zeros_like(weights), "variance": tf.zeros_like(weights)}
 
     def to_basis(self, state: State, array: tf.Tensor) -> tf.Tensor:

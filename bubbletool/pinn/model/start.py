@@ -8,11 +8,14 @@ import dataclasses
 
 import numpy as np
 
+from bubbletool.pinn.model.scaling import Scaling
 from bubbletool.pinn.samples import Samples
-from bubbletool.pinn.scaling import Scaling
 
 #: A start is sudden if the field grows this many times faster over the first interval than over the second.
 SUDDEN = 5.0
+#: A uniform stream is only a solver's first guess, which an incompressible flow leaves at once: within this
+#: share of the first interval.
+AT_ONCE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +36,7 @@ class SuddenStart:
         )
 
 
-def sudden_start(samples: Samples) -> SuddenStart | None:
+def sudden_start(samples: Samples, velocity: bool) -> SuddenStart | None:
     time, values = samples.points[: samples.count, 2], samples.values[: samples.count]
     times, starts = np.unique(time, return_index=True)
     if len(times) < 4:
@@ -48,4 +51,4 @@ def sudden_start(samples: Samples) -> SuddenStart | None:
         return None
     # About as long as an exponential approach with those two growths would take.
     share = 1.5 / np.log(growth / max(next_growth, 1e-6 * growth))
-    return SuddenStart(times[0], first[0], share * steps[0])
+    return SuddenStart(times[0], first[0], (AT_ONCE if velocity and first[0].any() else share) * steps[0])

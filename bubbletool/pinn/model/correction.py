@@ -1,7 +1,7 @@
 """A smoothing spline of what a network misses.
 
 Densely sampled, smooth fields have more detail than a small network holds. The rest is fitted at each
-training time by penalised B-splines (Eilers and Marx 1996), with a cubic spline between times. For the
+training time by penalised B-splines (Eilers and Marx 1996), with a spline between times. For the
 velocity the spline is added to the stream function, so the sum is still divergence-free. All of it works
 in a subnet's scaled units.
 """
@@ -14,20 +14,20 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline, NdBSpline, make_interp_spline
 from scipy.linalg import solveh_banded
-from scipy.special import expit, logit
 
-from bubbletool.pinn.subnets import Subnet
+from bubbletool.flow.interpolation import degree_in_time, softened_fraction, softened_logit
+from bubbletool.pinn.model.subnet import Subnet
 
 CELLS_PER_NODE = 2
 MOST_CELLS = 30_000
 PADDING = 4  #: cells beyond the outermost nodes
-#: phi is corrected in its logit, where an interface is a smooth ramp. This much slack keeps that finite.
-SLACK = 0.1
+#: Keeps the coefficients that no node touches at zero.
+RIDGE = 1e-9
 
 
-def straightened(subnet: Subnet, outputs: np.ndarray) -> np.ndarray:
-    """The outputs on the scale where the correction is added."""
-    return logit((outputs.clip(0, 1) + SLACK) / (1 + 2 * SLACK)) if subnet.sigmoid else outputs
+def additive(subnet: Subnet, outputs: np.ndarray) -> np.ndarray:
+    """The outputs on the scale where the correction is added: for phi its logit, which is a smooth ramp."""
+    return softened_logit(outputs) if subnet.sigmoid else outputs
 
 
 def _degree(subnet: Subnet) -> int:
@@ -51,21 +51,27 @@ class Correction:
     times: np.ndarray
     coefficients: np.ndarray  #: (time, x, y)
     share: np.ndarray  #: () how much of the network's output the spline is added to
+    time_degree: np.ndarray = dataclasses.field(default_factory=lambda: np.array(3))  #: (), at most
 
     @functools.cached_property
     def _in_time(self) -> BSpline:
-        return make_interp_spline(self.times, self.coefficients, min(3, len(self.times) - 1))
+        return make_interp_spline(
+            self.times, self.coefficients, min(int(self.time_degree), len(self.times) - 1)
+        )
 
     def _spline(self, subnet: Subnet, inputs: np.ndarray, order: tuple[int, int] = (0, 0)) -> np.ndarray:
-        """(point, 1) the spline or a derivative, at (point, 3) points of one time; NaN beyond its grid."""
-        degree, places, shape = _degree(subnet), inputs[:, :2], self.coefficients.shape[1:]
+        """(point, 1) the spline or a derivative, at (point, 3) points; NaN beyond its grid."""
+        degree, shape = _degree(subnet), self.coefficients.shape[1:]
         knots = tuple(
             _knots(low, float(self.cell), n, degree) for low, n in zip(self.low, shape, strict=True)
         )
-        spline = NdBSpline(
-            knots, self._in_time(np.clip(inputs[0, 2], *self.times[[0, -1]])), degree, extrapolate=False
-        )
-        return spline(places, nu=order)[:, None]
+        values, times = np.empty((len(inputs), 1)), inputs[:, 2].clip(*self.times[[0, -1]])
+        by_time = np.argsort(times)
+        distinct, starts = np.unique(times[by_time], return_index=True)
+        for time, own in zip(distinct, np.split(by_time, starts[1:]), strict=False):
+            spline = NdBSpline(knots, self._in_time(time), degree, extrapolate=False)
+            values[own, 0] = spline(inputs[own, :2], nu=order)
+        return values
 
     def _sum(self, network: np.ndarray, spline: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(spline), network, self.share * network + spline)
@@ -76,8 +82,8 @@ class Correction:
     def added_to(self, outputs: np.ndarray, subnet: Subnet, inputs: np.ndarray) -> np.ndarray:
         """The subnet's (point, field) outputs, corrected."""
         if subnet.name != "psi":
-            total = self.added_to_value(straightened(subnet, outputs), subnet, inputs)
-            return (expit(total) * (1 + 2 * SLACK) - SLACK).clip(0, 1) if subnet.sigmoid else total
+            total = self.added_to_value(additive(subnet, outputs), subnet, inputs)
+            return softened_fraction(total) if subnet.sigmoid else total
         by_x, by_y = (self._spline(subnet, inputs, order) for order in ((1, 0), (0, 1)))
         value = None if subnet.radial_axis is None else self._spline(subnet, inputs)
         return self._sum(outputs, np.hstack(subnet.velocity(value, by_x, by_y, inputs)))
@@ -127,8 +133,12 @@ def fit_correction(
     residuals: np.ndarray,
     share: float,
     smoothing: float,
+    combinations: sparse.sparray,
 ) -> Correction:
-    """Fit the (field, node, time) `residuals` of that `share` of the network at (node, 2) scaled places."""
+    """Fit the (field, node, time) `residuals` of that `share` of the network at (node, 2) scaled places.
+
+    What is fitted is `combinations` of the (field, node) values, as a wall fixes only one direction.
+    """
     degree, extent = _degree(subnet), np.ptp(nodes, axis=0)
     cell = np.sqrt(extent.prod() / min(CELLS_PER_NODE * len(nodes), MOST_CELLS))
     cell = max(cell, extent.max() / 1000)
@@ -139,10 +149,12 @@ def fit_correction(
     if subnet.name == "psi":
         by_x, by_y = (_design(nodes, knots, degree, axis) for axis in (0, 1))
         design = sparse.vstack(subnet.velocity(design, by_x, by_y, nodes))
+    design, residuals = combinations @ design, combinations @ residuals.reshape(-1, len(times))
     normal = design.T @ design
     size = normal.trace() / design.shape[0]
-    penalty = smoothing * _roughness(shape, degree // 2 + 2) + 1e-9 * sparse.eye_array(normal.shape[0])
-    coefficients = _solve(normal + size * penalty, design.T @ residuals.reshape(-1, len(times)), shape)
+    penalty = smoothing * _roughness(shape, degree // 2 + 2) + RIDGE * sparse.eye_array(normal.shape[0])
+    coefficients = _solve(normal + size * penalty, design.T @ residuals, shape)
+    coefficients = coefficients.T.reshape(-1, *shape).astype(np.float32)
     return Correction(
-        low, np.array(cell), times, coefficients.T.reshape(-1, *shape).astype(np.float32), np.array(share)
+        low, np.array(cell), times, coefficients, np.array(share), np.array(degree_in_time(times))
     )

@@ -1,0 +1,1 @@
+"""Adam, SOAP and L-BFGS."""

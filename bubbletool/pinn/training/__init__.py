@@ -1,0 +1,1 @@
+"""From fields and settings to a trained and tested model."""

@@ -1,0 +1,150 @@
+"""A model's errors beside interpolation's: those measured on held-out data, and those to expect."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bubbletool.flow.dataset import make_fields
+from bubbletool.flow.interpolation import best_radial_basis, mean_error
+from bubbletool.pinn.coverage import Coverage
+from bubbletool.pinn.model.fields import Model
+from bubbletool.pinn.model.uncertainty import ErrorModel, difficulty
+from bubbletool.pinn.samples import Split, held_out, observed
+from bubbletool.pinn.training.noise import MEAN_SIZE, WILD, Noise, find_noise
+
+#: The held-out points that a field's error model is fitted on, and the unseen ones that it is averaged on.
+FITTED_POINTS, UNSEEN_POINTS = 6000, 3000
+#: Those are this share of an interval from a saved time: between a stride of two's and a long stride's mean.
+UNSEEN_SHARE = 0.375
+#: A Gaussian's 90% interval, in mean absolute errors. It serves where single errors cannot be seen.
+GAUSSIAN_MULTIPLE = 2.06
+#: Noise hides an error of less than this share of itself.
+LEAST_VISIBLE = 0.05
+
+#: The places and the most times at which second differences are compared.
+PROBES, MOST_PROBED_TIMES = 200, 200
+#: Their ratio where the error grows as the gap squared, and the bounds on the factor that follows from it.
+#: Chosen on the wake, the obstacle and the dam break.
+RESOLVED, LEAST_FACTOR, MOST_FACTOR = 0.4, 0.5, 4.0
+
+#: By part and field: the mean absolute error of the model, of its networks alone and of interpolation.
+Measured = dict[str, dict[str, dict[str, Any]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Expected:
+    """Of one field, at a node and a time that training did not see."""
+
+    model: ErrorModel
+    mae: float
+    baseline: float = np.nan  #: interpolation's
+    noise: Noise | None = None
+
+
+def measure(model: Model, fields: xr.Dataset, split: Split) -> tuple[Measured, dict[str, pd.DataFrame]]:
+    """The errors of a model that was not trained on the held-out data, and each field's tested points."""
+    names, held = list(observed(fields)), split.held
+    training = fields[names].copy(data={name: np.where(held, np.nan, fields[name].values) for name in names})
+    table: Measured = {}
+    tested: dict[str, list[pd.DataFrame]] = {}
+    for title, part in held_out(fields[names], split).items():
+        networks = dataclasses.replace(model, corrections={}).like(part, names)
+        corrected = model.like(part, names) if model.corrections else networks
+        baselines = best_radial_basis(training, part) if held.any() else {}
+        axes = {"x": part["x"].values, "y": part["y"].values, "t": part["time"].values[:, None]}
+        table[title] = {}
+        for name, seen in observed(part).items():
+            kernel, interpolated = baselines.get(name, (None, np.full(seen.shape, np.nan)))
+            reference = part[name].values
+            columns = axes | {"value": reference, "model": corrected[name], "interpolation": interpolated}
+            rows = pd.DataFrame({key: np.broadcast_to(own, seen.shape)[seen] for key, own in columns.items()})
+            tested.setdefault(name, []).append(rows.assign(saved=title != "held-out times"))
+            if np.isfinite(interpolated + reference).any():
+                reference = reference + 0 * interpolated
+            table[title][name] = {
+                "model": mean_error(corrected[name], reference),
+                "networks": mean_error(networks[name], reference),
+                "interpolation": mean_error(interpolated, reference),
+                "kernel": kernel,
+                "points": int(np.isfinite(reference).sum()),
+            }
+    return table, {name: pd.concat(parts) for name, parts in tested.items()}
+
+
+def unseen_points(model: Model, coverage: Coverage, name: str) -> np.ndarray:
+    """(point, 3) places between the nodes and times between the saved ones, where the field is given."""
+    points = coverage.scattered(name, UNSEEN_POINTS, 0, np.array([UNSEEN_SHARE]))
+    return points[model.at(points, ["phi"])["phi"] < 0.5] if name in coverage.liquid_only else points
+
+
+def topped_up(changes: np.ndarray, mean: float) -> np.ndarray:
+    """Errors that are large where two models differ, and have about that mean or more."""
+    return np.hypot(changes, np.sqrt(max(mean**2 - np.abs(changes).mean() ** 2, 0)))
+
+
+def _without_noise(rows: pd.DataFrame, refitted: np.ndarray | None, noise: Noise) -> tuple[np.ndarray, ...]:
+    """The sizes of the model's errors and of interpolation's, as they would be against the true values."""
+    misfits = (rows["value"] - rows["model"]).abs().to_numpy()
+    sound = misfits < WILD * noise.deviation
+    at_nodes, size = sound & rows["saved"].to_numpy(), MEAN_SIZE * noise.deviation
+    tested, changes = misfits[at_nodes].mean(), np.zeros(len(rows))
+    if refitted is not None:
+        # The same points before and after training on them: a paired comparison, far sharper than `noise`.
+        size = np.sqrt(tested * np.abs(rows["value"].to_numpy() - refitted)[at_nodes].mean())
+        changes = rows["model"].to_numpy() - refitted
+    mean = np.sqrt(max(tested**2 - (1 - noise.systematic) * size**2, (LEAST_VISIBLE * size) ** 2))
+    baseline = np.where(sound, (rows["value"] - rows["interpolation"]).abs(), np.nan)
+    if np.isfinite(baseline).any():
+        baseline *= np.sqrt(max(1 - (size / np.nanmean(baseline)) ** 2, LEAST_VISIBLE**2))
+    return topped_up(changes, mean), baseline
+
+
+def _time_factor(model: Model, coverage: Coverage, name: str, places: np.ndarray) -> float:
+    """How much faster or slower than its square the error grows with the gap between times.
+
+    Second differences over one interval are a quarter of those over two if the times resolve the flow, and
+    as large if they do not. Unresolved, the velocity and phi are still carried along, but p can do anything.
+    """
+    times = coverage.times[coverage.has[name]][:MOST_PROBED_TIMES]
+    if len(times) < 5:
+        return 1.0
+    series = model.like(make_fields(places[:, 0], places[:, 1], times, {}), [name])[name]
+    near, far = (np.abs(np.diff(series[::stride], 2, axis=0)).mean() for stride in (1, 2))
+    return float(
+        np.clip((near / (far or 1) / RESOLVED) ** 2, LEAST_FACTOR, MOST_FACTOR if name == "p" else 1)
+    )
+
+
+def expect(
+    validated: Model,
+    final: Model,
+    fields: xr.Dataset,
+    coverage: Coverage,
+    split: Split,
+    name: str,
+    rows: pd.DataFrame,
+) -> Expected:
+    """`rows` are the field's tested points."""
+    held = (rows["value"] - rows["model"])[rows["saved"]].to_numpy()
+    noise = find_noise(validated, fields, split, name, held) if split.nodes.any() else None
+    rows = rows.sample(min(len(rows), FITTED_POINTS * (8 if noise else 1)), random_state=0)
+    points = rows[["x", "y", "t"]].to_numpy()
+    errors, baseline = ((rows["value"] - rows[key]).abs().to_numpy() for key in ("model", "interpolation"))
+    if noise:
+        refitted = None if final is validated else final.at(points, [name])[name]
+        errors, baseline = (own[:FITTED_POINTS] for own in _without_noise(rows, refitted, noise))
+    # The final model knows best where the flow is hard to follow between the validated one's times.
+    measures = difficulty(final, coverage, [name], points[:FITTED_POINTS], split)[name]
+    places = unseen_points(final, coverage, name)
+    unseen = difficulty(final, coverage, [name], places)[name]
+    factor = _time_factor(final, coverage, name, places[:: len(places) // PROBES + 1])
+    model = ErrorModel.fitted(measures, errors, GAUSSIAN_MULTIPLE if noise else 0).between_times(factor)
+    theirs = np.nan
+    if (known := np.isfinite(baseline)).any():
+        theirs = (
+            ErrorModel.fitted(measures[known], baseline[known]).between_times(factor).expected(unseen).mean()
+        )
+    return Expected(model, float(model.expected(unseen).mean()), float(theirs), noise)
