@@ -15,7 +15,7 @@ from bubbletool.flow.fluids import Fluids
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.statistics.sightings import Sightings, sightings
-from bubbletool.foam.statistics.summary import summarise
+from bubbletool.foam.statistics.summary import summarise, with_sides
 from bubbletool.foam.table.columns import length_unit
 from bubbletool.foam.table.drawings import Drawings
 from bubbletool.plots.charts import COLOURS, Chart, time_unit
@@ -35,7 +35,8 @@ GREY = "0.65"
 def _seen(table: pd.DataFrame, asked: list[str]) -> Sightings:
     if not (table[f"area_{length_unit(table)}2"] > 0).any():
         raise InputError("every bubble in it has vanished. Choose an earlier time or a shorter horizon.")
-    return sightings(table, StatisticsSettings(kind="foam" if {"sides", "growth"} & set(asked) else None))
+    seen = sightings(table, StatisticsSettings(kind="foam" if {"sides", "growth"} & set(asked) else None))
+    return with_sides(seen, [seen.rows]) if seen.is_foam and seen.placed else seen
 
 
 def _clock(seen: Sightings) -> tuple[np.ndarray, str, float]:
@@ -133,7 +134,7 @@ def bubbles_scene(
     indices = chosen_times(times * seconds, "s" if unit else None, len(times) - 1, settings, movie)
     only_maps = bool(settings.show) and set(settings.panels_asked()) <= set(MAPS)
     charts, usual = ({}, []) if only_maps else _charts(seen, reference)
-    maps = list(MAPS[: seen.placed * (1 + seen.tracked)])
+    maps = list(MAPS[: seen.placed * (1 + (seen.tracked and not seen.unrelated))])
     usual = [*maps[:1], *(name for name in usual if name in HISTORIES)] if movie else maps + usual
     shown = settings.panels([*MAPS[: seen.placed * (1 + (len(times) > 1))], *charts], usual)
     maps, by_sides = [name for name in shown if name in MAPS], seen.is_foam and "sides" in seen.rows

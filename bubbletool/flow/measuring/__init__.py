@@ -1,1 +1,1 @@
-"""Probes, profiles, fluxes and forces of a flow. docs/measure.md gives the methods."""
+"""Probes, profiles, fluxes and forces of a flow. docs/methods-measure.md gives the methods."""

@@ -1,1 +1,1 @@
-"""The statistics of a bubbles table, with intervals. docs/measure.md gives the methods."""
+"""The statistics of a bubbles table, with intervals. docs/methods-measure.md gives the methods."""

@@ -80,7 +80,8 @@ class Sightings:
     def unrelated(self) -> bool:
         """Whether the frames are pictures of different things. Version 0.1.0 gave their numbers as times."""
         numbered = "time" not in self.rows or bool((self.frames["time"] == self.frames["frame"]).all())
-        return len(self.frames) > 1 and numbered and not self.tracked and self.placed
+        linked = self.tracked and _mostly_linked(self.rows["track"].to_numpy(), self.by_frame.group)
+        return len(self.frames) > 1 and numbered and not linked and self.placed
 
     @cached_property
     def is_foam(self) -> bool:

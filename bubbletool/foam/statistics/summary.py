@@ -19,7 +19,8 @@ SIDES_ROWS, FILMS_ROWS = 100_000, 40_000
 MOST_PICTURES = 12  #: unrelated pictures that are groups of their own; more only have their rows of "times"
 
 
-def _with_sides(seen: Sightings, runs: Sequence[pd.DataFrame]) -> Sightings:
+def with_sides(seen: Sightings, runs: Sequence[pd.DataFrame]) -> Sightings:
+    """Those rows, with sides and rim estimated where they lack them."""
     table = with_units(pd.concat(runs, ignore_index=True), seen.unit)
     table.attrs["source"] = seen.name
     return dataclasses.replace(seen, rows=without_units(completed(table, tracks=False)))
@@ -43,7 +44,7 @@ def _add_films(result: Statistics, seen: Sightings, runs: Sequence[pd.DataFrame]
 def _add_foam(result: Statistics, seen: Sightings, events: pd.DataFrame | None, films: bool) -> None:
     runs, rates = [seen.rows], seen.tracked and seen.timed
     if seen.placed and not ("sides" in seen.rows and "rim" in seen.rows and seen.rows["sides"].notna().all()):
-        seen = _with_sides(seen, runs := seen.runs(SIDES_ROWS))
+        seen = with_sides(seen, runs := seen.runs(SIDES_ROWS))
         runs = [seen.rows[seen.rows["frame"].isin(rows["frame"])].reset_index(drop=True) for rows in runs]
     if "sides" not in seen.rows:
         return
