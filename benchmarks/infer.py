@@ -172,7 +172,7 @@ def _own(name: str, flow: xr.Dataset) -> None:
 
 
 def own() -> None:
-    """Flows from `simulate`, on which nothing in `infer` was chosen."""
+    """Flows from `simulate`, with other fluids, sizes and units."""
     tank = {"axisymmetric": True, "boundary": ("right=open", "top=open", "bottom=open"), "gravity": 9.81}
     small = {"length": 2.5e-3, "height": 6e-3, "radius": 1e-3, "centre_y": 2e-3, "duration": 0.5, "times": 26}
     _own(

@@ -44,7 +44,11 @@ def _print_report(report: dict[str, Any]) -> None:
     if errors := report.get("errors"):
         results = (errors, *report["baseline"].values())
         rows_of_errors = [
-            (name, *(f"{each[name]:.1%}" if name in each else None for each in results)) for name in errors
+            (
+                name.replace("median", "median vector"),
+                *(f"{each[name]:.1%}" if name in each else None for each in results),
+            )
+            for name in errors
         ]
         header = ("", "Inferred", "Potential flow", "Creeping flow")
         console.table("Relative error in the liquid, against the source's own flow", header, rows_of_errors)

@@ -18,7 +18,7 @@ def fold(fields: xr.Dataset, axis: float) -> xr.Dataset:
     that lay on one side keeps its nodes, areas and cells; otherwise the areas and cells are dropped.
     """
     offset = fields["x"] - axis
-    size = float(np.hypot(*(fields[name].max() - fields[name].min() for name in "xy")))
+    size = sum(float(fields[name].max() - fields[name].min()) for name in "xy")
     if float(abs(offset).min()) > size:
         raise InputError(
             f"--axis is {axis:g}, far from the data, whose x runs from {float(fields['x'].min()):g} to "

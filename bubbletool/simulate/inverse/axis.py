@@ -11,6 +11,8 @@ from bubbletool.simulate.inverse.outline import Outline
 
 #: A bubble whose centre strays this share of its radius from the axis is not on it.
 MAX_STRAY = 0.25
+#: A mesh's first nodes may be this share of its width from the axis.
+NEAR = 0.05
 
 
 def _cut_sides(film: Film) -> np.ndarray:
@@ -24,7 +26,7 @@ def find_axis(film: Film) -> float:
     left, right = _cut_sides(film)
     if left != right:
         side = film.bounds[int(right)]
-        return 0.0 if abs(side) < 2 * film.pixel[0] else float(side)
+        return 0.0 if abs(side) < NEAR * np.ptp(film.bounds[:2]) else float(side)
     gas = np.nan_to_num(film.phi.sum(axis=1, dtype=float))
     amount = gas.sum(axis=1)
     full = amount > amount.max() / 2
@@ -33,7 +35,7 @@ def find_axis(film: Film) -> float:
 
 def about_axis(film: Film, axis: float, right_given: bool) -> tuple[Film, bool]:
     """The film with the axis at x = 0, and whether its wider side was mirrored because the other is cut."""
-    if not film.bounds[0] - 2 * film.pixel[0] < axis < film.bounds[1] + 2 * film.pixel[0]:
+    if abs(axis - film.bounds[:2].mean()) > (0.5 + NEAR) * np.ptp(film.bounds[:2]):
         raise InputError("The axis is outside the view. Give --axis in the file's unit, or leave it out.")
     widths = (film.bounds[:2] - axis) * (-1, 1)
     wider = int(widths[1] > widths[0] - film.pixel[0])

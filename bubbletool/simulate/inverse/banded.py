@@ -1,6 +1,7 @@
 """Direct solution of an operator on a grid that is known only by what it does."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from scipy import linalg
@@ -16,7 +17,7 @@ class Banded:
     def __init__(
         self, operator: Callable[[np.ndarray], np.ndarray], shape: tuple[int, int], reach: int
     ) -> None:
-        self.shape, self.order = shape, "C" if shape[1] <= shape[0] else "F"
+        self.order: Literal["C", "F"] = "C" if shape[1] <= shape[0] else "F"
         self.strides = (shape[1], 1) if self.order == "C" else (1, shape[0])
         self.numbers = np.add.outer(
             *(np.arange(n) * step for n, step in zip(shape, self.strides, strict=True))

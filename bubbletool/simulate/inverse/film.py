@@ -112,7 +112,7 @@ def _ends(places: np.ndarray, are_nodes: bool) -> np.ndarray:
 
 def _patched_sides(fields: xr.Dataset, bounds: np.ndarray, name: str) -> dict[str, tuple[str, float]]:
     """The kind and the place of each side along which the file has a patch."""
-    found = {}
+    found: dict[str, tuple[str, float]] = {}
     reach = 2 * np.sqrt(np.ptp(bounds[:2]) * np.ptp(bounds[2:]) / fields.sizes["node"])
     for label, patch in domain_of(fields).patches.items():
         places = patch.edges[:, :, [0, 0, 1, 1]]

@@ -54,13 +54,15 @@ class Forces:
 
     @property
     def misfit(self) -> float | None:
-        """Of the normal stress. It means nothing for a bubble whose curvature is all noise."""
-        return self.shown.fit.misfit(self.tension or 0.0) if self.shown else None
+        """Of the normal stress against σκ, with the best σ if none is known."""
+        if self.estimate is None:
+            return None
+        return self.estimate.fit.misfit(max(self.estimate.value, 0) if self.tension is None else self.tension)
 
     def mended(self, stress: Stress) -> Stress:
         """The stress, without the errors that surface tension's own laws reveal. It includes `gain`."""
         stress = stress.times(self.gain)
-        if self.shown:
+        if self.shown and not stress.arc.observed:
             stress = fitting.by_curvature(stress, self.weight, self.shown.value)
         return fitting.balanced(stress, self.weight) if self.in_balance else stress
 
@@ -72,16 +74,12 @@ class Forces:
 
     def notes(self, about_axis: bool) -> list[str]:
         if not self.in_balance:
-            suspects = [
-                "--gravity" + " (it is 0)" * (not self.gravity),
-                "the fluids",
-                "the scale",
-                "--surface",
-            ]
-            suspects += ["--boundary"] + ["--axisymmetric"] * (not about_axis)
+            gravity = "--gravity" if self.gravity else "--gravity (it is 0)"
             return [
                 f"The forces on the bubbles are {self.imbalance:.0%} out of balance, so they would not move "
-                f"as observed, and there is no estimate of the surface tension. Check {', '.join(suspects)}."
+                f"as observed, and there is no estimate of the surface tension. Check {gravity}, the fluids, "
+                f"the scale, --surface, --boundary{', --axisymmetric' * (not about_axis)}, and that nothing "
+                "else drives the liquid."
             ]
         if not self.shown:
             advice = " Give --surface-tension for the pressure in the gas." * (self.known is None)

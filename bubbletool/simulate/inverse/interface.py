@@ -17,6 +17,7 @@ from bubbletool.simulate.inverse.outline import dot
 from bubbletool.simulate.two_phase.grid import Grid, Vector
 
 #: Cells between markers. Nearer ones ask for more than the grid can do, which makes their forces ring.
+#: Chosen, like `march.STIFFNESS`, on the exact spheres.
 SPACING = 1.5
 #: The grid feels a rigid surface this many cells outside its markers. Chosen on Stokes's sphere.
 RIGID_INSET = 0.2

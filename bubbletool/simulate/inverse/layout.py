@@ -33,13 +33,15 @@ def _edges(
     gaps = (sides - even) * outward
     reached = ~is_open & (gaps < 4 * cell)
     even = np.where(reached, sides, even)
-    edges = np.linspace(*even, max(8, round(np.ptp(even) / cell)) + 1)
+    edges = np.linspace(even[0], even[1], max(8, round(np.ptp(even) / cell)) + 1)
     gaps = np.where(is_open, np.maximum(gaps, radius / 2), gaps)
     low, high = (
         np.empty(0) if done else growing(cell, gap, VIEW_GROWTH)
         for done, gap in zip(reached, gaps, strict=True)
     )
-    return opened(np.concatenate([even[0] - low[::-1], edges, even[1] + high]), *is_open, radius)
+    return opened(
+        np.concatenate([even[0] - low[::-1], edges, even[1] + high]), is_open[0], is_open[1], radius
+    )
 
 
 def swept_box(motions: Sequence[Motion]) -> np.ndarray:

@@ -25,6 +25,9 @@ KNOT_PIXELS, LEAST_KNOTS = 1.0, 8
 COASTING = 0.1
 #: The acceleration is poorly known in this many frames at each end of a track.
 EDGE_FRAMES = 2
+#: An outline that is this many times the usual distance from the smoothed one, and this many pixels, is a
+#: mistake of the segmentation.
+WILD, WILD_PIXELS = 5.0, 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,19 +62,24 @@ class Motion:
         series = np.stack([_series(outline, self.waves, symmetric) for outline in track.outlines])
         self.first, self.last = self.start, self.end = float(self.times[0]), float(self.times[-1])
         self.whole = np.array([outline.seen is None for outline in track.outlines])
-        self.spline = smooth(self.times, series.view(float), self._knots(series, pixel))
-        #: How far each frame's outline is from the smoothed one, as a root mean square in m.
-        self.misfit = np.linalg.norm(self.spline(self.times) - series.view(float), axis=1)
+        self._fit(series, np.ones(len(series), bool), pixel)
+        wild = self.misfit > max(WILD * np.median(self.misfit), WILD_PIXELS * pixel)
+        wild[: 1 + EDGE_FRAMES] = wild[-1 - EDGE_FRAMES :] = False
+        if wild.any():
+            self._fit(series, ~wild, pixel)
         #: How far the shape changes from each frame to the next, likewise.
         self.changes = np.linalg.norm(np.diff(series[:, self.waves != 0], axis=0), axis=1)
         self.run_up = 0.0  #: the seconds in which it reached its first speed from rest
 
-    def _knots(self, series: np.ndarray, pixel: float) -> np.ndarray:
-        kept, longest = [0], math.ceil(len(series) / LEAST_KNOTS)
-        for index, row in enumerate(series):
-            if np.linalg.norm(row - series[kept[-1]]) > KNOT_PIXELS * pixel or index - kept[-1] >= longest:
+    def _fit(self, series: np.ndarray, used: np.ndarray, pixel: float) -> None:
+        times, rows = self.times[used], series[used]
+        kept, longest = [0], math.ceil(len(rows) / LEAST_KNOTS)
+        for index, row in enumerate(rows):
+            if np.linalg.norm(row - rows[kept[-1]]) > KNOT_PIXELS * pixel or index - kept[-1] >= longest:
                 kept.append(index)
-        return self.times[[*kept[: max(1, len(kept) - 1)], len(series) - 1]]
+        self.spline = smooth(times, rows.view(float), times[[*kept[: max(1, len(kept) - 1)], -1]])
+        #: How far each frame's outline is from the smoothed one, as a root mean square in m.
+        self.misfit = np.linalg.norm(self.spline(self.times) - series.view(float), axis=1)
 
     def _terms(self, time: float, derivative: int = 0) -> np.ndarray:
         return self.spline(time, derivative).view(complex)

@@ -135,8 +135,10 @@ def infer_flow(fields: xr.Dataset, settings: InferSettings, estimating: bool, na
         report["baseline"] = comparison.baselines(reference, seen, canvas)
     for note in report["notes"]:
         log.warning("%s", note)
+    x, y = view.centres().T
     flow = make_fields(
-        *view.centres().T,
+        x,
+        y,
         film.times,
         {each: values.reshape(len(states), -1) for each, values in saved.items()},
         units={"x": "m", "y": "m", "area": "m^2", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa"},

@@ -23,8 +23,7 @@ from bubbletool.flow.dataset import Domain, Patch
 
 Vector = tuple[np.ndarray, np.ndarray]
 
-#: Beyond an open side each cell is this many times the last. Chosen on Hadamard's sphere, whose flow
-#: reaches furthest: 1.15 halves the error far from it, and doubles the cost.
+#: Beyond an open side each cell is this many times the last. Less gains nothing on Hadamard's sphere.
 FAR_GROWTH = 1.3
 #: An open side's wall is this many bubble radii away. A wall slows a creeping sphere by 2.1 radii over that.
 FAR = 500.0

@@ -115,10 +115,11 @@ class OneFluid:
     def __init__(self, grid: Grid, inertia: float, viscosity: float) -> None:
         self.waves, inertial, viscous = _stream_parts(grid)
         self.first_column = 0 if grid.periodic else 1
-        self.factors = tuple(inertia * inertial + viscosity * viscous)
+        diagonal, first, second = inertia * inertial + viscosity * viscous
+        self.factors = diagonal, first, second
         _factorise(*self.factors)
         # Along the top wall the stream function is uniform: it is the flow rate between joined ends.
-        self.factors[0][-1, 2 * grid.periodic :] = 0
+        diagonal[-1, 2 * grid.periodic :] = 0
 
     def solve(self, curl: np.ndarray) -> np.ndarray:
         waves = self.waves.forward(curl[:, self.first_column :])

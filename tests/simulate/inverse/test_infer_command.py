@@ -54,6 +54,15 @@ def test_the_flow_is_the_same_from_either_half_from_scattered_nodes_and_in_other
     assert rise(some) == pytest.approx(whole, rel=0.03)
 
 
+def test_a_wrong_outline_in_one_frame_is_left_out(drawn, inferred):
+    times = np.arange(24) * 0.02
+    film = drawn(rising, times)
+    right = inferred(film, axisymmetric=True)[0]
+    film["phi"][11] = drawn(lambda t: [(3 + 3.9j, 0.85, 0.2)], times[:1])["phi"].values[0]
+    found = inferred(film, axisymmetric=True)[0]
+    assert np.linalg.norm(found["v"] - right["v"]) < 0.02 * np.linalg.norm(right["v"])
+
+
 def test_a_bubble_at_rest_moves_nothing(drawn, inferred):
     flow, report = inferred(drawn(lambda t: [(3 + 3j, 1)], TIMES), gravity=0)
     assert np.abs(flow["v"]).max() < 1e-9 and report["constants"] == {}
