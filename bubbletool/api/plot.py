@@ -118,14 +118,11 @@ def _bubbles(
     movie: bool,
 ) -> Scene | Figure:
     from bubbletool.foam.table.drawings import drawings_beside
-    from bubbletool.foam.table.estimates import completed
     from bubbletool.foam.table.reading import read_tables
     from bubbletool.plots.bubbles import bubbles_scene
 
     if reference is None:
         (table,), other = read_tables([source], estimate=False, **tabular), None
-        # Sizes alone make a figure too.
-        table = completed(table) if {"x_mm", "x_px"} & set(table) else table
     else:
         table, other = read_compared_bubbles(source, reference, tabular, options_for)
     if other is not None and "seen_time_s" in table:

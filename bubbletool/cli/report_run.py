@@ -3,7 +3,7 @@
 from typing import Any
 
 from bubbletool.cli import console
-from bubbletool.cli.report_fields import _label, _ratio
+from bubbletool.cli.report_fields import error_ratio, with_unit
 
 
 def _print_stages(metrics: dict[str, Any]) -> None:
@@ -30,9 +30,9 @@ def _print_errors(metrics: dict[str, Any]) -> None:
     for title, errors in metrics["errors"].items():
         rows = [
             [
-                _label(name, metrics["units"]),
+                with_unit(name, metrics["units"]),
                 *(row[key] for key in columns),
-                _ratio(row["model"], row["interpolation"]),
+                error_ratio(row["model"], row["interpolation"]),
             ]
             for name, row in errors.items()
         ]
@@ -40,7 +40,7 @@ def _print_errors(metrics: dict[str, Any]) -> None:
     if metrics["scope"] not in metrics["errors"]:
         noise, baseline = metrics["noise"], metrics["baseline"]["mae"]
         rows = [
-            [_label(name, metrics["units"]), error, baseline[name], _ratio(error, baseline[name])]
+            [with_unit(name, metrics["units"]), error, baseline[name], error_ratio(error, baseline[name])]
             + [noise.get(name)] * bool(noise)
             for name, error in metrics["mae"].items()
         ]

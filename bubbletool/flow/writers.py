@@ -121,13 +121,6 @@ def claim_fields(
     return write
 
 
-def check_fields_output(path: PathLike, inputs: Iterable[Any] = ()) -> Path:
-    """Refuse, before any work, a name that fields cannot or must not be written to."""
-    with Outputs() as outputs:
-        claim_fields(outputs, path, inputs)
-    return Path(path)
-
-
 def write_fields(
     fields: xr.Dataset, path: PathLike, inputs: Iterable[Any] = (), *, overwrite: bool = False
 ) -> Path:

@@ -1,7 +1,6 @@
 """A command's outputs appear together or not at all, and replace nothing that is someone else's."""
 
 from bubbletool.outputs.claims import Outputs, beside
-from bubbletool.outputs.earlier import check_output, whole_folder
 from bubbletool.outputs.files import PathLike, sole_writer, to_json, whole_file, write_json
 from bubbletool.outputs.records import MANIFEST
 from bubbletool.provenance import readable
@@ -11,11 +10,9 @@ __all__ = [
     "Outputs",
     "PathLike",
     "beside",
-    "check_output",
     "readable",
     "sole_writer",
     "to_json",
     "whole_file",
-    "whole_folder",
     "write_json",
 ]

@@ -11,7 +11,8 @@ class PlotSettings:
     show: tuple[str, ...] = option(
         (),
         "A panel to draw; repeatable. Fields: u, v, p, phi, speed, psi, vorticity, nodes, liquid. "
-        "Bubbles: foam, tracks, count, area, liquid, speed, groups, sizes, sides, growth, rise, aspect.",
+        "Bubbles: foam, tracks, count, area, liquid, speed, roundness, sizes, sides, growth, rise, aspect, "
+        "groups.",
     )
     time: str | float | None = option(
         None, "The time to draw, in the file's unit or as 30min; by default the last with every field."
