@@ -21,6 +21,7 @@ METAVARS = {int: "<int>", float: "<float>", str: "<str>", Path: "<path>"}
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    kind: Any
     kind = item = str if field.metadata["duration"] else alternatives(field.type)[0]
     if typing.get_origin(kind) is tuple:
         item = typing.get_args(kind)[0]
@@ -41,7 +42,7 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
         metavar=metavar,
         rich_help_panel=field.metadata["panel"],
     )
-    annotation = Annotated[kind | None, option]
+    annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -20,7 +20,7 @@ def triangulation(fields: xr.Dataset, index: int = 0) -> Triangulation | None:
         corners = corners[triangle_areas(points, corners) > 0]
         with contextlib.suppress(RuntimeError):
             if len(corners):
-                mesh = Triangulation(*points.T, corners)
+                mesh = Triangulation(points[:, 0], points[:, 1], corners)
                 mesh.get_trifinder()
                 return mesh
     return None

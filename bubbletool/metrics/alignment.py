@@ -31,12 +31,12 @@ def _in_holes(
     """(point,) whether each lies between its three `corners` (point, 3, 2), yet in a hole of the mesh."""
     from bubbletool.flow.triangulation import triangulation
 
-    inside = (weights >= -1e-9).all(axis=1)
+    inside = weights.min(axis=1) >= -1e-9
     if not inside.any() or _is_convex(fields, index) or (mesh := triangulation(fields, index)) is None:
         return np.zeros(len(wanted), bool)
     # A point on the outer edge of the mesh is moved off it, where rounding would decide.
     nudged = wanted[inside] + 1e-4 * (corners[inside].mean(axis=1) - wanted[inside])
-    inside[inside] = mesh.get_trifinder()(*nudged.T) < 0
+    inside[inside] = np.less(mesh.get_trifinder()(*nudged.T), 0)
     return inside
 
 

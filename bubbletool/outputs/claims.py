@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import functools
 import os
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ from typing import Any, Self, overload
 from bubbletool.errors import InputError
 from bubbletool.outputs.files import PARTIAL, PathLike, flush, real, sole_writer, write_failure
 from bubbletool.outputs.kinds import result_kind
-from bubbletool.outputs.records import Record, read_record, record_path
+from bubbletool.outputs.records import Record, read_record, record_path, recorded_kind
 from bubbletool.provenance import digest
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -164,7 +165,8 @@ class Outputs:
         if claim.is_folder and any(not entry.name.startswith(".") for entry in path.glob("*")):
             found = read_record(path, folder=True).kind
         elif path.is_file():
-            found = result_kind(path)
+            # Any figure is of the same kind as another.
+            found = result_kind(path) or (None if claim.kind == "figure" else recorded_kind(path))
             for folder in real(path).parents[:2]:
                 record = read_record(folder, folder=True)
                 if real(path).relative_to(folder).as_posix() in record.files:
@@ -224,6 +226,9 @@ class Outputs:
             old = [path for path in old if path != last] + [last] * os.path.lexists(last)
             aside = Path(tempfile.mkdtemp(dir=claim.staging))
             leaving += [(path, aside / str(index)) for index, path in enumerate(old)]
+            self.afterwards += [
+                functools.partial(_remove_if_empty, each) for each in {path.parent for path in old}
+            ]
             coming += [(drafts[name], claim.home / name) for name in names]
             coming += [(main, last)] if main else []
             if names or claim.record_file.exists():

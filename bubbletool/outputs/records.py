@@ -38,9 +38,20 @@ def read_record(output: Path, folder: bool) -> Record:
             return _side_files_by_date(output)
         content = json.loads(path.read_bytes() or "[]")
         record = _folder_by_date(output, content) if isinstance(content, list) else Record(**content)
-        if not any(Path(name).is_absolute() or ".." in Path(name).parts for name in record.files.keys()):  # noqa: SIM118
+        if not any(Path(name).is_absolute() or ".." in Path(name).parts for name, _ in record.files.items()):
             return record
     return Record()
+
+
+def recorded_kind(path: Path) -> str | None:
+    """The kind of the output that `path` is, or is a side file of, by the records beside it."""
+    for record_file in path.parent.glob(f".*{MANIFEST}"):
+        output = record_file.name[1:].removesuffix(MANIFEST)
+        if output and path.name.startswith(Path(output).stem):
+            record = read_record(path.with_name(output), folder=False)
+            if output == path.name or path.name in record.files:
+                return record.kind
+    return None
 
 
 def _dated(path: Path, latest: float) -> str:
@@ -79,7 +90,8 @@ def _side_files_by_date(output: Path) -> Record:
     figure, settings = (output.with_name(f"{output.stem}_{end}") for end in ("summary.png", "settings.json"))
     if output.suffix.lower() == ".json" and result_kind(output) == "rule":
         written = output.stat().st_mtime
-        ours = figure.stat().st_mtime >= written - FIGURE_LAG
+        first_format = json.loads(output.read_bytes())["format_version"] == 1
+        ours = first_format and figure.stat().st_mtime >= written - FIGURE_LAG
         return Record("rule", {figure.name: _dated(figure, written)} if ours else {})
     if output.suffix.lower() != ".csv" or result_kind(settings) != "settings":
         return Record()

@@ -56,7 +56,7 @@ class _Found(TriFinder):
 
     def __init__(self, mesh: Triangulation, x: np.ndarray, y: np.ndarray) -> None:
         super().__init__(mesh)
-        self.found = mesh.get_trifinder()(x, y).ravel()
+        self.found = np.ravel(mesh.get_trifinder()(x, y))
 
     def __call__(self, x: object, y: object) -> np.ndarray:
         return self.found
@@ -68,7 +68,7 @@ class Raster:
     def __init__(self, fields: xr.Dataset, index: int, grid: Grid) -> None:
         self.points, self.mesh = positions(fields, index), triangulation(fields, index)
         self.x, self.y = np.meshgrid(grid.x, grid.y)
-        self.finder = self.mesh and _Found(self.mesh, self.x, self.y)
+        self.finder = None if self.mesh is None else _Found(self.mesh, self.x, self.y)
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """(row, column) from (node,). A triangle with an unobserved corner is left out."""

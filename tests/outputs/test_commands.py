@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import bubbletool
-from bubbletool.outputs import sole_writer
+from bubbletool.outputs import Outputs, sole_writer
 
 ROOT = Path(__file__).parents[2]
 FIXTURES, TRUTH = ROOT / "tests/fixtures", ROOT / "data-samples/raft/truth.csv"
@@ -88,7 +88,11 @@ def test_a_raft_replaces_only_its_own_frames(cli, old):
     if old:
         as_version_1("raft")
     cli(*RAFT, "-o", "raft", "--frames=2")
-    assert sorted(os.listdir("raft/frames")) == ["frame_0000.png", "frame_0001.png", "frame_0001_marked.png"]
+    assert sorted(path.name for path in Path("raft/frames").iterdir()) == [
+        "frame_0000.png",
+        "frame_0001.png",
+        "frame_0001_marked.png",
+    ]
     if old:
         as_version_1("raft")
     edit("raft/frames/frame_0001.png")
@@ -110,6 +114,16 @@ def test_the_first_releases_extraction_is_repeated_unless_it_was_edited(cli, edi
         refused(cli, *arguments, naming=[edited, "--overwrite"])
     else:
         cli(*arguments)
+
+
+def test_the_first_releases_figure_belongs_to_the_rule_that_followed_it():
+    Path("old_summary.png").write_text("figure")
+    shutil.copyfile(RULE, "old.json")
+    with Outputs() as outputs:
+        outputs.file("old.json", "rule", ["summary.png"])
+    edit("old_summary.png")
+    with pytest.raises(bubbletool.InputError, match="old_summary.png has changed"), Outputs() as outputs:
+        outputs.file("old.json", "rule", ["summary.png"])
 
 
 def test_a_run_is_written_in_place_among_the_users_files(cli, home, monkeypatch):
@@ -163,6 +177,9 @@ def test_a_result_does_not_replace_another_kind(cli):
     for name in ("rule.json", "exp_settings.json", "run/metrics.json", "exp.csv"):
         refused(cli, "score", FIELDS, FIELDS, "-o", name, naming=["another kind", "--overwrite"])
     refused(cli, "score", "run", "-o", "run/metrics.json", "--overwrite", naming=["part of the input"])
+    cli("measure", TRUTH, "-o", "sizes.csv", "--figures=none")
+    for name in ("sizes.csv", "sizes_times.csv"):
+        refused(cli, *forecast, name, naming=["another kind", "--overwrite"])
     Path("own.csv").write_text("a,b\n1,2\n")
     for name in ("own.csv", "own.csv"):
         cli(*forecast, name)
