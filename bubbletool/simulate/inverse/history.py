@@ -15,6 +15,8 @@ APPROACH = 3.0
 DEFORMING = 1.5
 #: That growth is measured while it moves this many radii, if the deformation is at least this many pixels.
 BASE_RADII, LEAST_PIXELS = 0.3, 0.2
+#: Below this share of its top speed a bubble has only just set off, whichever way it seems to go.
+AT_REST = 0.1
 #: One that leaves the view is followed for this many more radii.
 DEPARTURE = 3.0
 
@@ -39,9 +41,11 @@ def _run_up(motion: Motion, film: Film) -> float:
     velocity = motion.drift(motion.first)
     speed = max(abs(velocity), motion.speeds(motion.first), 0.01 * motion.radius / np.ptp(film.times))
     crossing = motion.radius / speed
+    acceleration = motion.drift(motion.first, 2)
+    at_rest = abs(velocity) < AT_REST * motion.top_speed()
     rates = [
         1 / (1.5 * (APPROACH + motion.track.enters * DEPARTURE) * crossing),
-        float(dot(motion.drift(motion.first, 2), velocity)) / speed**2,
+        abs(acceleration) / speed if at_rest else float(dot(acceleration, velocity)) / speed**2,
     ]
     later = min(motion.first + BASE_RADII * crossing, motion.last)
     before, after = motion.deformation(motion.first), motion.deformation(later)

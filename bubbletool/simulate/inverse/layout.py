@@ -18,8 +18,10 @@ VIEW_GROWTH = 1.08
 #: The cells that are needed, and those that are wanted: in the largest bubble's radius, in the smallest's,
 #: and in the boundary layer.
 RADIUS_CELLS, SMALL_CELLS, LAYER_CELLS = (14, 24), (4, 8), (2, 4)
-#: Multiplications in a step. What is wanted gives way to the first, and the second needs --resolution.
-QUICK_STEP, SLOW_STEP = 6e8, 1e10
+#: Multiplications in a step, past which fewer cells than are wanted must do.
+QUICK_STEP = 6e8
+#: Multiplications in all, about an hour's, past which --resolution must be given.
+SLOW = 1e14
 #: Numbers in a step's matrix (1 GB), and cells times frames (0.8 GB).
 MAX_NUMBERS, MAX_SAVED = 125_000_000, 200_000_000
 
@@ -96,7 +98,8 @@ def choose_grid(
         raise InputError(
             f"{thin}, and the grid cannot hold it. Raise --resolution to {needed}, or leave it out."
         )
-    if fits and (resolution or work <= SLOW_STEP):
+    steps = len(film.times) + 3 * max(each.top_speed() * (each.end - each.start) for each in motions) / cell
+    if fits and (resolution or work * steps <= SLOW):
         return grid, float(cell)
     size = f"{grid.columns:,} by {grid.rows:,} cells"
     cause = (

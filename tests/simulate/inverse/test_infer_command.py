@@ -60,7 +60,7 @@ def test_a_wrong_outline_in_one_frame_is_left_out(drawn, inferred):
     right = inferred(film, axisymmetric=True)[0]
     film["phi"][11] = drawn(lambda t: [(3 + 3.9j, 0.85, 0.2)], times[:1])["phi"].values[0]
     found = inferred(film, axisymmetric=True)[0]
-    assert np.linalg.norm(found["v"] - right["v"]) < 0.02 * np.linalg.norm(right["v"])
+    assert np.abs(found["v"] - right["v"]).where(right["phi"] == 0).max() < 0.05 * 2.9e-3
 
 
 def test_a_bubble_at_rest_moves_nothing(drawn, inferred):
