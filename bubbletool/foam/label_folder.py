@@ -66,7 +66,7 @@ class Origin:
         *places, plane, sample = self.photograph
         paths = (labels.path.parent / str(place) for place in places)
         path = next(filter(os.path.isfile, paths), None)
-        return path and Frame(self.frame, path, Picture(labels.shape, plane, sample))
+        return Frame(self.frame, path, Picture(labels.shape, plane, sample)) if path else None
 
 
 def file_names(frame: Frame) -> list[str]:
@@ -148,7 +148,7 @@ def _fingerprints(labels: np.ndarray, count: int) -> np.ndarray:
     for index, box in enumerate(find_objects(labels, count) if count else ()):
         if box:
             place = (box[0].start * labels.shape[1] + box[1].start) * 31 + box[1].stop
-            prints[index] = (place % 2**31) << 32 | zlib.crc32(np.ascontiguousarray(labels[box] == index + 1))
+            prints[index] = (place % 2**31) << 32 | zlib.crc32((labels[box] == index + 1).tobytes())
     return prints
 
 

@@ -151,13 +151,13 @@ class Series:
         if wanted.overlay or index == wanted.preview:
             if load_photograph and (photograph := load_photograph()).shape == pixels.shape:
                 pixels = photograph
-            flags = [result.columns.get(name, np.zeros(result.count, bool)) for name in ("border", "hidden")]
+            cut, hidden = (result.columns.get(k, np.zeros(result.count, bool)) for k in ("border", "hidden"))
             if wanted.overlay:
                 images.write_image(
-                    draw_overlay(pixels, outlines, *flags), wanted.overlay / f"{frame.name}.png"
+                    draw_overlay(pixels, outlines, cut, hidden), wanted.overlay / f"{frame.name}.png"
                 )
             if index == wanted.preview:
-                preview = draw_overlay(pixels, outlines, flags[0], flags[1], PREVIEW)
+                preview = draw_overlay(pixels, outlines, cut, hidden, PREVIEW)
         return FrameResult(result, chosen, outlines if wanted.outlines else None, preview)
 
     def _jobs(self, places: Sequence[int], wanted: Wanted) -> Iterator[tuple[int, Load, Load | None]]:

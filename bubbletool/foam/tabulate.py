@@ -17,7 +17,7 @@ from bubbletool.foam.table.tracking import Tracks, follow, renumbered
 from bubbletool.foam.table.verdict import Verdict, judge
 
 #: The columns of the first release keep their places, and any others follow.
-LEADING = (*FIRST, "border", "neighbours", "circularity", "border_radius", "label")
+LEADING: tuple[str, ...] = (*FIRST, "border", "neighbours", "circularity", "border_radius", "label")
 #: A measured column that is not written: the number that a bubble's track should keep, or 0.
 KNOWN_TRACK = "known_track"
 STEADY = 0.7  #: label images are tracked ones if this share of the links keep their value; by chance few do
@@ -93,7 +93,7 @@ def tabulate(
     filled = [result for result in measured if result.count]
     table = pd.concat([pd.DataFrame(result.columns) for result in filled], ignore_index=True)
     clock = {} if times is None else {"time": np.asarray(times, float)}
-    table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": numbers, **clock}.items()})
+    table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": np.array(numbers), **clock}.items()})
     tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period, exact)
     drawings = Drawings.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
     pairs, neighbours = [], []

@@ -14,7 +14,7 @@ from bubbletool import units
 from bubbletool.errors import InputError
 from bubbletool.foam.media.picture import Choice, Picture, check_size, date_taken, decoding
 
-SUFFIXES = (".tif", ".tiff")
+SUFFIXES: tuple[str, ...] = (".tif", ".tiff")
 _COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.PALETTE)
 
 
@@ -181,7 +181,7 @@ def read(path: Path, planes: Sequence[int], stored: bool) -> Iterator[np.ndarray
             elif (sheet := stack[plane] if stack else tiff.pages[plane].aspage()) is None:
                 raise InputError(f"{path} lacks its plane {plane}. Save it again, or stop with --frames.")
             else:
-                page = sheet.keyframe
+                page = sheet.keyframe or sheet.aspage()
                 check_size(path, page.imagewidth, page.imagelength * page.imagedepth)
                 pixels = sheet.asarray()
             yield _as_shown(pixels, page, stored)

@@ -23,7 +23,10 @@ def _decoded(path: Path) -> Iterator[av.VideoFrame]:
     count, end = 0, 0.0
     try:
         # As a file object, so that FFmpeg takes nothing in the name or the contents for an address.
-        with path.open("rb") as file, av.open(file, container_options={"protocol_whitelist": "none"}) as film:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", container_options={"protocol_whitelist": "none"}) as film,
+        ):
             if not film.streams.video:
                 raise InputError(f"{path} holds no video, only sound or text. Check the path.")
             stream = film.streams.video[0]

@@ -159,7 +159,7 @@ def _contacts(
     (here, there), columns = _boundaries(zones), zones.shape[1]
     one, other = zones.ravel()[here] % air_label, zones.ravel()[there] % air_label
     keys = np.minimum(one, other).astype(np.int64) * air_label + np.maximum(one, other)
-    open_share = np.count_nonzero(keys < air_label) / max(np.count_nonzero(one) + np.count_nonzero(other), 1)
+    open_share = np.count_nonzero(keys < air_label) / max(int(np.count_nonzero([one, other])), 1)
     keys, side = np.unique(keys, return_inverse=True)
     x, y = (here % columns + there % columns) / 2, (here // columns + there // columns) / 2
     curvature = _curvatures(side, x, y, centres[keys % air_label - 1])

@@ -11,7 +11,7 @@ from bubbletool.foam.table import header
 from bubbletool.outputs import PathLike, whole_file
 
 Unit = Literal["mm", "px"]
-FIRST = ("frame", "time", "track", "x", "y", "area", "perimeter", "sides", "rim")
+FIRST: tuple[str, ...] = ("frame", "time", "track", "x", "y", "area", "perimeter", "sides", "rim")
 #: The `verdict` of a frame that gave `extract` no cause for doubt. That of any other frame is the cause.
 SOUND = "ok"
 
