@@ -16,7 +16,7 @@ from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FORMAT_VERSION, UNITS_FILE, domain_of, mesh_moves, positions, units_of
 from bubbletool.flow.paraview import node_variables, step_name, write_series
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
-from bubbletool.provenance import provenance
+from bubbletool.provenance import provenance, readable
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +102,10 @@ def claim_fields(
     suffix, inputs = Path(path).suffix.lower(), list(inputs)
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: fields are written as {', '.join(SUFFIXES)}. Use one of these endings.")
+    if suffix == ".pvd" and readable(Path(path).name) != Path(path).name:
+        raise InputError(
+            f"{path}: a .pvd file lists its pieces in UTF-8, which this name is not. Choose another."
+        )
     for source in [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]:
         outputs.protect([source, *member_files(source)])
     draft = outputs.file(path, "fields", [UNITS_FILE] * (suffix == ".csv"))

@@ -54,6 +54,8 @@ def test_the_layouts_are_those_promised(tmp_path, grid_flow, monkeypatch):
 def test_outputs_that_are_refused(tmp_path, grid_flow):
     with pytest.raises(InputError, match=".nc, .csv, .mat, .pvd"):
         write_fields(grid_flow, tmp_path / "a.png")
+    with pytest.raises(InputError, match="UTF-8"):
+        write_fields(grid_flow, tmp_path / "caf\udce9.pvd")
     member = write_fields(grid_flow, tmp_path / "step_1.csv")
     for source in (member, tmp_path):
         with pytest.raises(InputError, match="is an input"):

@@ -236,7 +236,7 @@ def test_names_need_not_be_utf8():
         f"extract {name} -o {name}/{name}.csv --labels {name}_labels --interval 1s",
         f"score {name}_labels {name} -o {name}.json",
         f"score {name}.json -o {name}.csv",
-        *(f"coarsen {name}.nc -o {name}_2.{ending}" for ending in ("nc", "mat", "csv", "pvd")),
+        *(f"coarsen {name}.nc -o {name}_2.{ending}" for ending in ("nc", "mat", "csv")),
         *(f"score {name}_2.{ending} {name}.nc" for ending in ("nc", "mat", "csv")),
         f"plot {name}.nc --show p --dpi 30 --no-streamlines --max-frames 2 -o {name}.mp4",
     ]
