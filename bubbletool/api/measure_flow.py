@@ -10,7 +10,7 @@ import xarray as xr
 from bubbletool.api.kinds import name_of, naming
 from bubbletool.errors import InputError
 from bubbletool.flow.axis import fold
-from bubbletool.flow.dataset import field_names, is_axisymmetric, make_fields
+from bubbletool.flow.dataset import Domain, field_names, is_axisymmetric, make_fields
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import Measurements, measure_flow
 from bubbletool.flow.measuring.samplers import MeshSampler, ModelSampler, Values
@@ -43,7 +43,10 @@ def _nearest_times(fields: xr.Dataset, wanted: tuple[float, ...]) -> xr.Dataset:
 def measure_fields(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Measurements:
     """`options` are the fields of `FlowMeasures` and `ReadOptions`."""
     own, reading = split(options, FlowMeasures)
-    settings, fields = _settings(source, own), read_fields(source, **reading)
+    settings = _settings(source, own)
+    if settings.extrapolate:
+        raise InputError("--extrapolate does not apply to fields. Leave it out.")
+    fields = read_fields(source, **reading)
     with naming(source):
         if settings.about_axis or (is_axisymmetric(fields) and fields["x"].min() < 0):
             fields = fold(fields, settings.axis or 0.0)
@@ -67,17 +70,13 @@ def measure_run(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Meas
     )
     support = run.support
     times = np.unique(settings.time) if settings.time else support["time"].values
-    nodes = support.drop_vars(field_names(support)).sel(time=times, method="nearest")
+    nodes = support.sel(time=times, method="nearest")
     nodes = nodes.assign_coords(time=("time", times, support["time"].attrs))
-    for name in field_names(support):  # for their units
-        nodes[name] = (
-            ("time", "node"),
-            np.broadcast_to(np.nan, (len(times), nodes.sizes["node"])),
-            support[name].attrs,
-        )
+    nodes = nodes.where(False)  # its values only told what was observed
 
     def predict(places: np.ndarray) -> Values:
-        found = predict_fields(run, like=make_fields(places[:, 0], places[:, 1], times, {}))
+        like = make_fields(places[:, 0], places[:, 1], times, {}, domain=Domain(is_axisymmetric(support)))
+        found = predict_fields(run, like=like, extrapolate=settings.extrapolate)
         return {name: found[name].values for name in field_names(found)}
 
     bounded = not np.any(support["reach"]) or "patches" in support.attrs

@@ -11,8 +11,8 @@ from bubbletool.flow.mesh import nearest
 #: Nodes nearer than this share of the domain's size are on one level. Single precision is good to 1e-7.
 SAME_LEVEL = 1e-6
 #: A row of nodes is on a wall if a velocity there is under this share of the next row's. At the centres of
-#: even cells it is a third.
-AT_REST = 0.05
+#: even cells it is a third along a wall, and a ninth or less across it.
+AT_REST = 0.005
 #: Ends are periodic if phi differs between them by under `ALIKE` of what it does between an end and the
 #: inside, and over `APART` of the gas at an end does not reach right across, as a free surface's does.
 ALIKE, APART = 0.4, 0.5

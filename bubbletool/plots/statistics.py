@@ -39,6 +39,7 @@ LAWS = {
 }
 FEW_BUBBLES = 10  #: of fewer, each one's history tells more than a distribution
 MOST_MARKERS = 15  #: a curve of more points is a line with a band
+NARROWEST_AXIS = 1.2  #: the least ratio of its ends, for sizes
 MOST_FILLED = 3  #: of more results, a chart has plain lines
 UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
 
@@ -82,7 +83,9 @@ def _steps(
 def _in_log(axes: Axes, edges: np.ndarray, shares: Sequence[pd.Series]) -> None:
     axes.set_xscale("log")
     first = min(int((share.cumsum() > UNSEEN_SHARE).argmax()) for share in shares)
-    axes.set_xlim(edges[first] ** 2 / edges[first + 1], edges[-1])
+    low, high = edges[first] ** 2 / edges[first + 1], edges[-1]
+    room = max(np.sqrt(NARROWEST_AXIS * low / high), 1)
+    axes.set_xlim(low / room, high * room)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -192,6 +192,11 @@ def test_a_models_wall_shear_and_flux():
     assert found["forces"][["force_x", "force_y"]].to_numpy()[0] == pytest.approx([24, 24])
 
 
+def test_the_walls_of_averaged_cells(shared):
+    walls = measure(shared / "inference" / "box.nc", force=["bottom", "left"], time=1).tables["shear"]
+    assert walls[["x", "y"]].min().tolist() == pytest.approx([0, 0], abs=1e-9)
+
+
 def test_the_drag_on_an_obstacle(shared):
     found = measure(
         shared / "cfd-exports" / "openfoam-obstacle",

@@ -23,4 +23,5 @@ class FlowMeasures(Symmetry):
         panel=PANEL,
     )
     time: tuple[float, ...] = option((), "A time, in the file's unit; by default every one.", panel=PANEL)
+    extrapolate: bool = option(False, "For a run: also where and when it observed nothing.", panel=PANEL)
     points: int = option(201, "Points along each line.", low=2, high=10_000, panel=PANEL)

@@ -17,6 +17,8 @@ from bubbletool.foam.table.power_diagram import contacts
 MEANS = {"d10": 0, "d32": 2, "d43": 3}
 #: The least and most bins across the middle half of the bubbles, and of the limit of a bin for each bubble.
 QUARTILE_BINS, BINS = (3, 8), (12, 200)
+NARROWEST = 0.005  #: bin, in ln d: finer than any diameter is known
+FILL_A_VIEW = 20  #: fewer bubbles do not show how large the view is
 DIAGRAM_ROWS = 30_000  #: rows whose cells are estimated from a power diagram
 
 
@@ -35,7 +37,7 @@ def log_bins(samples: Sequence[tuple[np.ndarray, Sample]]) -> np.ndarray:
             widths.append(spread / np.clip(np.cbrt(bubbles) / 2, *QUARTILE_BINS))
             ends, most = [*ends, logs.min(), logs.max()], max(most, bubbles)
     low, high = (min(ends), max(ends)) if ends else (0, 0)
-    width = max(np.median(widths) if widths else 0, (high - low) / np.clip(most, *BINS), 1e-3)
+    width = max(np.median(widths) if widths else 0, (high - low) / np.clip(most, *BINS), NARROWEST)
     return np.exp(low + width * (np.arange((high - low) // width + 3) - 0.5))
 
 
@@ -97,7 +99,7 @@ def add_gas_fraction(result: Statistics, seen: Sightings) -> None:
         def fraction(sample: Sample) -> Interval:
             return dataclasses.replace(sample, weight=cells).mean(quotient(area, cells)).within(0, 1)
 
-    elif view is not None or (seen.placed and seen.by_frame.weight.any()):
+    elif view is not None or (seen.placed and result.facts["bubbles"] >= FILL_A_VIEW):
         covered = (
             area / (np.ptp(view_box(seen.rows, extents(seen.rows)), axis=0) if view is None else view).prod()
         )
