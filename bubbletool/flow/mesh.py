@@ -12,6 +12,7 @@ HOLE_WIDTH = 2.5
 HOLE_DEPTH = 1.6
 #: Past this many nodes, areas come from the triangles of a sample: Qhull needs a kilobyte a node.
 AREA_SAMPLE = 200_000
+SAME_LINE = 1e-9  #: coordinates that differ by this share of the domain differ by rounding
 
 
 def nearest(points: np.ndarray, queries: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -74,11 +75,30 @@ def _without_holes(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return corners[~wide]
 
 
+def grid_triangles(points: np.ndarray) -> np.ndarray | None:
+    """Two for each cell, if the points are a whole rectilinear grid with no gap; Qhull is slow on those."""
+    places, shape = 0, []
+    for values in points.T if len(points) else ():
+        levels = np.unique(values)
+        levels = levels[np.diff(levels, prepend=-np.inf) > SAME_LINE * np.ptp(levels)]
+        if len(levels) < 2 or np.abs(np.diff(np.log(np.diff(levels)))).max(initial=0) > np.log(HOLE_WIDTH):
+            return None
+        places = places * len(levels) + np.searchsorted(levels, values, side="right") - 1
+        shape.append(len(levels))
+    if np.prod(shape) != len(points) or np.bincount(places).max() > 1:
+        return None
+    node = np.argsort(places).astype(np.int32).reshape(shape)
+    ring = np.stack([node[:-1, :-1], node[1:, :-1], node[1:, 1:], node[:-1, 1:]], axis=2).reshape(-1, 4)
+    return np.concatenate([ring[:, :3], ring[:, [0, 2, 3]]])
+
+
 def triangulate(points: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
     """(triangle, 3) node numbers: the `cells` cut into fans, or else Delaunay's less those across holes."""
     if cells is not None and len(cells):
         fans = np.concatenate([cells[:, [0, i, i + 1]] for i in range(1, cells.shape[1] - 1)])
         return fans[(fans >= 0).all(axis=1)]
+    if (corners := grid_triangles(points)) is not None:
+        return corners
     corners = delaunay(points)
     return _without_holes(points, corners) if len(corners) else corners
 

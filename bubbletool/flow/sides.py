@@ -10,12 +10,15 @@ from bubbletool.flow.mesh import nearest
 
 #: Nodes nearer than this share of the domain's size are on one level. Single precision is good to 1e-7.
 SAME_LEVEL = 1e-6
-#: A row of nodes is on a wall if a velocity there is under this share of the next row's. At the centres of
+#: A row of nodes is on a wall if the velocity there is under this share of the next row's. At the centres of
 #: even cells it is a third along a wall, and a ninth or less across it.
 AT_REST = 0.005
 #: Ends are periodic if phi differs between them by under `ALIKE` of what it does between an end and the
 #: inside, and over `APART` of the gas at an end does not reach right across, as a free surface's does.
 ALIKE, APART = 0.4, 0.5
+#: Nor may there be under this share of the gas that is three rows further in at both: one bubble has no neck
+#: there, but two that face each other have.
+NECK = 0.95
 ACROSS = 200  #: places along an end at which phi is compared
 
 
@@ -72,7 +75,7 @@ def side_positions(fields: xr.Dataset) -> np.ndarray:
         expected = np.concatenate([s * (g + h) / g for s, g, h in zip(shares, gaps, steps, strict=True)])
         grown, tolerance = box[axis] + (-gaps[0], gaps[1]), min(gaps) / 20
         rounder = _places(grown, tolerance) < _places(box[axis], tolerance)
-        on_nodes = (np.concatenate(shares) < AT_REST).any() or 0 in box[axis]
+        on_nodes = any(len(one) and (one < AT_REST).all() for one in shares) or 0 in box[axis]
         if (rounder or (np.abs(expected - 1) < 0.25).any()) and not on_nodes:
             box[axis] = grown
     for patch in domain.patches.values():
@@ -106,10 +109,17 @@ def periodic_ends(fields: xr.Dataset, axis: int, known: bool) -> tuple[float, fl
     points = positions(fields)
     rows = [_rows(points, axis, end) for end in (0, 1)]
     low, high, second = (float(points[row[0], axis]) for row in (rows[0][0], rows[1][0], rows[0][1]))
-    first, *others = _phi_along(fields, axis, [low, high, second, *np.linspace(low, high, 7)[1:-1]])
-    ends, step, *inside = (np.nansum(np.abs(first - other)) for other in others)
-    apart = np.count_nonzero((first > 0.5) & (np.min(others, axis=0) < 0.5))
-    if not known and not (ends < ALIKE * np.mean(inside) and apart > APART * np.count_nonzero(first > 0.5)):
+    deep = 3 * (second - low)
+    levels = [low, high, second, low + deep, high - deep, *np.linspace(low, high, 7)[1:-1]]
+    first, last, next_row, after, before, *inside = _phi_along(fields, axis, levels)
+    ends, step, *across = (np.nansum(np.abs(first - other)) for other in (last, next_row, *inside))
+    apart = np.count_nonzero((first > 0.5) & (np.min(inside, axis=0) < 0.5))
+    crossing = (
+        ends < ALIKE * np.mean(across)
+        and apart > APART * np.count_nonzero(first > 0.5)
+        and np.nansum(first + last) > 2 * NECK * min(np.nansum(after), np.nansum(before))
+    )
+    if not (known or crossing):
         return None
     if ends <= step / 4:
         return low, high

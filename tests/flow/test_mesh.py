@@ -48,3 +48,14 @@ def test_areas_of_very_many_nodes_come_from_a_sample(monkeypatch):
     x = (X / 30) ** 2
     assert mesh.area_weights(nodes(x, Y)).sum() == pytest.approx(30, rel=0.05)
     assert mesh.liquid_fraction(nodes(x, Y, phi=x))[0] == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_whole_grid_is_cut_into_triangles_directly():
+    x, y = np.meshgrid(1.3 ** np.arange(7), np.arange(5.0))
+    points = np.random.default_rng(0).permutation(np.column_stack([x.ravel(), y.ravel()]))
+    corners = mesh.grid_triangles(points)
+    assert len(corners) == 48 and mesh.triangle_areas(points, corners).sum() == pytest.approx(
+        4 * (1.3**6 - 1)
+    )
+    two_blocks = np.vstack([points, points + (0, 20)])
+    assert mesh.grid_triangles(points[1:]) is None and mesh.grid_triangles(two_blocks) is None

@@ -107,6 +107,8 @@ def test_ends_are_not_joined_for_a_free_surface_or_when_told():
         return np.minimum(0.8 - y, discs((0.5, 0.3, 0.1))(x, y))
 
     assert sorted(field_tables(flow("centres", [column]), {}).bubbles["border"]) == [False, True]
+    facing = flow("centres", [discs((0.15, 0.5, 0.2), (0.85, 0.5, 0.2))])
+    assert field_tables(facing, {}).bubbles["border"].tolist() == [True, True]
     halves = flow("centres", [discs((0.03, 0.5, 0.2), period=1)])
     assert len(field_tables(halves, {}).bubbles) == 1
     assert field_tables(halves, {"periodic": "none"}).bubbles["border"].tolist() == [True, True]

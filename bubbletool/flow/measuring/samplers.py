@@ -190,8 +190,9 @@ class ModelSampler:
     bounded: bool  #: whether the nodes reach the sides, as those of a coarsened flow may not
 
     def at(self, places: np.ndarray, by_cell: bool = False) -> tuple[Values, np.ndarray]:
-        distinct, back = np.unique(places, axis=0, return_inverse=True)
         inside = _in_box(side_positions(self.fields), places) | (not self.bounded)
+        asked = np.where(inside[:, None], places, places[inside.argmax()])
+        distinct, back = np.unique(asked, axis=0, return_inverse=True)
         values = {
             name: np.where(inside, one[:, back.ravel()], np.nan)
             for name, one in self.predict(distinct).items()

@@ -9,10 +9,10 @@ import xarray as xr
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import domain_of, positions
-from bubbletool.flow.mesh import area_weights, node_areas, triangles, triangulate, volumes
+from bubbletool.flow.mesh import area_weights, grid_triangles, node_areas, triangles, triangulate, volumes
 from bubbletool.flow.sides import SAME_LEVEL, side_positions
 
-#: The share of a period that is repeated beyond each end: more than any usable mesh's cell.
+#: The share of a period that is repeated beyond each end, where the cells' size is not known.
 OVERLAP = 0.3
 #: Far above rounding and far below a cell. It makes every copy of a square cell choose the same diagonal.
 SHEAR = np.array([[1, 0], [1e-3, 1]])
@@ -68,10 +68,14 @@ def _joined(points: np.ndarray, start: np.ndarray, period: np.ndarray) -> tuple[
     """Triangles that close round the periodic ends, and the points' areas, from a patch of their tiling."""
     shifts = period * np.array(list(itertools.product(*([0, -1, 1] if one else [0] for one in period))))
     tiled, original = (points + shifts[:, None]).reshape(-1, 2), np.tile(np.arange(len(points)), len(shifts))
-    reach = np.where(period > 0, period, np.inf)
-    near = (np.abs(tiled - start - period / 2) <= (0.5 + OVERLAP) * reach).all(axis=1)
+    grid = grid_triangles(points)
+    overlap = (
+        OVERLAP * period if grid is None else 2 * np.abs(points[grid[:, 2]] - points[grid[:, 0]]).max(axis=0)
+    )
+    near = ((np.abs(tiled - start - period / 2) <= period / 2 + overlap) | (period == 0)).all(axis=1)
     tiled, original = tiled[near], original[near]
-    corners = triangulate(tiled @ SHEAR)
+    if (corners := grid_triangles(tiled)) is None:
+        corners = triangulate(tiled @ SHEAR)
     # Of a triangle's copies, that one is kept whose lowest-numbered corner is the point itself.
     lowest = np.take_along_axis(corners, original[corners].argmin(axis=1)[:, None], axis=1)[:, 0]
     return original[corners[lowest < len(points)]], node_areas(tiled, corners)[: len(points)]
