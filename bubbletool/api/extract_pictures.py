@@ -132,7 +132,7 @@ class PictureJob:
     """Made before the outputs are claimed, which must spare its `protected` files."""
 
     def __init__(self, source: Source, settings: ExtractSettings, skip: Sequence[Path]) -> None:
-        named = (settings.mask, getattr(settings, "model", None), settings.times)
+        named = (settings.mask, settings.model, settings.times)
         extras = [Path(path) for path in named if path and os.path.isfile(path)]  # noqa: PTH113 (may be a long list)
         self.settings, self.footage = settings, open_footage(source, settings, [*extras, *skip])
         self.inputs = [*dict.fromkeys(frame.path for frame in self.footage.frames), *extras]

@@ -106,7 +106,7 @@ class Series:
         elif not footage.unrelated:
             region = self.regions[frames[0].shape]
             samples = [region.cut(load()) for load in loaders(_samples(frames))]
-            self.plan = make_plan(samples, region.mask, settings)
+            self.plan = make_plan(samples, region.mask, settings, settings.threads)
             log.info("Chose %s.", self.plan)
 
     def _in_labels(self, frame: Frame, values: np.ndarray, region: Region) -> tuple[Segmentation, Region]:
@@ -131,8 +131,10 @@ class Series:
         region = self.regions[frame.shape]
         if self.drawn:
             return *self._in_labels(frame, pixels, region), {"method": "labels"}
-        plan: Plan = self.plan or make_plan([region.cut(pixels)], region.mask, self.settings)
-        return segment(region.cut(pixels), region.mask, plan, self.settings), region, dataclasses.asdict(plan)
+        plan: Plan = self.plan or make_plan(
+            [region.cut(pixels)], region.mask, self.settings, self.settings.threads
+        )
+        return segment(region.cut(pixels), region.mask, plan, self.settings), region, plan.record()
 
     def _work(self, wanted: Wanted, index: int, load: Load, load_photograph: Load | None) -> FrameResult:
         frame, pixels = self.footage.frames[index], load()

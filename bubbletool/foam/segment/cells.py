@@ -101,7 +101,7 @@ def _filled(shape: tuple[int, ...], contours: Sequence[np.ndarray], which: np.nd
 
 
 def find_cells(image: np.ndarray, scale: float, min_area: float, where: np.ndarray | None = None) -> Cells:
-    """`image` is float32 from 0 to 255 with the gas bright; `scale` is its `film_scale`.
+    """`image` is float32 from 0 to 255 with the gas bright; `scale` is about a film's width in pixels.
 
     `min_area` is in pixels. Only edges inside the boolean image `where` need explaining.
     """

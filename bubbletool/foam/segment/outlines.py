@@ -21,6 +21,14 @@ class Outlines:
         points = np.concatenate(polygons).reshape(-1, 2) if len(polygons) else np.empty((0, 2))
         return cls(points.astype(np.float64), np.array([len(polygon) for polygon in polygons], int))
 
+    @classmethod
+    def of_complex(cls, rims: np.ndarray) -> "Outlines":
+        """From (outline, point) complex numbers, x + iy."""
+        return cls(
+            np.column_stack([rims.real.ravel(), rims.imag.ravel()]).astype(np.float64),
+            np.full(len(rims), rims.shape[1]),
+        )
+
     def __len__(self) -> int:
         return len(self.counts)
 
@@ -91,6 +99,17 @@ class Segmentation:
     columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     unexplained: float = 0.0  #: the share of what looks like bubbles that no outline holds
 
+    @classmethod
+    def painted(
+        cls, outlines: Outlines, shape: tuple[int, ...], columns: dict[str, np.ndarray], unexplained: float
+    ) -> "Segmentation":
+        """From outlines that may overlap. The smaller is painted over the larger."""
+        labels, polygons = np.zeros(shape, np.int32), outlines.polygons()
+        for index in np.argsort(-outlines.moments()[0]).tolist():
+            window, inside = pixels_inside(polygons[index], shape)
+            labels[window][inside] = index + 1
+        return cls(outlines, labels, None, columns, unexplained)
+
     def select(self, keep: np.ndarray) -> "Segmentation":
         if keep.all():
             return self
@@ -110,7 +129,7 @@ class Segmentation:
 
 
 def pixels_inside(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], np.ndarray]:
-    """A window of an image of `shape`, and which of its pixels have their centres in a convex-ish polygon."""
+    """A window of an image of `shape`, and which of its pixels have their centres in a polygon."""
     low = np.clip(np.floor(polygon.min(axis=0)), 0, shape[::-1]).astype(int)
     high = np.clip(np.ceil(polygon.max(axis=0)) + 1, 0, shape[::-1]).astype(int)
     window = np.s_[low[1] : high[1], low[0] : high[0]]
@@ -122,3 +141,22 @@ def pixels_inside(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[sl
     canvas = np.zeros((height * fine, width * fine), np.uint8)
     cv2.fillPoly(canvas, [np.round((polygon - low) * fine + fine // 2).astype(np.int32)], (1,))
     return window, canvas[fine // 2 :: fine, fine // 2 :: fine] > 0
+
+
+def evenly(rims: np.ndarray, count: int) -> np.ndarray:
+    """(rim, count) points at equal steps along closed complex `rims`."""
+    closed = np.column_stack([rims, rims[:, 0]])
+    along = np.cumsum(np.abs(np.diff(closed, axis=1, prepend=closed[:, :1])), axis=1, dtype=float)
+    own = 2 * np.arange(len(rims))[:, None]
+    along = along / (along[:, -1:] + 1e-12) + own
+    return np.interp(np.arange(count) / count + own, along.ravel(), closed.ravel())
+
+
+def contains(rims: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Whether each of the complex (rim, point) `points` is inside its own of the closed `rims`."""
+    inside = np.zeros(points.shape, bool)
+    x, y = np.ascontiguousarray(points.real), np.ascontiguousarray(points.imag)
+    for start, end in zip(rims.T[..., None], np.roll(rims, -1, axis=1).T[..., None], strict=True):
+        slope = (end - start).real / ((end - start).imag + 1e-12)
+        inside ^= ((start.imag > y) != (end.imag > y)) & (x < start.real + slope * (y - start.imag))
+    return inside

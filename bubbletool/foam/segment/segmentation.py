@@ -1,22 +1,28 @@
 """Working out how to find the bubbles of a series, and finding them in one frame."""
 
 import dataclasses
-from collections import Counter
+import functools
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
-from bubbletool.foam.segment import filters, label_images
-from bubbletool.foam.segment.cells import find_cells
+from bubbletool.errors import InputError
+from bubbletool.foam.segment import label_images
+from bubbletool.foam.segment.cells import Cells, find_cells
+from bubbletool.foam.segment.edges import rate_edges
+from bubbletool.foam.segment.finder import Finder, Survey, load_finder
 from bubbletool.foam.segment.outlines import Segmentation
-from bubbletool.foam.segment.rings import SURE_RATING, find_rings, working_zoom
-from bubbletool.foam.segment.settings import Method, Polarity, SegmentSettings
+from bubbletool.foam.segment.settings import SURE, Method, Polarity, SegmentSettings
 from bubbletool.foam.segment.threshold import find_by_threshold
+from bubbletool.runtime import Hardware
 
-CLEAN = 0.85  #: closed cells that explain this share of a picture's edges need no second opinion
-HOPELESS = 0.5  #: and below this they are not considered
-TRIAL_SIZE = 560  #: the side, in working pixels, of the part on which rings are tried
+CLEAN = 0.85  #: the share of a frame's edges that `cells` must explain
+AGREEMENT = 0.975  #: the F1 between `cells` and the network at which `cells` may stand in for it
+WIDTHS = (1.4, 0.7, 2.8)  #: of the filters that `cells` is tried with, in pixels
+LARGEST_TRIAL = 16e6  #: pixels; `cells` needs several copies of a frame
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,121 +30,140 @@ class Plan:
     """The settings that were given or worked out."""
 
     method: Method
-    polarity: Polarity
-    film_scale: float | None = None
+    polarity: Polarity = "auto"
+    width: float | None = None
+    survey: Survey | None = None
+    finder: Finder | None = None
 
     def __str__(self) -> str:
-        scale = f" --film-scale {self.film_scale:g}" if self.film_scale else ""
-        return f"--method {self.method} --polarity {self.polarity}{scale}"
+        return f"--method {self.method}" + f" --polarity {self.polarity}" * (self.polarity != "auto")
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "polarity": self.polarity,
+            "width": self.width,
+            "zooms": self.survey and self.survey.zooms,
+        }
 
 
-def _gas_bright(grey: np.ndarray, polarity: Polarity) -> np.ndarray:
-    """Float32 from 0 to 255."""
+def _cells(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, min_area: float) -> Cells:
     image = cv2.normalize(grey, grey.copy(), 0, 255, cv2.NORM_MINMAX, cv2.CV_32F)
-    return 255 - image if polarity == "dark" else image
+    return find_cells(255 - image if plan.polarity == "dark" else image, plan.width or 1, min_area, mask)
 
 
-def _film_scale(image: np.ndarray, mask: np.ndarray | None) -> float:
+def _agreement(ours: Segmentation, theirs: Segmentation, mask: np.ndarray | None) -> float:
+    """The F1 of two sets of outlines that should hardly differ: a match has the same place and size."""
+    (area, x, y), their_area = ours.outlines.moments(), np.append(0, theirs.outlines.moments()[0])
+    counted, their_counted = (np.ones(len(one.outlines), bool) for one in (ours, theirs))
     if mask is not None:
-        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-        image = image[top : top + height, left : left + width]
-    return filters.film_scale(image)
+        counted, their_counted = (_at(mask, *one.outlines.moments()[1:]) for one in (ours, theirs))
+    match = _at(theirs.labels, x, y)
+    alike = np.abs(np.sqrt(area / np.pi) - np.sqrt(their_area[match] / np.pi)) < 0.75 + 0.04 * np.sqrt(area)
+    matched = np.count_nonzero(np.unique(match[alike & counted]))
+    return 2 * matched / max(counted.sum() + their_counted.sum(), 1)
 
 
-def _busiest_part(image: np.ndarray, scale: float, mask: np.ndarray | None) -> tuple[slice, slice]:
-    side = round(TRIAL_SIZE / working_zoom(scale))
-    detail = np.sqrt(np.abs(cv2.Laplacian(filters.blur(image, scale), -1))) * (True if mask is None else mask)
-    busy = cv2.boxFilter(detail, -1, (side, side), borderType=cv2.BORDER_CONSTANT)
-    centre = np.unravel_index(busy.argmax(), busy.shape)
-    top, left = (
-        max(0, min(at - side // 2, size - side)) for at, size in zip(centre, image.shape, strict=True)
+def _at(picture: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return picture[
+        tuple(
+            part.round().astype(int).clip(0, side - 1)
+            for part, side in zip((y, x), picture.shape, strict=True)
+        )
+    ]
+
+
+def _by_threshold(grey: np.ndarray, polarity: Polarity, settings: SegmentSettings) -> Segmentation:
+    return find_by_threshold(
+        grey, polarity == "bright", settings.enlarge, settings.median, settings.threshold
     )
-    return np.s_[top : top + side, left : left + side]
 
 
-def _plan_for(grey: np.ndarray, mask: np.ndarray | None, settings: SegmentSettings) -> tuple[Plan, int]:
-    """The plan that suits one picture, and the number of bubbles that speak for it."""
+def make_plan(
+    samples: Sequence[np.ndarray],
+    mask: np.ndarray | None,
+    settings: SegmentSettings,
+    threads: int | None = None,
+) -> Plan:
+    """What the sample photographs call for, where the settings leave it open."""
     polarities: list[Polarity] = ["bright", "dark"] if settings.polarity == "auto" else [settings.polarity]
-    images = {polarity: _gas_bright(grey, polarity) for polarity in polarities}
-    scale = settings.film_scale or _film_scale(images[polarities[0]], mask)
-    cells = {
-        polarity: find_cells(image, scale, settings.min_area, mask) for polarity, image in images.items()
-    }
-    polarity = max(cells, key=lambda polarity: cells[polarity].explained)
-    if cells[polarity].explained >= CLEAN or settings.method in ("cells", "threshold"):
-        return Plan("cells", polarity, scale), len(cells[polarity].found.outlines)
+    if settings.model and settings.method not in ("auto", "network"):
+        raise InputError(f"--model is for the network, not for --method {settings.method}. Leave one out.")
+    if settings.method == "threshold":
 
-    part = _busiest_part(images[polarity], scale, mask)
-    where = None if mask is None else mask[part]
-    trials = {
-        polarity: find_rings(image[part], scale, settings.min_area, where)
-        for polarity, image in images.items()
-    }
-    polarity = max(trials, key=lambda polarity: np.maximum(trials[polarity][1], 0).sum())
-    (rings, ratings), closed = trials[polarity], cells[polarity]
-    _, x, y = rings.outlines.select(ratings > SURE_RATING).moments()
-    same = np.count_nonzero(np.unique(closed.found.labels[part][y.astype(int), x.astype(int)]))
-    agree = same >= 0.9 * len(x) and len(np.unique(closed.found.labels[part])) - 1 <= 1.15 * len(ratings)
-    return Plan("cells" if agree and closed.explained >= HOPELESS else "rings", polarity, scale), len(x)
-
-
-def make_plan(samples: Sequence[np.ndarray], mask: np.ndarray | None, settings: SegmentSettings) -> Plan:
-    """What most of the sample photographs call for, where the settings leave it open."""
-    if settings.method == "threshold" and settings.polarity != "auto":
-        return Plan("threshold", settings.polarity)
-    tried = [_plan_for(grey, mask, settings) for grey in samples]
-    most = max(bubbles for _, bubbles in tried)
-    plans = [plan for plan, bubbles in tried if bubbles >= most / 50]
-    method, polarity = Counter((plan.method, plan.polarity) for plan in plans).most_common(1)[0][0]
-    scale = round(float(np.median([plan.film_scale or 0 for plan in plans])), 2)
-    return Plan(method if settings.method == "auto" else settings.method, polarity, scale)
-
-
-def _mended(
-    found: Segmentation, image: np.ndarray, contours: list[np.ndarray], scale: float, min_area: float
-) -> Segmentation:
-    """Add the bubbles in regions that are not convex, as two are when the film between them is broken."""
-    where = np.zeros(image.shape, np.uint8)
-    cv2.fillPoly(where, contours, (1,))
-    left, top, width, height = cv2.boundingRect(where)
-    margin = round(8 * scale)
-    part = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
-    rings, ratings = find_rings(image[part], scale, min_area, where[part].view(bool), found.labels[part] > 0)
-    rings = rings.select(ratings > SURE_RATING)
-    labels = np.zeros_like(found.labels)
-    labels[part] = rings.labels
-    outlines = rings.outlines.moved(rings.outlines.points + (part[1].start, part[0].start))
-    if found.air is not None:  # a region that holds bubbles is not the open air
-        centres = outlines.moments()[1:]
-        for contour in contours:
-            if any(cv2.pointPolygonTest(contour, centre, False) > 0 for centre in zip(*centres, strict=True)):
-                cv2.fillPoly(found.air.view(np.uint8), [contour], (0,))
-    return found.plus(Segmentation(outlines, labels))
-
-
-def _find(pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
-    if plan.method == "labels":
-        return label_images.from_labels(label_images.to_labels(pixels, plan.polarity))
-    if plan.method == "threshold":
-        bright = plan.polarity == "bright"
-        return find_by_threshold(pixels, bright, settings.enlarge, settings.median, settings.threshold)
-    image, scale = _gas_bright(pixels, plan.polarity), plan.film_scale or 1.0
-    if plan.method == "cells":
-        cells = find_cells(image, scale, settings.min_area, mask)
-        if cells.explained >= HOPELESS or settings.method == "cells":
-            found = cells.found
-            return (
-                _mended(found, image, cells.doubtful, scale, settings.min_area) if cells.doubtful else found
+        def widths(polarity: Polarity) -> float:
+            return sum(
+                np.sqrt(_by_threshold(grey, polarity, settings).outlines.moments()[0]).sum()
+                for grey in samples
             )
-    return find_rings(image, scale, settings.min_area, mask)[0]
+
+        return Plan("threshold", polarities[0] if len(polarities) == 1 else max(polarities, key=widths))
+    finder = load_finder(settings.model, Hardware(settings.device, threads))
+    plan = Plan("network", survey=finder.survey(samples), finder=finder)
+    forced = settings.method == "cells"
+    own_choice = settings.method == "network" or settings.model or settings.min_confidence
+    if not forced and (own_choice or len(samples) == 1 or samples[0].size > LARGEST_TRIAL):
+        return plan
+
+    @functools.cache
+    def seen(index: int) -> Segmentation:
+        return finder.find(samples[index], plan.survey)
+
+    def agreement(trial: Plan) -> float:
+        scores = []
+        for index, grey in enumerate(samples):
+            cells = _cells(grey, mask, trial, settings.min_area)
+            if cells.explained < CLEAN and not forced:
+                return 0.0
+            scores.append(_agreement(cells.found, seen(index), mask))
+        return float(np.mean(scores))
+
+    trials = [Plan("cells", *choice, plan.survey, finder) for choice in itertools.product(polarities, WIDTHS)]
+    score, best = max(((agreement(trial), trial) for trial in trials), key=lambda pair: round(pair[0], 2))
+    return best if forced or score >= AGREEMENT else plan
 
 
-def segment(
-    pixels: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings
-) -> Segmentation:
-    """The bubbles in a photograph or label image, within the mask and the limits on area."""
-    found = _find(pixels, mask, plan, settings)
+def _mended(found: Segmentation, grey: np.ndarray, region: np.ndarray, finder: Finder) -> Segmentation:
+    """Add the network's bubbles in a region that is not convex, as two are when their film is broken."""
+    left, top, width, height = cv2.boundingRect(region)
+    margin = 24 + max(width, height) // 2
+    part = np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
+    corner = part[1].start, part[0].start
+    seen = finder.find(grey[part])
+    centres = np.column_stack(seen.outlines.moments()[1:]) + corner
+    seen = seen.select(
+        np.array([cv2.pointPolygonTest(region, centre, False) > 0 for centre in centres.tolist()], bool)
+    )
+    seen = seen.select(_at(found.labels[part], *seen.outlines.moments()[1:]) == 0)
+    labels = np.zeros_like(found.labels)
+    labels[part] = seen.labels * (found.labels[part] == 0)
+    if len(seen.outlines) and found.air is not None:  # a region that holds bubbles is not the open air
+        cv2.fillPoly(found.air.view(np.uint8), [region], (0,))
+    return found.plus(Segmentation(seen.outlines.moved(seen.outlines.points + corner), labels))
+
+
+def _find(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
+    if plan.finder is None:
+        return _by_threshold(grey, plan.polarity, settings)
+    if plan.method == "cells":
+        cells = _cells(grey, mask, plan, settings.min_area)
+        if cells.explained >= CLEAN or settings.method == "cells":
+            found = cells.found
+            for region in cells.doubtful:
+                found = _mended(found, grey, region, plan.finder)
+            return found
+    return plan.finder.find(grey, plan.survey, settings.min_confidence or SURE)
+
+
+def segment(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
+    """The bubbles in a photograph, within the mask and the limits on area, confidence and sharpness."""
+    found = _find(grey, mask, plan, settings)
+    sharpness, support = rate_edges(grey.astype(np.float32), found.outlines)
+    columns = {"confidence": support, "sharpness": sharpness.round(3), "hidden": np.zeros(len(support), bool)}
+    found = dataclasses.replace(found, columns=columns | found.columns)
     if mask is not None:
         found = label_images.within_mask(found, mask)
     areas = found.outlines.moments()[0] + 1e-6
-    return found.select((areas >= settings.min_area) & (areas <= (settings.max_area or np.inf)))
+    keep = (areas >= settings.min_area) & (areas <= (settings.max_area or np.inf))
+    keep &= found.columns["sharpness"] >= settings.min_sharpness
+    return found.select(keep & (found.columns["confidence"] >= (settings.min_confidence or 0)))

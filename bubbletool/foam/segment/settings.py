@@ -1,36 +1,42 @@
-"""The options for finding the bubbles of a picture."""
+"""The options for finding the bubbles of a picture, and for teaching the segmenter."""
 
 import dataclasses
+from pathlib import Path
 from typing import Literal
 
 from bubbletool.settings import option
 
-Method = Literal["auto", "cells", "rings", "threshold", "labels"]
+Method = Literal["auto", "network", "cells", "threshold", "labels"]
 Polarity = Literal["auto", "bright", "dark"]
 
+SURE = 0.65  #: the least confidence of a bubble, unless the user says otherwise
 _FINDING, _RECIPE = "Finding bubbles", "With --method threshold"
 
 
 @dataclasses.dataclass(frozen=True)
 class SegmentSettings:
+    model: Path | None = option(None, "A segmenter that train-segmenter wrote.", panel=_FINDING)
     method: Method = option(
         "auto",
-        "cells: closed cells in even liquid. rings: faint or broken rims. threshold: the paper's recipe. "
-        "labels: the input is label images.",
+        "network: the segmenter. cells: a faster threshold for clean foams, which auto takes where the two "
+        "agree. threshold: the paper's recipe. labels: the input is label images.",
         panel=_FINDING,
     )
-    polarity: Polarity = option(
-        "auto", "Whether bubbles are brighter or darker than their films.", panel=_FINDING
+    min_confidence: float | None = option(
+        None, f"Leave out bubbles that are less sure; by default {SURE}.", low=0.3, high=1, panel=_FINDING
     )
-    film_scale: float | None = option(
-        None,
-        "About the width of a film, in pixels. More ignores finer detail.",
-        low=0.5,
-        high=50,
+    min_sharpness: float = option(
+        0.0,
+        "Leave out blurred bubbles; 0.2 keeps edges up to about 5 pixels wide.",
+        low=0,
+        high=1,
         panel=_FINDING,
     )
     min_area: float = option(8.0, "The smallest bubble, in square pixels.", low=1, panel=_FINDING)
     max_area: float | None = option(None, "The largest bubble, in square pixels.", low=1, panel=_FINDING)
+    polarity: Polarity = option(
+        "auto", "Which tone is the gas, in a mask or for --method threshold or cells.", panel=_FINDING
+    )
     enlarge: int = option(1, "Enlarge frames by this factor.", low=1, high=4, panel=_RECIPE)
     median: int = option(
         1, "Width of the median blur, an odd number of pixels.", low=1, high=99, panel=_RECIPE
@@ -38,3 +44,15 @@ class SegmentSettings:
     threshold: int = option(
         127, "The grey level between film and gas, of 255.", low=0, high=255, panel=_RECIPE
     )
+    device: str = option("auto", "Where the segmenter runs: auto, cpu, gpu or gpu:N.", panel="Hardware")
+
+
+@dataclasses.dataclass(frozen=True)
+class TeachingSettings:
+    mask: Path | None = option(
+        None, "An image that is white in the labelled part, or a folder with one for each picture."
+    )
+    model: Path | None = option(None, "Go on from this segmenter, not from the one that is built in.")
+    steps: int = option(700, "Training steps. More pictures can use more.", low=1, high=1_000_000)
+    holdout: int = option(0, "Keep this many of the last pictures out of training, as a test.", low=0)
+    seed: int = option(0, "Seed of the random crops.", low=0, high=2**32 - 1)

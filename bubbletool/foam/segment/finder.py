@@ -1,0 +1,99 @@
+"""Finding the bubbles of a picture with the network, at every size."""
+
+import dataclasses
+import functools
+import hashlib
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bubbletool.foam.segment import maps
+from bubbletool.foam.segment.edges import refine
+from bubbletool.foam.segment.filters import blur
+from bubbletool.foam.segment.merging import merge, partly_hidden
+from bubbletool.foam.segment.outlines import Segmentation
+from bubbletool.foam.segment.proposals import Proposals, propose
+from bubbletool.foam.segment.settings import SURE
+from bubbletool.foam.segment.weights import SHIPPED, load_weights
+from bubbletool.runtime import Hardware, running_on, start_tensorflow
+
+SHORTEST_SIDE = 32  #: pixels of the smallest copy
+SPECK = 4.0  #: the radius, in pixels, below which bubbles are found better in an enlarged copy
+SPECKS = 0.15  #: the share of the bubbles that must be so small
+ENLARGED = 16e6  #: the most pixels that a picture to be enlarged may have
+AMPLE = 9.0  #: a radius, in pixels of a copy, at which a larger copy adds nothing
+EDGE_BLUR = 0.7  #: pixels
+
+_STARTING = threading.Lock()
+
+
+def zooms_for(shape: tuple[int, ...]) -> list[float]:
+    return [1.0, *(0.5**step for step in range(1, 6) if min(shape) * 0.5**step >= SHORTEST_SIDE)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    zooms: Sequence[float]
+    #: What each zoom showed in the sample pictures, by their hash, so that they need not be looked at again.
+    seen: dict[bytes, dict[float, Proposals]] = dataclasses.field(default_factory=dict)
+
+
+class Finder:
+    """Any thread may use it."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], hardware: Hardware) -> None:
+        self.device = start_tensorflow(hardware)
+        from bubbletool.foam.segment.network import Network
+
+        with running_on(self.device):
+            self.network = Network(weights)
+
+    def _proposals(
+        self, image: np.ndarray, zooms: Sequence[float], known: dict[float, Proposals]
+    ) -> Proposals:
+        with running_on(self.device):
+            known |= {zoom: propose(self.network, image, zoom) for zoom in zooms if zoom not in known}
+        return Proposals.joined([known[zoom] for zoom in zooms])
+
+    def survey(self, samples: Sequence[np.ndarray]) -> Survey:
+        """The zooms that pictures like these need."""
+        zooms, radii = zooms_for(samples[0].shape), []
+        seen: dict[bytes, dict[float, Proposals]] = {}
+        for grey in samples:
+            proposals = self._proposals(maps.stretched(grey), zooms, seen.setdefault(_key(grey), {}))
+            radii.append(merge(proposals, SURE)[0].radius)
+        radius = np.concatenate(radii)
+        if samples[0].size <= ENLARGED and np.count_nonzero(radius < SPECK) > max(SPECKS * len(radius), 5):
+            zooms = [2.0, *zooms]
+        elif len(samples) > 1 and min(map(len, radii)) >= 20:  # fewer say too little of the other frames
+            zooms = [zoom for zoom in zooms[:-1] if radius.min() * zoom / 2 < AMPLE] + zooms[-1:]
+        return Survey(zooms, seen)
+
+    def find(self, grey: np.ndarray, survey: Survey | None = None, least: float = SURE) -> Segmentation:
+        """The bubbles whose confidence is at `least` that."""
+        survey, image = survey or self.survey([grey]), maps.stretched(grey)
+        found, unexplained = merge(
+            self._proposals(image, survey.zooms, survey.seen.get(_key(grey), {})), least
+        )
+        outlines = refine(blur(image, EDGE_BLUR), found)
+        del image
+        columns = {"confidence": found.confidence.round(3), "hidden": partly_hidden(found)}
+        return Segmentation.painted(outlines, grey.shape, columns, unexplained)
+
+
+def _key(grey: np.ndarray) -> bytes:
+    return hashlib.sha1(np.ascontiguousarray(grey).data, usedforsecurity=False).digest()
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(path: Path, content: bytes, hardware: Hardware) -> Finder:
+    return Finder(load_weights(path)[0], hardware)
+
+
+def load_finder(model: Path | None, hardware: Hardware) -> Finder:
+    """With the weights of a file, or else with those of the package."""
+    path = Path(model or SHIPPED)
+    with _STARTING, path.open("rb") as file:
+        return _loaded(path, hashlib.file_digest(file, "sha1").digest(), hardware)

@@ -1,0 +1,114 @@
+"""What the segmenter is trained on: our drawings, and crops of a user's labelled pictures."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bubbletool.foam.segment import maps
+from bubbletool.foam.segment.drawing.chance import Chance
+from bubbletool.foam.segment.drawing.scenes import Scene, draw, photograph
+from bubbletool.foam.segment.filters import blur, resized
+from bubbletool.foam.segment.finder import SPECK, zooms_for
+from bubbletool.foam.segment.outlines import Segmentation
+from bubbletool.foam.segment.targets import DEEPEST, Targets, targets_of, turn
+
+SIZE = 192  #: pixels across an example
+SHOWINGS = 9  #: how often a drawing is shown, each time turned and through another camera
+KEPT = 3000  #: drawings in hand
+
+
+class Example(NamedTuple):
+    contrast: np.ndarray  #: from `maps.local_contrast`
+    targets: np.ndarray  #: from `Targets.turned`
+
+
+class Labelled(NamedTuple):
+    grey: np.ndarray
+    found: Segmentation
+    mask: np.ndarray | None  #: the part in which every bubble is labelled
+
+
+class Drawings:
+    """An endless supply, the same for the same seed."""
+
+    def __init__(self, seed: int, size: int = SIZE) -> None:
+        self.seed, self.size, self.chance, self.shown = seed, size, Chance(seed, 1), 0
+        self.pool: collections.deque[tuple[Scene, Targets]] = collections.deque(maxlen=KEPT)
+
+    def __next__(self) -> Example:
+        if self.shown < 20 or self.shown % SHOWINGS == 0:
+            scene = draw(Chance(self.seed, 0, self.shown), self.size)
+            small = dataclasses.replace(scene, light=scene.light.astype(np.float16))
+            self.pool.append((small, targets_of(scene.outlines, self.size)))
+        self.shown += 1
+        scene, targets = self.pool[self.chance.integers(len(self.pool))]
+        turns, mirrored = int(self.chance.integers(4)), self.chance.odds(0.5)
+        light = np.ascontiguousarray(turn(scene.light, turns, mirrored), np.float32)
+        grey = photograph(self.chance, dataclasses.replace(scene, light=light))
+        return Example(maps.local_contrast(maps.stretched(grey)), targets.turned(turns, mirrored))
+
+
+class Crops:
+    """Parts of labelled pictures at the zooms that matter, a little turned, stretched and relit."""
+
+    def __init__(self, pictures: Sequence[Labelled], seed: int, size: int) -> None:
+        self.chance, self.size = Chance(seed, 2), size
+        self.views: list[tuple[Labelled, np.ndarray, np.ndarray]] = []
+        odds = []
+        for picture in pictures:
+            image = maps.stretched(picture.grey)
+            area, x, y = picture.found.outlines.moments()
+            radius = np.sqrt(area / np.pi)
+            region = np.ones(image.shape, np.uint8) if picture.mask is None else picture.mask.view(np.uint8)
+            anywhere = cv2.findNonZero(region[::4, ::4].copy())
+            places = np.column_stack([x, y])
+            if anywhere is not None:
+                places = np.concatenate(
+                    [places, 4 * self.chance.choice(anywhere.reshape(-1, 2), len(x) // 2 + 2)]
+                )
+            enlarged = len(radius) and np.quantile(radius, 0.15) < SPECK and image.size < 4e6
+            for zoom in [2.0] * bool(enlarged) + zooms_for(image.shape):
+                self.views.append((picture._replace(mask=region), resized(image, zoom), places))
+                # Every zoom must also learn what is no bubble.
+                fitting = (radius * zoom > SPECK) & (radius * zoom < DEEPEST)
+                odds.append(fitting.sum() + 0.2 * min(zoom, 1) * (len(radius) + 1))
+        self.odds = np.array(odds) / sum(odds)
+
+    def __next__(self) -> Example:
+        chance, size = self.chance, self.size
+        picture, copy, places = self.views[chance.choice(len(self.views), p=self.odds)]
+        zoom = np.divide(copy.shape, picture.grey.shape)[::-1]
+        spin = np.exp(1j * chance.normal(0, 0.25 if chance.odds(0.8) else 2)) * chance.scale(0.75, 1.35)
+        linear = np.array([[spin.real, -spin.imag], [spin.imag, spin.real]]) * chance.choice([-1, 1], 2)
+        linear = linear @ (np.eye(2) + chance.normal(0, 0.07, (2, 2)))
+        centre = chance.choice(places) + chance.uniform(-0.3, 0.3, 2) * size / zoom
+        whole = np.column_stack([linear * zoom, size / 2 - (linear * zoom) @ centre])
+        of_copy = np.column_stack([linear, whole @ np.append(0.5 / zoom - 0.5, 1)])
+        image = cv2.warpAffine(
+            copy, of_copy, (size, size), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+        )
+        image = np.maximum(image + 0.05, 0) ** chance.scale(0.7, 1.4) * np.exp(
+            0.1 * chance.clouds(size, size / 2)
+        )
+        image = blur(image, chance.scale(0.2, 0.8)) + chance.scale(0.001, 0.015) * chance.standard_normal(
+            image.shape, np.float32
+        )
+
+        outlines = picture.found.outlines
+        near = (
+            np.abs(np.column_stack(outlines.moments()[1:]) - centre).max(axis=1)
+            < 1.2 * size / zoom.min() + outlines.perimeters() / 4
+        )
+        outlines = outlines.select(near)
+        targets = targets_of(outlines.moved(outlines.points @ whole[:, :2].T + whole[:, 2]), size).turned(
+            0, False
+        )
+        assert picture.mask is not None
+        targets[..., 1] *= cv2.warpAffine(
+            picture.mask, whole / maps.STRIDE, targets.shape[:2], flags=cv2.INTER_NEAREST
+        )
+        return Example(maps.local_contrast(image), targets)

@@ -1,0 +1,43 @@
+"""The segmenter: a residual U-Net (Ronneberger et al. 2015) that gives the maps of a picture."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from bubbletool.foam.segment.weights import LEVELS
+
+Weights = Mapping[str, tf.Tensor]
+
+
+def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
+    """From (picture, row, column, 2) local contrast, the maps at half the size."""
+
+    def layer(name: str, features: tf.Tensor, stride: int = 1) -> tf.Tensor:
+        return tf.nn.bias_add(tf.nn.conv2d(features, weights[name], stride, "SAME"), weights[f"{name}.bias"])
+
+    features, skips = pictures, []
+    for level, (_, blocks) in enumerate(LEVELS):
+        features = tf.nn.relu(layer(f"down{level}", features, 2))
+        for block in range(blocks):
+            inner = tf.nn.relu(layer(f"inner{level}.{block}", features))
+            features = tf.nn.relu(features + layer(f"outer{level}.{block}", inner))
+        skips.append(features)
+    for level in reversed(range(len(LEVELS) - 1)):
+        features = tf.nn.relu(tf.nn.depth_to_space(layer(f"up{level}", features), 2) + skips[level])
+        skips[level] = features = tf.nn.relu(layer(f"merge{level}", features))
+    # The finest level has too few channels to carry every ray.
+    return layer("head", features) + tf.nn.depth_to_space(layer("head1", skips[1]), 2)
+
+
+class Network:
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.weights = {name: tf.constant(values, tf.float32) for name, values in weights.items()}
+        self._run = tf.function(
+            lambda pictures: maps_of(self.weights, pictures),
+            input_signature=[tf.TensorSpec([1, None, None, 2])],
+            autograph=False,
+        ).get_concrete_function()
+
+    def __call__(self, contrast: np.ndarray) -> np.ndarray:
+        return np.asarray(self._run(tf.constant(contrast[None])))[0]
