@@ -53,7 +53,7 @@ def _cell_areas(cells: np.ndarray, area: np.ndarray, found: Segmentation) -> np.
     """Where bubbles overlap, `cells` are enlarged so that Σ area / Σ cell is the share that gas covers."""
     if not np.any(found.columns.get("hidden", False)):
         return cells
-    covered = np.where(found.columns["hidden"], pixel_counts(found.labels, len(area)), area)
+    covered = pixel_counts(found.labels, len(area))
     whole = cells + np.maximum(area - covered, 0)
     return whole * (cells.sum() / whole.sum()) * (area.sum() / covered.sum())
 

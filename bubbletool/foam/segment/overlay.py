@@ -23,7 +23,8 @@ def draw_overlay(
         outlines = outlines.moved((outlines.points + 0.5) * size / grey.shape[::-1] - 0.5)
         grey = cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-    width = min(1 + int(np.median(outlines.perimeters()) // 200), 3) if len(outlines) else 1
+    # A reduced overlay is shown smaller still, so its lines are bolder.
+    width = min(1 + int(np.median(outlines.perimeters()) // (60 if side else 200)), 3) if len(outlines) else 1
     fixed_point = outlines.moved(np.round(outlines.points * 16).astype(np.int32))
     for colour, which in ((CUT, cut), (HIDDEN, hidden & ~cut), (WHOLE, ~hidden & ~cut)):
         polygons = fixed_point.select(which).polygons()
