@@ -19,6 +19,8 @@ BASE_RADII, LEAST_PIXELS = 0.3, 0.2
 AT_REST = 0.1
 #: One that leaves the view is followed for this many more radii.
 DEPARTURE = 3.0
+#: One that appears or vanishes within this many radii of an open side has crossed it.
+NEAR_SIDE = 0.3
 
 
 def _is_clear(motion: Motion, others: Sequence[Motion], film: Film) -> bool:
@@ -43,6 +45,7 @@ def _run_up(motion: Motion, film: Film) -> float:
     crossing = motion.radius / speed
     acceleration = motion.drift(motion.first, 2)
     at_rest = abs(velocity) < AT_REST * motion.top_speed()
+    # The run-up's mean speed is 2/3 of its last.
     rates = [
         1 / (1.5 * (APPROACH + motion.track.enters * DEPARTURE) * crossing),
         abs(acceleration) / speed if at_rest else float(dot(acceleration, velocity)) / speed**2,
@@ -56,6 +59,15 @@ def _run_up(motion: Motion, film: Film) -> float:
     return 1 / max(rates)
 
 
+def _at_open_side(motion: Motion, film: Film, time: float, neighbour: float) -> bool:
+    """Whether the bubble would reach an open side by about the `neighbour` frame, which does not show it."""
+    outline = motion.at(time).outline
+    moved = outline.points + 2 * motion.drift(time) * (neighbour - time)
+    return (
+        neighbour != time and film.margins(moved)[film.open].min(initial=np.inf) < NEAR_SIDE * motion.radius
+    )
+
+
 def set_histories(motions: Sequence[Motion], film: Film) -> None:
     """Set when each motion starts and ends, and how long it takes to get up to speed."""
     times, opening = film.times, min(motion.first for motion in motions)
@@ -63,6 +75,10 @@ def set_histories(motions: Sequence[Motion], film: Film) -> None:
     for motion in motions:
         track, speed = motion.track, abs(motion.drift(motion.last))
         motion.start, motion.end = halfway[track.frames[0]], halfway[track.frames[-1] + 1]
+        # A segmenter may drop a bubble as soon as it touches the picture's edge.
+        before, after = times[np.clip([track.frames[0] - 1, track.frames[-1] + 1], 0, len(times) - 1)]
+        track.enters |= _at_open_side(motion, film, motion.first, before)
+        track.leaves |= _at_open_side(motion, film, motion.last, after)
         if track.leaves and not track.ended and speed:
             motion.end = min(motion.last + DEPARTURE * motion.radius / speed, times[-1])
     early = [

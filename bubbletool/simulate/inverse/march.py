@@ -61,14 +61,10 @@ def constrained(problem: Stokes, held: Sequence[Conditions]) -> tuple[np.ndarray
     loads = np.zeros((matrix.numbers.size, 1 + len(floating)), order="F")
     loads[:, 0], sums = matrix.flat(problem.load()[inner]), []
     for each in held:
-        free = (each.rows > 0) & (each.rows < grid.rows) & (each.columns > 0) & (each.columns < grid.columns)
-        numbers = matrix.numbers[
-            each.rows.clip(1, grid.rows - 1) - 1, each.columns.clip(1, grid.columns - 1) - 1
-        ]
-        weights, stiffness = (
-            each.weights * free,
-            usual / grid.depth(grid.x[each.columns[:, 4].clip(0, grid.columns - 1)]),
-        )
+        rows, columns = each.rows.clip(1, grid.rows - 1), each.columns.clip(1, grid.columns - 1)
+        numbers = matrix.numbers[rows - 1, columns - 1]
+        weights = each.weights * (rows == each.rows) * (columns == each.columns)  # a side's corners stay at 0
+        stiffness = usual / grid.depth(grid.x[columns[:, 4]])
         matrix.add(numbers, weights * np.sqrt(stiffness)[:, None])
         np.add.at(loads[:, 0], numbers, weights * (stiffness * each.targets)[:, None])
         if each.floating:

@@ -15,7 +15,7 @@ from bubbletool.simulate.inverse.outline import Outline, dot
 from bubbletool.simulate.inverse.smoothing import smooth
 from bubbletool.simulate.inverse.tracks import Track
 
-#: The shortest wave that is kept along an outline, in pixels or cells, whichever are larger.
+#: The shortest wave that is kept along an outline, in pixels.
 SHORTEST_WAVE = 4.0
 MAX_WAVES = 48
 POINTS = 512
@@ -67,7 +67,7 @@ class Motion:
         wild[: 1 + EDGE_FRAMES] = wild[-1 - EDGE_FRAMES :] = False
         if wild.any():
             self._fit(series, ~wild, pixel)
-        #: How far the shape changes from each frame to the next, likewise.
+        #: How far the shape changes from each frame to the next, as a root mean square in m.
         self.changes = np.linalg.norm(np.diff(series[:, self.waves != 0], axis=0), axis=1)
         self.run_up = 0.0  #: the seconds in which it reached its first speed from rest
 

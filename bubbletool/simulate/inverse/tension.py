@@ -68,8 +68,8 @@ def balanced(stress: Stress, weight: float) -> Stress:
 def imbalance(stresses: Sequence[Stress], weight: float) -> complex | None:
     """The mean net force on the free bubbles as a share of their forces, or None if none was seen.
 
-    Its real part is along the buoyancy, and positive if the flow's resistance falls short of that. It is 0
-    where the buoyancy is too small to tell.
+    Its real part is along the buoyancy, and positive if the flow's resistance falls short of that. That
+    part is 0 where the buoyancy is too small to tell.
     """
     free = [each for each in stresses if each.arc.free and each.arc.observed]
     if not free:

@@ -63,6 +63,16 @@ def test_a_wrong_outline_in_one_frame_is_left_out(drawn, inferred):
     assert np.abs(found["v"] - right["v"]).where(right["phi"] == 0).max() < 0.05 * 2.9e-3
 
 
+def test_a_bubble_that_is_dropped_at_the_picture_s_edge_goes_on(drawn, inferred):
+    times = np.arange(12) * 0.1
+    whole, dropped = (
+        inferred(drawn(lambda t, end=end: rising(t) * int(t < end), times, height=6), axisymmetric=True)
+        for end in (9, 0.65)
+    )
+    assert dropped[1]["affected_times"]["out_of_view"][0] == pytest.approx([0.7, 1.1])
+    assert np.abs(dropped[0]["v"] - whole[0]["v"]).where(whole[0]["phi"] == 0).max() < 0.05 * 2.9e-3
+
+
 def test_a_bubble_at_rest_moves_nothing(drawn, inferred):
     flow, report = inferred(drawn(lambda t: [(3 + 3j, 1)], TIMES), gravity=0)
     assert np.abs(flow["v"]).max() < 1e-9 and report["constants"] == {}
