@@ -8,6 +8,7 @@ from pandas import DataFrame
 from xarray import Dataset
 
 from bubbletool.api.extract import Extraction as Extraction
+from bubbletool.api.train_segmenter import Teaching as Teaching
 from bubbletool.errors import InputError as InputError
 from bubbletool.errors import RunError as RunError
 from bubbletool.flow.measuring.measurements import Measurements as Measurements
@@ -171,14 +172,17 @@ def extract(
     fields: str | PathLike[str] | None = None,
     preset: str | None = None,
     overwrite: bool = False,
-    method: Literal["auto", "cells", "rings", "threshold", "labels"] | None = None,
-    polarity: Literal["auto", "bright", "dark"] | None = None,
-    film_scale: float | None = None,
+    model: str | PathLike[str] | None = None,
+    method: Literal["auto", "network", "cells", "threshold", "labels"] | None = None,
+    min_confidence: float | None = None,
+    min_sharpness: float | None = None,
     min_area: float | None = None,
     max_area: float | None = None,
+    polarity: Literal["auto", "bright", "dark"] | None = None,
     enlarge: int | None = None,
     median: int | None = None,
     threshold: int | None = None,
+    device: str | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
     times: str | Iterable[float] | PathLike[str] | None = None,
@@ -219,14 +223,17 @@ def extract_all(
     fields: str | PathLike[str] | None = None,
     preset: str | None = None,
     overwrite: bool = False,
-    method: Literal["auto", "cells", "rings", "threshold", "labels"] | None = None,
-    polarity: Literal["auto", "bright", "dark"] | None = None,
-    film_scale: float | None = None,
+    model: str | PathLike[str] | None = None,
+    method: Literal["auto", "network", "cells", "threshold", "labels"] | None = None,
+    min_confidence: float | None = None,
+    min_sharpness: float | None = None,
     min_area: float | None = None,
     max_area: float | None = None,
+    polarity: Literal["auto", "bright", "dark"] | None = None,
     enlarge: int | None = None,
     median: int | None = None,
     threshold: int | None = None,
+    device: str | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
     times: str | Iterable[float] | PathLike[str] | None = None,
@@ -257,6 +264,22 @@ def extract_all(
     merge_repeats: bool | None = None,
 ) -> Extraction:
     """As `extract`, but returns the tables of frames and events, the verdict and the settings too."""
+
+def train_segmenter(
+    source: str | PathLike[str] | Sequence[str | PathLike[str]],
+    output: str | PathLike[str],
+    *,
+    labels: str | PathLike[str] | Sequence[str | PathLike[str]],
+    overwrite: bool = False,
+    mask: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | None = None,
+    steps: int | None = None,
+    holdout: int | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Teaching:
+    """Go on training the segmenter on the photographs in `source` that have a label image in `labels`."""
 
 def learn_rules(
     bubbles: str | PathLike[str] | DataFrame | Iterable[str | PathLike[str] | DataFrame],
@@ -361,6 +384,7 @@ def measure(
     line: str | Iterable[str] | None = None,
     force: str | Iterable[str] | None = None,
     time: float | Iterable[float] | None = None,
+    extrapolate: bool | None = None,
     points: int | None = None,
     fluids: Literal["water-air", "glycerol-air"] | None = None,
     liquid_density: float | None = None,

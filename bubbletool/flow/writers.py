@@ -1,6 +1,7 @@
 """Writing fields: NetCDF, the long table, the BubbleNet authors' .mat layout and a series for ParaView."""
 
 import io
+import itertools
 import json
 import logging
 import os
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from bubbletool.errors import InputError
@@ -57,17 +57,28 @@ def _write_netcdf(fields: xr.Dataset, path: Path) -> None:
                 raise stream.failure
 
 
+def _cells(values: np.ndarray) -> list[str]:
+    """Each number in the fewest digits that give it back; an empty cell where there is none."""
+    return np.where(np.isnan(values), "", values.astype(str)).tolist()
+
+
 def _write_table(fields: xr.Dataset, path: Path) -> None:
-    with path.open("w", newline="") as stream:
+    names = node_variables(fields)
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        stream.write(",".join(header := ["x", "y", "t", *names]) + "\n")
         for index, time in enumerate(fields["time"].values):
-            x, y = positions(fields, index).T
-            values = {name: fields[name].values[index] for name in node_variables(fields)}
-            rows = pd.DataFrame({"x": x, "y": y, "t": time, **values})[np.isfinite(x)]
-            rows.to_csv(stream, header=index == 0, index=False, lineterminator="\n")
+            # Turning numbers into text is the slow part, so a fixed mesh's is done once.
+            if index == 0 or mesh_moves(fields):
+                points = positions(fields, index)
+                present = np.isfinite(points[:, 0])
+                places = [_cells(axis) for axis in points[present].T]
+            values = (_cells(fields[name].values[index][present]) for name in names)
+            rows = zip(*places, itertools.repeat(str(time)), *values, strict=False)
+            stream.writelines(",".join(row) + "\n" for row in rows)
     if units_of(fields) or domain_of(fields).attrs():
         write_json(json.loads(_record(fields)), beside(path, UNITS_FILE))
     units = {"t" if name == "time" else name: unit for name, unit in units_of(fields).items()}
-    if listed := ", ".join(f"{name} in {units[name]}" for name in rows if name in units):
+    if listed := ", ".join(f"{name} in {units[name]}" for name in header if name in units):
         log.info("Units, which %s keeps: %s.", beside(path, UNITS_FILE).name, listed)
 
 

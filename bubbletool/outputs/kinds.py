@@ -26,7 +26,7 @@ SIGNS = {
         ("bubbles", {"frame", "x_px", "area_px2"}),
         ("run", {"stage", "step", "loss"}),
     ],
-    ".npz": [("checkpoint", {"_header.npy"})],
+    ".npz": [("checkpoint", {"_header.npy"}), ("segmenter", {"about.npy"})],
 }
 #: Tables that are told by how they start.
 FIRST_COLUMNS = {
