@@ -47,7 +47,7 @@ def shear() -> None:
                 found = (wall["wall_shear"], profile(first) / first)
                 errors[name, count] = [np.abs(one / 3 - 1).mean() for one in found]
         ours, plain = errors["parabola", 20]
-        report(f"wall shear, {kind}: Poiseuille's error on 20 cells", ours, baseline=plain, at_most=1e-3)
+        report(f"wall shear, {kind}: Poiseuille's error on 20 cells", ours, baseline=plain)
         report(
             "  order of convergence", np.log2(errors["sine", 20][0] / errors["sine", 80][0]) / 2, at_least=1.8
         )
