@@ -77,7 +77,7 @@ def _without_holes(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 def grid_triangles(points: np.ndarray) -> np.ndarray | None:
     """Two for each cell, if the points are a whole rectilinear grid with no gap; Qhull is slow on those."""
-    places, shape = 0, []
+    places, shape = np.zeros(len(points), int), []
     for values in points.T if len(points) else ():
         levels = np.unique(values)
         levels = levels[np.diff(levels, prepend=-np.inf) > SAME_LINE * np.ptp(levels)]

@@ -30,6 +30,7 @@ MAPS = ("foam", "tracks")
 HISTORIES = ("count", "area", "liquid", "speed", "roundness")
 MOST_STEPS = 60  #: frames of a track that are drawn
 GREY = "0.65"
+OWN, OTHER = "This table", "Reference"
 
 
 def _seen(table: pd.DataFrame, asked: list[str]) -> Sightings:
@@ -54,10 +55,10 @@ def _moment(seen: Sightings, index: int) -> str:
     )
 
 
-def _frame(seen: Sightings, index: int, name: str | None = None) -> Sightings:
+def _frame(seen: Sightings, index: int) -> Sightings:
     rows = seen.rows[seen.by_frame.group == index % len(seen.frames)].reset_index(drop=True)
     settings = dataclasses.replace(seen.settings, kind="foam" if seen.is_foam else "dispersed")
-    return dataclasses.replace(seen, rows=rows, name=name or _moment(seen, index), settings=settings)
+    return dataclasses.replace(seen, rows=rows, name=_moment(seen, index), settings=settings)
 
 
 def _statistics(*tables: Sightings) -> Statistics:
@@ -68,26 +69,24 @@ def _statistics(*tables: Sightings) -> Statistics:
     return result
 
 
+def _distributions(seen: Sightings, reference: Sightings | None) -> Charts | None:
+    """Those to compare, if any: of a foam's first and last frames, and of the reference."""
+    changing = seen.is_foam and len(seen.frames) > 1 and not seen.unrelated
+    shown = [_frame(seen, 0), _frame(seen, -1)] if changing else [dataclasses.replace(seen, name=OWN)]
+    palette = [*COLOURS[len(shown) - 1 :: -1], GREY]
+    if reference:
+        shown.append(dataclasses.replace(_frame(reference, -1) if changing else reference, name=OTHER))
+    return Charts(_statistics(*shown).groups, palette) if len(shown) > 1 else None
+
+
 def _charts(seen: Sightings, reference: Sightings | None) -> tuple[dict[str, Chart], list[str]]:
     """The charts that can be drawn, and the names of those that usually are."""
-    result, series = _statistics(seen), len(seen.frames) > 1 and not seen.unrelated
-    whole = Charts([result])
+    result = dataclasses.replace(_statistics(seen), name=OWN)
+    whole, series = Charts([result]), result.facts["series"]
     if reference:
-        own = dataclasses.replace(result, name="This table")
-        whole = Charts(
-            [dataclasses.replace(_statistics(reference), name="Reference"), own], [GREY, COLOURS[0]]
-        )
-    shown = [_frame(seen, 0), _frame(seen, -1)] if series and seen.is_foam else [seen]
-    if reference:
-        last = _frame(reference, -1) if series and seen.is_foam else reference
-        shown = [
-            *shown[:-1],
-            dataclasses.replace(shown[-1], name=shown[-1].name if series and seen.is_foam else "This table"),
-        ]
-        shown.append(dataclasses.replace(last, name="Reference"))
-    spread = Charts([result])
-    if len(shown) > 1:
-        spread = Charts(_statistics(*shown).groups, [*COLOURS[len(shown) - 1 - bool(reference) :: -1], GREY])
+        whole = Charts([dataclasses.replace(_statistics(reference), name=OTHER), result], [GREY, COLOURS[0]])
+    spread = _distributions(seen, reference) or whole
+    alone = len(spread.results) == 1
 
     charts: dict[str, Chart] = {}
     columns = ("count", "mean_area", "liquid_fraction", whole.speed, "roundness")
@@ -96,9 +95,9 @@ def _charts(seen: Sightings, reference: Sightings | None) -> tuple[dict[str, Cha
             charts[name] = partial(whole.over_time, names=[column], bands=False)
     if result.groups:
         charts["groups"] = partial(Charts(result.groups).groups, named=False)
-    charts["sizes"] = partial(spread.sizes, kinds=["number", "volume"] if len(shown) == 1 else ["number"])
+    charts["sizes"] = partial(spread.sizes, kinds=["number", "volume"] if alone else ["number"])
     if spread.has("sides"):
-        charts["sides"] = partial(spread.sides, moments=len(shown) == 1)
+        charts["sides"] = partial(spread.sides, moments=alone)
     if "growth" in result.tables:
         charts["growth"] = Charts([result]).growth
     for name, column in (("rise", whole.speed), ("aspect", "aspect_ratio")):
@@ -136,7 +135,9 @@ def bubbles_scene(
     charts, usual = ({}, []) if only_maps else _charts(seen, reference)
     maps = list(MAPS[: seen.placed * (1 + (seen.tracked and not seen.unrelated))])
     usual = [*maps[:1], *(name for name in usual if name in HISTORIES)] if movie else maps + usual
-    shown = settings.panels([*MAPS[: seen.placed * (1 + (len(times) > 1))], *charts], usual)
+    shown = settings.panels(
+        [*MAPS[: seen.placed * (1 + (len(times) > 1 and "track" in seen.rows))], *charts], usual
+    )
     maps, by_sides = [name for name in shown if name in MAPS], seen.is_foam and "sides" in seen.rows
     charts = {name: charts[name] for name in shown if name not in MAPS}
 
@@ -148,7 +149,8 @@ def bubbles_scene(
         [by_sides if name == "foam" else True for name in maps] + [False] * bool(overlay),
         len(charts),
         width=settings.width,
-        map_height=settings.width * (0.4 if len(charts) > 3 and not overlay else 0.55 if charts else 1),
+        map_height=max(settings.width, 6)
+        * (0.4 if len(charts) > 3 and not overlay else 0.55 if charts else 1),
         heading=False,
     )
     by_time = ScalarMappable(Normalize(times[0], times[-1]), "viridis_r")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -18,6 +19,9 @@ Chart = Callable[[Axes], None]
 #: Okabe and Ito's, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 FIT = {"color": "0.15", "lw": 0.8, "zorder": 1}
+MOST_MARKERS = 15  #: a curve of more points is a line with a band
+NARROWEST_AXIS = 1.2  #: the least ratio of its ends, for sizes
+UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
 LONGEST_NAME = 28  #: characters of a group's name that are shown
 
 
@@ -68,6 +72,38 @@ def not_flat(axes: Axes, least: float = 0.0) -> None:
         bottom = (low + high) / 2 - 0.55 * least
         bottom = max(bottom, -0.05 * least) if low >= 0 else bottom
         axes.set_ylim(bottom, bottom + 1.1 * least)
+
+
+def curve(axes: Axes, x: Any, table: pd.DataFrame, name: str, dots: bool = False, **look: Any) -> None:
+    """A column with its interval, as dots with bars or as a line with a band."""
+    x, known = np.asarray(x), table[name].notna().to_numpy()
+    x, table, few = x[known], table[known], dots or known.sum() <= MOST_MARKERS
+    axes.plot(x, table[name], **{"lw": 1.1 * (not dots), "marker": "o" * bool(few), "ms": 3, **look})
+    low, high = (table.get(f"{name}_{end}", table[name] * np.nan) for end in ("low", "high"))
+    if few:
+        axes.vlines(x, low, high, look["color"], lw=0.7)
+    else:
+        axes.fill_between(x, low, high, color=look["color"], alpha=0.2, lw=0)
+
+
+def steps(
+    axes: Axes, table: pd.DataFrame, edges: np.ndarray, name: str, colour: Any, text: str, plain: bool = False
+) -> None:
+    """A histogram in percent, or if `plain` a line through its tops."""
+    if plain:
+        axes.plot(np.sqrt(edges[1:] * edges[:-1]), 100 * table[name], color=colour, lw=1, label=text)
+    else:
+        axes.stairs(100 * table[name], edges, color=colour, lw=1.1, label=text)
+        axes.stairs(100 * table[name], edges, color=colour, fill=True, alpha=0.12)
+
+
+def log_sizes(axes: Axes, edges: np.ndarray, shares: Sequence[pd.Series]) -> None:
+    """Set the axis of a histogram of sizes, from its bins and the shares by number in them."""
+    axes.set_xscale("log")
+    first = min(int((share.cumsum() > UNSEEN_SHARE).argmax()) for share in shares)
+    low, high = edges[first] ** 2 / edges[first + 1], edges[-1]
+    room = max(np.sqrt(NARROWEST_AXIS * low / high), 1)
+    axes.set_xlim(low / room, high * room)
 
 
 def key(axes: Axes) -> None:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bubbletool.flow.dataset import DERIVED, FIELDS
 from bubbletool.flow.measuring.measurements import Measurements
-from bubbletool.plots.charts import Chart, colours, key, label, shortened
+from bubbletool.plots.charts import MOST_MARKERS, Chart, colours, key, label, shortened
 from bubbletool.plots.sheet import SYMBOLS
 
 NAMES = SYMBOLS | {
@@ -20,7 +20,6 @@ NAMES = SYMBOLS | {
 }
 PARTS = {"force": "total", "pressure_force": "pressure", "viscous_force": "viscous"}
 MOST_TIMES = 4  #: at which a profile is drawn; its table has them all
-MOST_MARKERS = 15
 
 
 def _label_values(axes: Axes, found: Measurements, column: str, title: str) -> None:

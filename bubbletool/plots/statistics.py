@@ -12,7 +12,20 @@ from matplotlib.axes import Axes
 
 from bubbletool.foam.statistics.coarsening import RATES
 from bubbletool.foam.statistics.results import Quantity, Statistics
-from bubbletool.plots.charts import FIT, Chart, colours, key, label, not_flat, printed, shortened, time_unit
+from bubbletool.plots.charts import (
+    FIT,
+    Chart,
+    colours,
+    curve,
+    key,
+    label,
+    log_sizes,
+    not_flat,
+    printed,
+    shortened,
+    steps,
+    time_unit,
+)
 from bubbletool.plots.sheet import SUPERSCRIPT
 
 NAMES = {
@@ -38,10 +51,7 @@ LAWS = {
     "lewis": ("relative_area", "lewis_slope", "λ"),
 }
 FEW_BUBBLES = 10  #: of fewer, each one's history tells more than a distribution
-MOST_MARKERS = 15  #: a curve of more points is a line with a band
-NARROWEST_AXIS = 1.2  #: the least ratio of its ends, for sizes
 MOST_FILLED = 3  #: of more results, a chart has plain lines
-UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
 
 
 def with_interval(quantity: Quantity, scale: float = 1.0) -> str:
@@ -56,36 +66,6 @@ def with_interval(quantity: Quantity, scale: float = 1.0) -> str:
     places = max(0, -math.floor(math.log10((high - low) / 5)))
     text = f"{value:.{places}f} ({low:.{places}f} to {high:.{places}f})".replace("-", "−")
     return text + f" 10{str(power).translate(SUPERSCRIPT)}" * bool(power)
-
-
-def _curve(axes: Axes, x: Any, table: pd.DataFrame, name: str, dots: bool = False, **look: Any) -> None:
-    """A column with its interval, as dots with bars or as a line with a band."""
-    x, known = np.asarray(x), table[name].notna().to_numpy()
-    x, table, few = x[known], table[known], dots or known.sum() <= MOST_MARKERS
-    axes.plot(x, table[name], **{"lw": 1.1 * (not dots), "marker": "o" * bool(few), "ms": 3, **look})
-    low, high = (table.get(f"{name}_{end}", table[name] * np.nan) for end in ("low", "high"))
-    if few:
-        axes.vlines(x, low, high, look["color"], lw=0.7)
-    else:
-        axes.fill_between(x, low, high, color=look["color"], alpha=0.2, lw=0)
-
-
-def _steps(
-    axes: Axes, table: pd.DataFrame, edges: np.ndarray, name: str, colour: Any, text: str, plain: bool = False
-) -> None:
-    if plain:
-        axes.plot(np.sqrt(edges[1:] * edges[:-1]), 100 * table[name], color=colour, lw=1, label=text)
-    else:
-        axes.stairs(100 * table[name], edges, color=colour, lw=1.1, label=text)
-        axes.stairs(100 * table[name], edges, color=colour, fill=True, alpha=0.12)
-
-
-def _in_log(axes: Axes, edges: np.ndarray, shares: Sequence[pd.Series]) -> None:
-    axes.set_xscale("log")
-    first = min(int((share.cumsum() > UNSEEN_SHARE).argmax()) for share in shares)
-    low, high = edges[first] ** 2 / edges[first + 1], edges[-1]
-    room = max(np.sqrt(NARROWEST_AXIS * low / high), 1)
-    axes.set_xlim(low / room, high * room)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,7 +122,7 @@ class Charts:
                     )
                 colour, text = (colours(len(names))[index], NAMES[name]) if len(names) > 1 else (colour, "")
                 x = table["time"] / seconds if timed else table["frame"]
-                _curve(
+                curve(
                     axes,
                     x,
                     table if bands else table[[name]],
@@ -168,10 +148,10 @@ class Charts:
             for result, table, colour in self._each("sizes", f"{kind}_share"):
                 edges = np.append(table["from"], table["to"].iat[-1])
                 colour, text = (colours(2)[index], f"by {kind}") if len(kinds) > 1 else (colour, "")
-                _steps(axes, table, edges, f"{kind}_share", colour, self._name(result, text), self._crowded)
+                steps(axes, table, edges, f"{kind}_share", colour, self._name(result, text), self._crowded)
                 shares.append(table["number_share"])
         if shares:
-            _in_log(axes, edges, shares)
+            log_sizes(axes, edges, shares)
         label(axes.xaxis, "Diameter", self._unit("from"))
         label(axes.yaxis, "Share" if len(kinds) > 1 else "Volume" if "volume" in kinds else "Bubbles", "%")
         key(axes)
@@ -180,7 +160,7 @@ class Charts:
         for result, table, colour in self._each("sides"):
             text = f"μ₂ = {with_interval(result.values['sides_second_moment'])}" * moments
             percent = 100 * table.filter(like="share")
-            _curve(
+            curve(
                 axes,
                 table["sides"] + self._shift(result),
                 percent,
@@ -199,7 +179,7 @@ class Charts:
         column, quantity, symbol = LAWS[name]
         for result, table, colour in self._each(name):
             text = self._name(result, f"{symbol} = {with_interval(result.values[quantity])}")
-            _curve(axes, table["sides"] + self._shift(result), table, column, True, color=colour, label=text)
+            curve(axes, table["sides"] + self._shift(result), table, column, True, color=colour, label=text)
             axes.plot(table["sides"], table["fit"], **self._fit(colour))
         label(axes.xaxis, "Sides", integer=True)
         label(axes.yaxis, NAMES[column])
@@ -228,7 +208,7 @@ class Charts:
     def coarsening(self, axes: Axes) -> None:
         unit, seconds = self.clock
         for result, table, colour in self._each("coarsening"):
-            _curve(axes, table["time"] / seconds, table, "d20", color=colour)
+            curve(axes, table["time"] / seconds, table, "d20", color=colour)
             text = self._name(result, f"(t + t₀)ᵝ, β = {with_interval(result.values['coarsening_exponent'])}")
             axes.plot(table["time"] / seconds, table["fit"], ls="--", label=text, **self._fit(colour))
         label(axes.xaxis, "Time", unit)
@@ -241,10 +221,10 @@ class Charts:
         for result, table, _ in self._each("scaling"):
             edges = np.append(table["relative_from"], table["relative_to"].iat[-1])
             for name, colour in zip(names, colours(3), strict=True):
-                _steps(
+                steps(
                     axes, table, edges, name, colour, f"{table[f'{name}_time_s'].iat[0] / seconds:.3g} {unit}"
                 )
-            _in_log(axes, edges, [table[name] for name in names])
+            log_sizes(axes, edges, [table[name] for name in names])
             axes.plot([], [], " ", label=f"Scaling: {result.facts['scaling_state']}")
         label(axes.xaxis, "Diameter / mean diameter")
         label(axes.yaxis, "Bubbles", "%")
@@ -255,14 +235,14 @@ class Charts:
         for name, colour in zip(RATES.values(), colours(len(RATES)), strict=True):
             for _, table, _ in self._each("rates", name):
                 rates, text = seconds * table.filter(like=name), name.removesuffix("_rate")
-                _curve(axes, table["time"] / seconds, rates, name, color=colour, label=text)
+                curve(axes, table["time"] / seconds, rates, name, color=colour, label=text)
         label(axes.xaxis, "Time", unit)
         label(axes.yaxis, "Rate", f"1/{unit}")
         key(axes)
 
     def by_size(self, axes: Axes, name: str, against: str = "diameter") -> None:
         for result, table, colour in self._each("by_size", name):
-            _curve(
+            curve(
                 axes,
                 table[against],
                 table[[name]] if self._crowded else table,

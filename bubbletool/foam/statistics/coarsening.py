@@ -59,6 +59,8 @@ def add_coarsening(result: Statistics, seen: Sightings) -> None:
     if fit[-1] < GROWN * fit[0] or not (seen.is_foam or gain.low > 0):
         return
     value, low, high = map(float, sample.percentiles(exponent))
+    step = value * np.log(AGES[1] / AGES[0]) / 2  # what the ages' own spacing leaves open
+    low, high = min(low, value - step), max(high, value + step)
     loose = high > LOOSE * low or value > STEEPEST
     result.values["coarsening_exponent"] = Quantity(np.nan if loose else value, low, high)
     columns = {"time": time, "d20": sample.percentiles(size), "fit": fit}

@@ -49,7 +49,7 @@ def _add_foam(result: Statistics, seen: Sightings, events: pd.DataFrame | None, 
     if "sides" not in seen.rows:
         return
     structure.add_sides(result, seen)
-    if rates:
+    if rates and seen.rows["sides"].notna().all():
         coarsening.add_von_neumann(result, runs, seen.unit)
     if films and rates and events is not None:
         coarsening.add_event_rates(result, runs, events)
