@@ -15,6 +15,7 @@ from bubbletool.foam.segment.settings import Polarity
 FLAT = 0.3  #: a drawn picture has this share of pixels equal to their neighbours; cells of 3 pixels have 0.44
 FRAME = 4  #: pixels: the widest line that other tools draw round the edge of a picture
 GIANT = 8  #: at a corner of a dry foam, a region this many times as large as the large cells is outside it
+GLANCE = 2000  #: pixels: the side of a large picture's middle, which is enough to tell a photograph
 BENDING_STEPS = 40  #: gives the border radius of drawn hexagons and discs best, from 6 to 30 pixels
 
 
@@ -47,6 +48,9 @@ def _has_steps(values: np.ndarray) -> bool:
 
 def kind_of(values: np.ndarray) -> Kind:
     """Whether a picture is a label image, a mask or a photograph."""
+    top, left = (max(0, size - GLANCE) // 2 for size in values.shape)
+    if (top or left) and kind_of(values[top : top + GLANCE, left : left + GLANCE]) is Kind.PHOTOGRAPH:
+        return Kind.PHOTOGRAPH
     low, high = values.min(), values.max()
     whole = values.dtype.kind != "f" or bool((values == np.round(values)).all())
     flat = (values[:-1, :-1] == values[1:, :-1]) & (values[:-1, :-1] == values[:-1, 1:])
