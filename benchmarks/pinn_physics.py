@@ -90,7 +90,7 @@ def wake(folder):
 
 def exact(folder):
     """With noise of 1%, and scored on a finer grid."""
-    for flow in (exact_flows.taylor_green, exact_flows.kovasznay, exact_flows.pipe, exact_flows.hill):
+    for flow in (exact_flows.pipe, exact_flows.hill, exact_flows.kovasznay, exact_flows.taylor_green):
         (fields, liquid), (truth, _), title = flow(), flow(41), flow.__name__
         noise = np.random.default_rng(0).normal(
             0, 0.01 * max(fields[n].values.std() for n in "uv"), (2, *fields["u"].shape)

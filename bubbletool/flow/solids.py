@@ -2,9 +2,10 @@
 
 import numpy as np
 import xarray as xr
+from scipy.spatial import ConvexHull
 
 from bubbletool.flow.dataset import domain_of, mesh_moves, positions
-from bubbletool.flow.mesh import delaunay, nearest, side_lengths, triangles, triangulate
+from bubbletool.flow.mesh import delaunay, nearest, side_lengths, triangle_areas, triangles, triangulate
 
 #: A point this near to an edge, as a share of the domain, is on it and counts as fluid.
 ON_EDGE = 1e-6
@@ -83,11 +84,13 @@ class Solids:
     @classmethod
     def between(cls, points: np.ndarray, corners: np.ndarray | None = None) -> "Solids":
         """What the (triangle, 3) `corners`, or else the points' own triangles, leave of their hull."""
+        guessed = corners is None
+        corners = triangulate(points) if corners is None else corners
+        if not len(corners) or triangle_areas(points, corners).sum() > (1 - 1e-9) * ConvexHull(points).volume:
+            return cls(np.empty((0, 2, 2)))
         hull = delaunay(points)
-        empty = ~encloses(
-            _rim(points, triangulate(points) if corners is None else corners), points[hull].mean(axis=1)
-        )
-        if corners is None and empty.any():
+        empty = ~encloses(_rim(points, corners), points[hull].mean(axis=1))
+        if guessed and empty.any():
             empty = _with_corners(points, hull, _beyond_chance(points, hull, empty))
         return cls(_rim(points, hull[empty]))
 

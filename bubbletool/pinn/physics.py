@@ -11,7 +11,8 @@ from bubbletool.flow.dataset import Domain, domain_of, is_axisymmetric, units_of
 from bubbletool.flow.region import reach_of_nodes
 from bubbletool.flow.units import in_si
 from bubbletool.flow.walls import Walls, find_walls
-from bubbletool.pinn.samples import observed
+from bubbletool.pinn.model.start import sudden_start
+from bubbletool.pinn.samples import gather, observed
 from bubbletool.pinn.settings import TrainSettings
 from bubbletool.units import factor
 
@@ -64,6 +65,8 @@ class Flow:
         masks = observed(self.fields)
         if self.infers_pressure:
             masks["p"] = masks["u"] & masks["v"]
+            if start := sudden_start(gather(self.fields.isel(time=slice(4)), ("u", "v")), velocity=True):
+                masks["p"][self.fields["time"].values <= start.time] = False
         support = self.fields.drop_vars(list(self.fields)).assign_attrs(liquid_only=self.liquid_only)
         support = support.assign({name: (("time", "node"), mask) for name, mask in masks.items()})
         if self.liquid_only:
@@ -120,7 +123,7 @@ def _liquid(fields: xr.Dataset, settings: TrainSettings, name: str) -> Liquid | 
     if learns := settings.liquid_viscosity == "learn":
         length = metres * np.sqrt(np.prod([fields[axis].max() - fields[axis].min() for axis in "xy"])) / 2
         viscosity = float(density * spread * length / FIRST_REYNOLDS)
-    steady = observed(fields)["u"].any(axis=1).sum() == 1
+    steady = int(observed(fields)["u"].any(axis=1).sum()) == 1
     return Liquid(
         density,
         viscosity,

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FIELDS
+from bubbletool.flow.dataset import FIELDS, mesh_moves
 from bubbletool.pinn.settings import TrainSettings
 
 LEAST_NODES = 10
@@ -87,9 +87,10 @@ def check_trainable(fields: xr.Dataset, settings: TrainSettings, name: str) -> N
             np.nanmax(fields[axis].values[..., nodes]) - np.nanmin(fields[axis].values[..., nodes])
             for axis in "xy"
         ]
-        if nodes.sum() < LEAST_NODES or min(extents) == 0:
+        count = mask.sum() if mesh_moves(fields) else nodes.sum()
+        if count < LEAST_NODES or min(extents) == 0:
             raise InputError(
-                f"{name}: {field} is known at {nodes.sum()} nodes, and training needs {LEAST_NODES} that are "
+                f"{name}: {field} is known at {count} nodes, and training needs {LEAST_NODES} that are "
                 "not all on one line. Coarsen with --nodes N --method spread."
             )
     if settings.sigmoid and "phi" in masks:
@@ -109,7 +110,9 @@ def choose_split(fields: xr.Dataset, settings: TrainSettings, name: str) -> Spli
     # The sparsest field goes first, so that every field has its share and keeps the rest.
     free = np.ones(len(order), bool)
     for has in sorted((mask.any(axis=0) for mask in masks.values()), key=np.sum):
-        wanted = min(int(np.ceil(settings.holdout * has.sum())), MOST_HELD_NODES) - (nodes & has).sum()
+        # Points that each have a time of their own make too few nodes to spare one.
+        share = settings.holdout * (has.sum() >= LEAST_NODES)
+        wanted = min(int(np.ceil(share * has.sum())), MOST_HELD_NODES) - (nodes & has).sum()
         nodes[order[(has & free)[order]][: max(wanted, 0)]] = True
         free &= ~has
     share = settings.holdout if settings.holdout_times is None else settings.holdout_times

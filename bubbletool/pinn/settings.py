@@ -28,7 +28,7 @@ class TrainSettings(Boundaries, Symmetry, LearnableFluids):
         1.0, "Scale of the Fourier features, against that of the data; 0 for none.", low=0, panel=NETWORK
     )
     sigmoid: bool = option(True, "Keep phi between 0 and 1.", panel=NETWORK)
-    jumps: bool = option(True, "Let p and the velocity follow phi, and jump with it.", panel=NETWORK)
+    jumps: bool = option(True, "Let p follow phi, and jump with it.", panel=NETWORK)
     scaling: Literal["physical", "global", "per-time", "per-time-max"] = option(
         "physical",
         "physical keeps the velocity divergence-free; global and per-time (TDN) are the paper's min-max "
@@ -46,10 +46,10 @@ class TrainSettings(Boundaries, Symmetry, LearnableFluids):
         None, "Weight of the momentum equation; by default held-out velocities choose.", above=0, panel=LOSS
     )
     transport_weight: float = option(0.5, "Weight of phi's moving with the velocity.", low=0, panel=LOSS)
-    wall_weight: float = option(0.5, "Weight of the velocity at walls.", low=0, panel=LOSS)
+    wall_weight: float = option(0.3, "Weight of the velocity at walls.", low=0, panel=LOSS)
 
     optimizer: Literal["soap", "adam"] = option("soap", "Adam with or without SOAP's basis.", panel=TRAINING)
-    learning_rate: float = option(3e-3, "Adam's highest rate.", above=0, panel=TRAINING)
+    learning_rate: float = option(6e-3, "Adam's highest rate.", above=0, panel=TRAINING)
     decay: bool = option(True, "Lower the rate to zero over the stage.", panel=TRAINING)
     batch_size: int | None = option(
         None, "Points in an Adam step; 0 for all.", low=0, high=2**20, panel=TRAINING

@@ -48,3 +48,12 @@ def test_the_baseline_interpolates_the_logit_of_phi():
     truth = drifting([0])
     kernel, values = best_radial_basis(truth.isel(node=slice(None, None, 2)), truth)["phi"]
     assert "logit" in kernel and mean_error(values, truth["phi"].values) < 1e-3
+
+
+def test_points_that_each_have_their_own_time_are_enough(train):
+    x, y, t = np.random.default_rng(0).random((3, 400, 1))
+    t = np.sort(t, axis=0)
+    run = train(make_fields(x, y, t[:, 0], {"p": x * t + y}))
+    found = bubbletool.predict(run, like=make_fields([0.2, 0.9], [0.5, 0.1], [0.5], {}))["p"]
+    np.testing.assert_allclose(found, [[0.6, 0.55]], atol=0.02)
+    assert run.metrics["scope"] == "unseen times"

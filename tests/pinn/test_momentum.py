@@ -85,3 +85,12 @@ def test_a_wrong_viscosity_contradicts_the_data(train):
     fields, liquid = exact_flows.kovasznay(16)
     run = train(fields[["u", "v"]], **liquid | SMALL | {"liquid_viscosity": 200.0})
     assert run.metrics["momentum"]["contradicted"] and "Do not trust p" in " ".join(run.metrics["notes"])
+
+
+def test_a_slice_of_a_3d_flow_contradicts_the_equation(train):
+    """Vortices whose fluid leaves the plane."""
+    fields, liquid = exact_flows.kovasznay(16)
+    x, y = 3 * positions(fields).T
+    sliced = fields[["u", "v"]].copy(data={"u": [np.sin(x) * np.cos(y)], "v": [-0.3 * np.cos(x) * np.sin(y)]})
+    run = train(sliced, **liquid | SMALL | {"adam_steps": 100})
+    assert run.metrics["momentum"]["contradicted"] and "does not look planar" in run.metrics["notes"][-1]

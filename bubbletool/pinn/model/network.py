@@ -70,16 +70,13 @@ class Network:
         """(..., output)"""
         return self._pass(points)[1][-1]
 
-    def gradient(self, points: tf.Tensor, mix: tf.Tensor | None = None) -> tf.Tensor:
-        """(..., 2) derivatives by x and y of the one output, or of the outputs weighted by `mix`.
+    def gradient(self, points: tf.Tensor) -> tf.Tensor:
+        """(..., 2) derivatives by x and y of the first output.
 
         One backward pass gives both, where carrying them forward would take two.
         """
         angles, (*hidden, _) = self._pass(points)
-        if mix is None:
-            slope = tf.broadcast_to(self.matrices[-1][:, 0], tf.shape(hidden[-1]))
-        else:
-            slope = tf.matmul(mix, self.matrices[-1], transpose_b=True)
+        slope = tf.broadcast_to(self.matrices[-1][:, 0], tf.shape(hidden[-1]))
         for layer, matrix in zip(hidden[::-1], self.matrices[-2::-1], strict=True):
             slope = tf.matmul(times_tanh_slope(layer, slope), matrix, transpose_b=True)
         if self.waves.size:

@@ -41,38 +41,21 @@ class Networks:
         """(..., 1) of phi."""
         return SIGMOID_GAIN * self.network(self.subnets["phi"]).value(inputs)
 
-    def _gas(self, subnet: Subnet, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """phi at another subnet's inputs, and for the stream function its gradient by them."""
-        phase = self.subnets["phi"]
-        inputs = phase.scaling.inputs_from(subnet.scaling, inputs)
-        passed = (lambda tensor: tensor) if self.exact else tf.stop_gradient
-        gas = tf.sigmoid(self.logit(inputs))
-        if subnet.name != "psi":
-            return passed(gas), None
-        gain = SIGMOID_GAIN * (subnet.scaling.reach / phase.scaling.reach)[:2]
-        return passed(gas), passed(gas * (1 - gas) * self.network(phase).gradient(inputs) * gain)
-
     def value(self, subnet: Subnet, inputs: tf.Tensor) -> tf.Tensor:
         """(..., 1) the stream function, or a field before any sigmoid."""
         value = self.network(subnet).value(inputs)
         if not subnet.jumps:
             return value
         liquid, jump = tf.split(value, 2, -1)
-        return liquid + self._gas(subnet, inputs)[0] * jump
+        gas = tf.sigmoid(self.logit(self.subnets["phi"].scaling.inputs_from(subnet.scaling, inputs)))
+        return liquid + jump * (gas if self.exact else tf.stop_gradient(gas))
 
     def outputs(self, subnet: Subnet, inputs: tf.Tensor) -> tf.Tensor:
         """(..., field) scaled fields."""
         if subnet.sigmoid:
             return tf.sigmoid(self.logit(inputs))
+        value = self.value(subnet, inputs)
         if subnet.name != "psi":
-            return self.value(subnet, inputs)
-        network = self.network(subnet)
-        value = network.value(inputs)
-        if subnet.jumps:
-            (liquid, jump), (gas, gas_gradient) = tf.split(value, 2, -1), self._gas(subnet, inputs)
-            gradient = network.gradient(inputs, tf.concat([tf.ones_like(gas), gas], -1)) + jump * gas_gradient
-            value = liquid + gas * jump
-        else:
-            gradient = network.gradient(inputs)
-        by_x, by_y = tf.split(gradient * subnet.scaling.stretch, 2, -1)
+            return value
+        by_x, by_y = tf.split(self.network(subnet).gradient(inputs) * subnet.scaling.stretch, 2, -1)
         return tf.concat(subnet.velocity(value, by_x, by_y, inputs), -1)

@@ -83,8 +83,7 @@ class Momentum(Term):
         stream, network = self.stream, networks.network(self.stream)
         wanted = ["x", "y", "xx", "xy", "yy", by(LAPLACIAN, "x"), by(LAPLACIAN, "y")]
         wanted += [] if self.liquid.steady else ["t", "tx", "ty"]
-        streams = {"": network.value(inputs), **network.derivatives(inputs, wanted, self.stretch)}
-        psi = {name: tensor[..., :1] if stream.jumps else tensor for name, tensor in streams.items()}
+        psi = {"": network.value(inputs), **network.derivatives(inputs, wanted, self.stretch)}
         if stream.radial_axis is None:
 
             def planar(axes: str) -> tf.Tensor:
@@ -109,13 +108,12 @@ class Momentum(Term):
         )
 
     def balance(self, networks: Networks, inputs: tf.Tensor) -> Balance:
-        """At the stream function's inputs. Of a subnet that jumps, it takes the liquid's output."""
+        """At the stream function's inputs. If p jumps, it takes the liquid's."""
         velocity, laplacian = self._velocity(networks, inputs)
         u, v = tf.split(velocity("") + self.mean, 2, -1)
         own, reference = self.pressure.scaling, self.stream.scaling
         network, places = networks.network(self.pressure), own.inputs_from(reference, inputs)
-        liquid = tf.ones_like(u) * [1, 0] if self.pressure.jumps else None
-        slope = network.gradient(places, liquid) * (self.pressure_factor * reference.length / own.reach[:2])
+        slope = network.gradient(places) * (self.pressure_factor * reference.length / own.reach[:2])
         viscosity = self.inverse_reynolds
         if VISCOSITY in networks.parameters:
             viscosity *= tf.exp(tf.reshape(networks.parameters[VISCOSITY], []))

@@ -60,7 +60,10 @@ def _corrections(
     offset = scaling.offset[-1][:, None, None]
     nodes = (places - scaling.centre[:2]) / scaling.reach[:2]
     times = (part["time"].values - scaling.centre[2]) / scaling.reach[2]
-    residuals = ((wanted - offset - own.share * (given - offset)) / size for own in candidates)
+    residuals = [(wanted - offset - own.share * (given - offset)) / size for own in candidates]
+    for residual, own in zip(residuals, candidates, strict=True):
+        # The whole network obeys the walls already, in a thinner layer than the spline could.
+        residual[:, count:] *= own.share < 1
     return [
         fit_correction(subnet, nodes, times, residual, *own, combinations)
         for residual, own in zip(residuals, candidates, strict=True)

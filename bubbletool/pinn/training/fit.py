@@ -22,7 +22,7 @@ from bubbletool.pinn.training.correcting import corrected
 from bubbletool.pinn.training.gas_volume import gas_drift
 from bubbletool.pinn.training.loop import Trainer
 from bubbletool.pinn.training.noise import wild_vectors
-from bubbletool.pinn.training.notes import MOST_RESIDUAL, MOST_STRAIN, notes
+from bubbletool.pinn.training.notes import MOST_RESIDUAL, MOST_STRAIN, divergence_of, notes
 from bubbletool.pinn.training.setup import prepare
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,14 @@ def _weight_count(trainer: Trainer) -> int:
     return sum((rows + 1) * columns for own in sizes for rows, columns in zip(own, own[1:], strict=False))
 
 
-def _momentum_report(trainer: Trainer, model: Model, momentum: Momentum) -> dict[str, Any]:
+def _velocity_error(flow: Flow, mae: dict[str, float]) -> float:
+    """As a share of the velocity's spread; NaN without one."""
+    names = [name for name in "uv" if name in mae]
+    spread = sum(np.nanmean(np.abs(own - np.nanmean(own))) for own in (flow.fields[n].values for n in names))
+    return sum(mae[name] for name in names) / spread if spread else np.nan
+
+
+def _momentum_report(trainer: Trainer, model: Model, momentum: Momentum, divergent: bool) -> dict[str, Any]:
     reports = zip(trainer.stages, trainer.record.reports, strict=True)
     errors = [1 - report["holdout_gain"]["psi"] for stage, report in reports if stage.trial]
     residual, strain = (
@@ -55,15 +62,8 @@ def _momentum_report(trainer: Trainer, model: Model, momentum: Momentum) -> dict
         "weight": trainer.record.momentum_weight,
         "residual": residual,
         "strain": strain,
-        "contradicted": residual > MOST_RESIDUAL or strain > MOST_STRAIN,
+        "contradicted": divergent or residual > MOST_RESIDUAL or strain > MOST_STRAIN,
     }
-
-
-def _relative_error(flow: Flow, expected: dict[str, validation.Expected], metrics: dict[str, Any]) -> float:
-    """Of an inferred pressure, from the errors of the velocity, of the equation and of the viscosity."""
-    spread = sum(np.nanmean(np.abs(own - np.nanmean(own))) for own in (flow.fields[n].values for n in "uv"))
-    velocity = inference.PRESSURE_GAIN * (expected["u"].mae + expected["v"].mae) / spread
-    return math.hypot(velocity, metrics["momentum"]["residual"])
 
 
 def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fit:
@@ -76,22 +76,24 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
         for name, rows in tested.items()
         if split.held.any()
     }
+    mae = {name: row["model"] for name, row in table.get("training nodes", {}).items()}
+    mae |= {name: own.mae for name, own in expected.items()}
+    velocity_error = _velocity_error(flow, mae)
+    divergence = divergence_of(fields, velocity_error, settings)
     metrics: dict[str, Any] = {"constants": {}, "inferred": ["p"] * flow.infers_pressure}
     for momentum in (term for term in trainer.problem.terms if isinstance(term, Momentum)):
-        metrics["momentum"] = _momentum_report(trainer, model, momentum)
+        metrics["momentum"] = _momentum_report(trainer, model, momentum, bool(divergence))
         if VISCOSITY in model.parameters:
             factors = [stage.pop("viscosity_factor") for stage in trainer.record.reports]
             metrics["constants"][VISCOSITY] = inference.viscosity(model, momentum, factors)
         if flow.infers_pressure:
             validated, model = (inference.levelled(own, momentum, coverage) for own in (validated, model))
         if flow.infers_pressure and expected:
-            expected["p"] = inference.pressure_error(
-                validated, model, coverage, _relative_error(flow, expected, metrics)
-            )
+            residual = metrics["momentum"]["residual"]
+            expected["p"] = inference.pressure_error(validated, model, coverage, velocity_error, residual)
+            mae["p"] = expected["p"].mae
     noise = {name: own.noise for name, own in expected.items() if own.noise}
     wild = wild_vectors(model, fields, noise) if {"u", "v"} & set(noise) else None
-    untested = {name: row["model"] for name, row in table.get("training nodes", {}).items()}
-    mae = untested or {name: own.mae for name, own in expected.items()}
     unseen = [word for word, held in (("nodes", split.nodes), ("times", split.times)) if held.any()]
     metrics = {
         "scope": f"unseen {' and '.join(unseen)}" if unseen else "training nodes",
@@ -109,7 +111,7 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
             "corrections": sum(own.coefficients.size for own in model.corrections.values()),
         },
     }
-    metrics["notes"] = notes(model, metrics, flow, split, settings)
+    metrics["notes"] = notes(model, metrics, flow, split, divergence, settings)
     error_models = {name: own.model for name, own in expected.items()}
     return Fit(model, error_models, settings, metrics, pd.DataFrame(trainer.record.history), wild)
 

@@ -55,11 +55,14 @@ def relative_residual(model: Model, momentum: Momentum) -> float:
     return float(np.linalg.norm(balance.residual, axis=1).mean() / balance.size.mean())
 
 
-def pressure_error(validated: Model, final: Model, coverage: Coverage, relative: float) -> Expected:
-    """Nothing tests an inferred pressure. Its error is scaled from the `relative` one of what it rests on."""
+def pressure_error(
+    validated: Model, final: Model, coverage: Coverage, velocity_error: float, residual: float
+) -> Expected:
+    """Nothing tests an inferred pressure. Its error is scaled from the relative ones of what it rests on."""
     points = unseen_points(final, coverage, "p")
     subnet, (ours, earlier) = final.subnet("p"), (own.at(points, ["p"])["p"] for own in (final, validated))
     moving = ours - subnet.hydrostatic * points[:, 1]
+    relative = np.hypot(PRESSURE_GAIN * velocity_error, residual)
     errors = topped_up(ours - earlier, relative * np.abs(moving - moving.mean()).mean())
     model = ErrorModel.fitted(difficulty(final, coverage, ["p"], points)["p"], errors, GAUSSIAN_MULTIPLE)
     return Expected(model, float(errors.mean()))

@@ -17,6 +17,8 @@ from bubbletool.pinn.settings import TrainSettings
 #: The region's margin is about two node distances on an even mesh, and this many on one of lines.
 LINE_GAP = 7.0
 MOST_CHECKED_NODES = 100_000
+#: A stream function whose error is under this share of the velocity's spread shows that the flow has one.
+CLOSE = 0.03
 #: The data contradicts the momentum equation if its residual is this share of its terms, or if its highest
 #: weight raises the held-out error by this share. Sound data stayed under a third of each.
 MOST_RESIDUAL, MOST_STRAIN = 0.1, 0.3
@@ -71,34 +73,42 @@ def _on_momentum(flow: Flow, momentum: dict[str, Any]) -> list[str]:
     return notes
 
 
-def _on_divergence(fields: xr.Dataset, settings: TrainSettings, noisy: bool) -> list[str]:
-    if _in_lines(fields):
-        return [
-            "The nodes lie in lines that are far apart, so the error between the lines may be far larger "
-            "than these figures. Coarsen with --method spread.",
-        ]
-    # If all that a stream function misses is noise, then the flow has one.
-    if noisy or settings.velocity != "stream":
-        return []
+def divergence_of(fields: xr.Dataset, velocity_error: float, settings: TrainSettings) -> float | None:
+    """The data's relative divergence, if it is what keeps a stream function from following the data."""
+    if settings.velocity != "stream" or not velocity_error > CLOSE or _in_lines(fields):
+        return None
     divergence = relative_divergence(fields, settings.radius if settings.axisymmetric else None)
-    if not divergence > SUSPICIOUS:
-        return []
+    return divergence if divergence > SUSPICIOUS else None
+
+
+def _on_divergence(fields: xr.Dataset, divergence: float, settings: TrainSettings) -> str:
     remedy = "try --velocity separate" + ", without the fluids" * (settings.liquid_density is not None)
     for radius in "xy":
         if np.nanmin(fields[radius].values) >= 0 and relative_divergence(fields, radius) < divergence / 3:
             remedy = f"it looks axisymmetric, so try --axisymmetric --radius {radius}"
-    return [
+    return (
         f"The flow does not look {'axisymmetric' if settings.axisymmetric else 'planar'} and "
         f"incompressible, or is too noisy or sparse to tell: its divergence is {divergence:.0%} of "
         f"its velocity gradients. A stream function cannot follow that; {remedy}."
-    ]
+    )
 
 
 def notes(
-    model: Model, metrics: dict[str, Any], flow: Flow, split: Split, settings: TrainSettings
+    model: Model,
+    metrics: dict[str, Any],
+    flow: Flow,
+    split: Split,
+    divergence: float | None,
+    settings: TrainSettings,
 ) -> list[str]:
-    return [
-        *_on_errors(model, metrics, split),
-        *(_on_momentum(flow, metrics["momentum"]) if flow.liquid else []),
-        *_on_divergence(flow.fields, settings, {"u", "v"} <= set(metrics["noise"])),
-    ]
+    found = _on_errors(model, metrics, split) + (
+        _on_momentum(flow, metrics["momentum"]) if flow.liquid else []
+    )
+    if divergence:
+        found.append(_on_divergence(flow.fields, divergence, settings))
+    if _in_lines(flow.fields):
+        found.append(
+            "The nodes lie in lines that are far apart, so the error between the lines may be far larger "
+            "than these figures. Coarsen with --method spread."
+        )
+    return found

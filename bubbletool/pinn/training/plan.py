@@ -9,14 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bubbletool.pinn.physics import Liquid
 from bubbletool.pinn.settings import TrainSettings
 
 #: Data with more points than this gets a deeper network and larger batches.
 LARGE = 50_000
 #: Adam's steps for each root of the number of points, and their least and greatest number.
 STEPS_PER_ROOT, FEWEST_STEPS, MOST_STEPS = 55, 2000, 10_000
-#: Third derivatives converge slowly however few the points, so the momentum term has this many.
-MOMENTUM_STEPS = 6000
+#: Third derivatives converge slowly however few the points, so the momentum term has this many steps: for
+#: an unsteady flow, and for a steady one.
+MOMENTUM_STEPS = (6000, 3000)
 #: The refit takes this share of Adam's steps, at this share of its rate. It has whole times to learn.
 REFIT_STEPS, REFIT_RATE = 0.5, 0.5
 #: The momentum term's weight, and the multiples of it that are tried, each for this share of Adam's steps.
@@ -44,15 +46,15 @@ class Stage:
     trial: float | None = None  #: the momentum weight that it tries
 
 
-def sized(settings: TrainSettings, points: int, momentum: bool, gpu: bool) -> TrainSettings:
+def sized(settings: TrainSettings, points: int, liquid: Liquid | None, gpu: bool) -> TrainSettings:
     """`settings` with every open size filled in, for the largest subnet's number of points."""
-    large = points > LARGE and (gpu or not momentum)
+    large = points > LARGE and (gpu or not liquid)
     steps = int(np.clip(round(STEPS_PER_ROOT * math.sqrt(points), -3), FEWEST_STEPS, MOST_STEPS))
     chosen: dict[str, Any] = {
         "width": 127 if gpu and large else 63,
         "depth": 4 if large else 3,
         "batch_size": (8192 if large else 2048) if gpu else (1024 if large else 512),
-        "adam_steps": MOMENTUM_STEPS if momentum else steps,
+        "adam_steps": MOMENTUM_STEPS[liquid.steady] if liquid else steps,
         "patience": 1 if large and not gpu else 2,
     }
     settings = dataclasses.replace(

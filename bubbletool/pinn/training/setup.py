@@ -33,6 +33,8 @@ WAVE_SIZE = 1.25
 FASTEST_DRIFT = 1.0
 #: Places that the momentum term draws its points from.
 COLLOCATION_POINTS = 65_536
+#: The equation divides by the radius, so it keeps this share of the greatest away from the axis.
+CORE = 0.01
 #: A pressure's spread is about this many times μ U length / width², as in a pipe, ...
 VISCOUS_PRESSURE = 5.0
 #: ... plus this share of what inertia could build up, as in a wake.
@@ -125,7 +127,7 @@ def _physical_terms(
         points = coverage.scattered("u", COLLOCATION_POINTS, settings.seed, np.linspace(0, 1, 101))
         if settings.axisymmetric:
             radius = points[:, "xy".index(settings.radius)]
-            points = points[radius > 0.01 * radius.max()]
+            points = points[radius > CORE * radius.max()]
         terms.append(Momentum(subnets, flow.liquid, points[points[:, 2] >= first], settings, gpu))
     return terms
 
@@ -136,15 +138,12 @@ def prepare(
     """The compiled steps with every size chosen, and the first parameters."""
     names = groups(flow.fields, settings)
     gathered = {name: gather(flow.fields, own, split) for name, own in names.items()}
-    settings = sized(settings, max(own.count for own in gathered.values()), flow.liquid is not None, gpu)
+    settings = sized(settings, max(own.count for own in gathered.values()), flow.liquid, gpu)
     drift, data = _drift(flow, split), {}
     for name, fields in names.items():
         subnet, samples = _subnet(name, fields, gathered[name], drift, settings)
-        two_phase = "phi" in names and name != "phi" and fields[0] not in flow.liquid_only
-        subnet = dataclasses.replace(
-            subnet,
-            jumps=settings.jumps and settings.sigmoid and two_phase,
-        )
+        two_phase = name == "p" and "phi" in names and "p" not in flow.liquid_only
+        subnet = dataclasses.replace(subnet, jumps=settings.jumps and settings.sigmoid and two_phase)
         kind = DataAndPoisson if name == "p" and settings.poisson_weight else Data
         data[name] = kind(subnet, samples, settings, gpu)
     subnets = [term.subnet for term in data.values()]
