@@ -64,7 +64,15 @@ def _targets(support: xr.Dataset, like: xr.Dataset | None, settings: PredictSett
         if any("time" in base[name].dims for name in mesh):
             rows = np.abs(base["time"].values - times[:, None]).argmin(axis=1)
             mesh = {name: array[rows] if "time" in base[name].dims else array for name, array in mesh.items()}
-        return make_fields(mesh.pop("x"), mesh.pop("y"), times, {}, units=units_of(base), **mesh)
+        return make_fields(
+            mesh["x"],
+            mesh["y"],
+            times,
+            {},
+            units=units_of(base),
+            area=mesh.get("area"),
+            cells=mesh.get("cells"),
+        )
     match = re.fullmatch(r"(\d+)\s*[x×]\s*(\d+)", settings.grid.lower())
     if not match or min(columns := int(match[1]), rows := int(match[2])) < 2:
         raise InputError(f"--grid is {settings.grid!r}. Write it as COLUMNSxROWS, such as 300x100.")

@@ -61,7 +61,7 @@ def find_walls(fields: xr.Dataset, sides: dict[str, str]) -> Walls | None:
         limit = sign * box[int(sign > 0), axis] - SAME_LINE * np.ptp(nodes)
         parts = [(kind, edges[(sign * edges[:, :, axis] < limit).any(axis=1)]) for kind, edges in parts]
     for side, kind in sides.items():
-        corners = np.linspace(*box, SIDE_EDGES + 1)
+        corners = np.linspace(box[0], box[1], SIDE_EDGES + 1)
         corners[:, OUTWARD[side][0]] = _position(fields, nodes, side, kind)
         parts.append((kind, np.stack([corners[:-1], corners[1:]], axis=1)))
     found = []

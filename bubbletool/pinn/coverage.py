@@ -28,7 +28,7 @@ class Coverage:
     def __init__(self, support: xr.Dataset) -> None:
         self.support, self.times = support, support["time"].values
         self.observed = {name: support[name].values for name in FIELDS if name in support}
-        self.has = {name: mask.any(axis=1) for name, mask in self.observed.items()}
+        self.has = {name: np.asarray(mask.any(axis=1)) for name, mask in self.observed.items()}
         self.liquid_only = support.attrs.get("liquid_only", [])
         self._region = functools.lru_cache(8)(self._make_region)
         self._holes = functools.lru_cache(8)(self._make_holes)
@@ -57,7 +57,7 @@ class Coverage:
         if mesh_moves(self.support):
             return seen, None
         fullest = seen[seen.sum(axis=1).argmax()]
-        return seen, seen.any(axis=0) if fullest[self._mesh[1][fullest]].mean() > 0.5 else None
+        return seen, np.asarray(seen.any(axis=0)) if fullest[self._mesh[1][fullest]].mean() > 0.5 else None
 
     def _make_region(self, points: bytes, reach: bytes) -> Region:
         return Region(np.frombuffer(points).reshape(-1, 2), np.frombuffer(reach))

@@ -29,7 +29,8 @@ class Problem:
             tape.watch(watched := parameters if gradient else {})
             networks, sums = Networks(self.subnets, parameters, exact), []
             for term, table, rows, share in batches:
-                losses = term.losses(networks, *tf.split(rows, [3, -1], -1), table.factors)
+                inputs, columns = tf.split(rows, [3, -1], -1)
+                losses = term.losses(networks, inputs, columns, table.factors)
                 sums.append(tf.reduce_sum(losses * share, axis=list(range(rows.shape.rank - 1))))
             parts = tf.concat(sums, 0)
         return tf.cast(parts, tf.float64), tape.gradient(

@@ -54,7 +54,7 @@ def _corrections(
         )
         blocks = [[at_nodes, None], [None, at_nodes], [at_walls * own[:, None] for own in walls.directions.T]]
         combinations = sparse.block_array(blocks, format="csr")
-    predicted = model.like(make_fields(*places.T, part["time"], {}), subnet.fields)
+    predicted = model.like(make_fields(places[:, 0], places[:, 1], part["time"], {}), subnet.fields)
     wanted, given = (additive(subnet, own) for own in (wanted, np.stack([v.T for v in predicted.values()])))
     wanted, size = np.where(np.isnan(wanted), given, wanted), scaling.scale[-1, 0] or 1
     offset = scaling.offset[-1][:, None, None]

@@ -20,7 +20,8 @@ def even_grid(coverage: Coverage, count: int, times: np.ndarray) -> xr.Dataset:
     """About `count` points over the data's box, as fields without values."""
     nodes = all_nodes(coverage.support)
     shape = grid_shape(np.ptp(nodes, axis=0), count)
-    return make_fields(*grid_points(nodes.min(axis=0), nodes.max(axis=0), *shape).T, times, {})
+    x, y = grid_points(nodes.min(axis=0), nodes.max(axis=0), *shape).T
+    return make_fields(x, y, times, {})
 
 
 def ring(points: np.ndarray, settings: TrainSettings) -> np.ndarray:

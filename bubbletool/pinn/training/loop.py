@@ -56,7 +56,7 @@ class Record:
 
 
 def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, item in tree.items():
         arrays |= (
             _flat(item, f"{prefix}{name}.") if isinstance(item, dict) else {prefix + name: np.asarray(item)}
@@ -166,8 +166,8 @@ class Trainer:
         # A subnet that began to fit noise early goes on gently.
         gentle = np.square(self.record.kept_at) if self.record.stage else np.ones(len(self.judges))
         rates = stage.rate * np.outer(shape, gentle).reshape(-1, min(count, stage.run), len(gentle), 1, 1, 1)
-        rates = {name: rates if name == WEIGHTS else CONSTANT_RATE * rates[:, :, 0] for name in self.best}
-        return {name: tf.constant(own, self.settings.precision) for name, own in rates.items()}
+        tree = {name: rates if name == WEIGHTS else CONSTANT_RATE * rates[:, :, 0] for name in self.best}
+        return {name: tf.constant(own, self.settings.precision) for name, own in tree.items()}
 
     def _adam_round(self, stage: Stage, least_share: float) -> Ending | None:
         """The round covers at least that share of the remaining schedule, to meet the deadline."""

@@ -133,9 +133,12 @@ def expect(
     rows = rows.sample(min(len(rows), FITTED_POINTS * (8 if noise else 1)), random_state=0)
     points = rows[["x", "y", "t"]].to_numpy()
     errors, baseline = ((rows["value"] - rows[key]).abs().to_numpy() for key in ("model", "interpolation"))
+    refitted = None if final is validated else final.at(points, [name])[name]
     if noise:
-        refitted = None if final is validated else final.at(points, [name])[name]
         errors, baseline = (own[:FITTED_POINTS] for own in _without_noise(rows, refitted, noise))
+    elif refitted is not None:
+        # The final model is no better at unseen points than at these, which it was trained on.
+        errors = np.maximum(errors, np.abs(rows["value"].to_numpy() - refitted))
     # The final model knows best where the flow is hard to follow between the validated one's times.
     measures = difficulty(final, coverage, [name], points[:FITTED_POINTS], split)[name]
     places = unseen_points(final, coverage, name)
