@@ -18,8 +18,8 @@ from bubbletool.pinn.training.validation import GAUSSIAN_MULTIPLE, Expected, top
 #: The points and the most times at which the pressure's mean is taken.
 LEVEL_POINTS, LEVEL_TIMES = 2048, 100
 #: An inferred pressure's relative error is about this many times the velocity's. Chosen on the rising
-#: bubble's PIV and the wake; Kovasznay's and Taylor and Green's flows agree.
-PRESSURE_GAIN = 2.0
+#: bubble's PIV and the wake; on smooth exact flows it is less.
+PRESSURE_GAIN = 1.5
 #: The step of the differences that take the equation's curl, in the stream function's length.
 CURL_STEP = 0.02
 #: The velocity tells the viscosity if inertia's curl follows friction's this closely, ...

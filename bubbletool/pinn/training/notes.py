@@ -20,7 +20,7 @@ MOST_CHECKED_NODES = 100_000
 #: A stream function whose error is under this share of the velocity's spread shows that the flow has one.
 CLOSE = 0.03
 #: The data contradicts the momentum equation if its residual is this share of its terms, or if its highest
-#: weight raises the held-out error by this share. Sound data stayed under a third of each.
+#: weight raises the held-out error by this share. Well resolved flows stayed under a tenth of each.
 MOST_RESIDUAL, MOST_STRAIN = 0.1, 0.3
 
 
@@ -63,9 +63,13 @@ def _on_momentum(flow: Flow, momentum: dict[str, Any]) -> list[str]:
             "the liquid at each time. No data tests it, so its error is scaled from the velocity's."
         )
     if momentum["contradicted"]:
+        cause = "it is not divergence-free"
+        if momentum["residual"] > MOST_RESIDUAL:
+            cause = f"the residual is {momentum['residual']:.0%} of the terms"
+        elif momentum["strain"] > MOST_STRAIN:
+            cause = f"insisting on it raises the velocity's error by {momentum['strain']:.0%}"
         notes.append(
-            f"The data contradicts the momentum equation: its residual is {momentum['residual']:.0%} of its "
-            f"terms, and insisting on it raises the velocity's error by {max(momentum['strain'], 0):.0%}. "
+            f"The data contradicts the momentum equation: {cause}. "
             f"{'Do not trust p. ' * flow.infers_pressure}Check the fluid's values and the units. "
             "A slice of a 3D flow, an axisymmetric one taken as planar, "
             "and one time of an unsteady flow do this too."
