@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin
 
 from bubbletool.errors import InputError
 from bubbletool.foam.media import tiff
@@ -20,12 +20,11 @@ VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpe
 NOTE_KEY = "bubbletool"
 
 _ANIMATED = ("GIF", "PNG", "WEBP")  #: a JPEG's further pictures are previews
-_DEEP_COLOUR = ("PNG", "PPM", "JPEG2000")  #: Pillow would cut these to 8 bits, so OpenCV decodes their colour
 _WARNING_FILTERS = threading.Lock()
 
 
 @contextlib.contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
+def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     """The image with only its header read, once its size is known to be within the limit."""
     with decoding(path):
         with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
@@ -37,6 +36,12 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
 
 def _planes(image: Image.Image) -> int:
     return getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
+
+
+def _may_be_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Pillow would cut 16-bit colour to 8 bits, so OpenCV decodes it."""
+    deep = ";16" in str(image.tile) if image.format == "PNG" else image.format in ("PPM", "JPEG2000")
+    return deep and image.mode in ("RGB", "RGBA")
 
 
 def describe(path: Path, choice: Choice) -> list[Picture]:
@@ -64,7 +69,7 @@ def read_planes(path: PathLike, planes: Sequence[int], stored: bool = False) -> 
         still = _planes(image) == 1
         for plane in planes:
             image.seek(plane)
-            if still and image.mode in ("RGB", "RGBA") and image.format in _DEEP_COLOUR:
+            if still and _may_be_deep_colour(image):
                 if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
                     raise ValueError("it is damaged or cut short")
                 yield pixels[..., 2::-1]
