@@ -1,6 +1,7 @@
 """`measure` for bubbles tables."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,29 +31,32 @@ def companions(source: object) -> list[Path]:
     return paths if all(path.is_file() for path in paths) else []
 
 
-def _read_companions(source: object, table: pd.DataFrame) -> tuple[dict[int, str], pd.DataFrame | None]:
-    """The pictures' names and the events, unless rows have been taken out of the table since."""
+def _read_companions(
+    source: object, table: pd.DataFrame
+) -> tuple[dict[int, str], pd.DataFrame | None, list[int]]:
+    """The pictures' names; and unless rows have been taken out since, the events and the empty frames."""
     try:
         frames, events = (pd.read_csv(path, dtype={"file": str}) for path in companions(source))
         frames, events = frames.set_index("frame"), events[["frame", "event"]]
-        counts = frames["count"][frames["count"] > 0].to_dict()
+        filled = frames["count"] > 0
     except (ValueError, KeyError, TypeError):  # there are none, or they are someone else's
-        return {}, None
-    names = frames["file"].to_dict() if "file" in frames and frames["file"].is_unique else {}
-    return names, events if counts == table["frame"].value_counts().to_dict() else None
+        return {}, None, []
+    names = frames["file"].dropna().to_dict() if "file" in frames and frames["file"].is_unique else {}
+    if frames["count"][filled].to_dict() != table["frame"].value_counts().to_dict():
+        return names, None, []
+    return names, events, frames.index[~filled].tolist()
+
+
+def _is_chosen(frame: pd.Series, settings: StatisticsSettings) -> pd.Series:
+    first, last = settings.first_frame, settings.last_frame
+    return frame.between(-math.inf if first is None else first, math.inf if last is None else last)
 
 
 def _chosen_rows(table: pd.DataFrame, settings: StatisticsSettings) -> pd.DataFrame:
     name, frame = source_name(table), table["frame"]
-    if settings.first_frame is not None or settings.last_frame is not None:
-        table = table[
-            frame.between(
-                settings.first_frame or frame.min(),
-                frame.max() if settings.last_frame is None else settings.last_frame,
-            )
-        ]
-        if table.empty:
-            raise InputError(f"{name} has frames {frame.min()} to {frame.max()}. Choose among those.")
+    if not (chosen := _is_chosen(frame, settings)).any():
+        raise InputError(f"{name} has frames {frame.min()} to {frame.max()}. Choose among those.")
+    table = table if chosen.all() else table[chosen]
     sized = table[f"area_{length_unit(table)}2"] > 0
     if not sized.any():
         raise InputError(f"{name} has no bubble with a size above 0. Check the export.")
@@ -85,9 +89,13 @@ def measure_bubbles(sources: Sequence[Any], fluids: Fluids, options: Mapping[str
     by_unit = {length_unit(table): source_name(table) for table in tables}
     if len(by_unit) > 1:
         raise InputError(f"{by_unit['px']} is in pixels and {by_unit['mm']} in mm. Give --pixel-size.")
-    files, events = zip(*map(_read_companions, sources, tables), strict=True)
+    files, events, empty = zip(*map(_read_companions, sources, tables), strict=True)
     seen = [
-        dataclasses.replace(sightings(_chosen_rows(table, settings), settings), name=name)
-        for table, name in zip(tables, names, strict=True)
+        dataclasses.replace(
+            sightings(_chosen_rows(table, settings), settings),
+            name=name,
+            empty_frames=int(_is_chosen(pd.Series(frames, dtype=int), settings).sum()),
+        )
+        for table, name, frames in zip(tables, names, empty, strict=True)
     ]
     return summarise(seen, fluids, events, files[0])

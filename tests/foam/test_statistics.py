@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.spatial import Delaunay
 
 import bubbletool
@@ -211,3 +212,17 @@ def test_a_table_of_cut_bubbles_is_refused_unless_they_are_wanted():
     with pytest.raises(bubbletool.InputError, match="--border keep"):
         measure(table)
     assert values(table, border="keep")["mean_area"] == 6.5
+
+
+def test_the_names_and_the_empty_pictures_of_extract_count(tmp_path):
+    (folder := tmp_path / "labels").mkdir()
+    for number, count in enumerate((3, 0, 1)):
+        labels = np.zeros((100, 200), np.uint16)
+        for bubble in range(count):
+            labels[40:60, 20 + 60 * bubble : 40 + 60 * bubble] = bubble + 1
+        Image.fromarray(labels).save(folder / f"p{number}.png")
+    bubbletool.extract(folder, tmp_path / "b.csv", method="labels", unrelated=True, figure=False)
+    result = measure(tmp_path / "b.csv")
+    fractions = {one.name: one.values["gas_fraction"].value for one in (*result.groups, result)}
+    assert fractions == pytest.approx({"p0.png": 0.06, "p2.png": 0.02, "b": 0.08 / 3}, rel=1e-4)
+    assert values(tmp_path / "b.csv", first_frame=2)["gas_fraction"] == pytest.approx(0.02, rel=1e-4)

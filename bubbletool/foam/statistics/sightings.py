@@ -35,6 +35,7 @@ class Sightings:
     unit: str
     settings: StatisticsSettings
     border: str  #: what was done about it, in words
+    empty_frames: int = 0  #: that had no bubble, and so have no row
     repeats: float | None = None  #: as for `Sample`, if `track` is known to tell the other bubbles apart
 
     @cached_property

@@ -112,3 +112,6 @@ def add_gas_fraction(result: Statistics, seen: Sightings) -> None:
     else:
         return
     seen.record(result, "gas_fraction", fraction)
+    if seen.empty_frames and not seen.is_foam:
+        filled = len(seen.frames) / (len(seen.frames) + seen.empty_frames)
+        result.add("gas_fraction", fraction(seen.pooled).times(filled))

@@ -109,7 +109,7 @@ def pictures(seen: Sightings, names: Mapping[int, str]) -> list[Sightings]:
     frames = [seen.rows.iloc[rows].reset_index(drop=True) for rows in frame_rows(seen.rows)]
     numbers = seen.frames["frame"].tolist()
     return [
-        dataclasses.replace(seen, rows=rows, name=names.get(number, f"Picture {number}"))
+        dataclasses.replace(seen, rows=rows, name=names.get(number, f"Picture {number}"), empty_frames=0)
         for number, rows in zip(numbers, frames, strict=True)
     ]
 
