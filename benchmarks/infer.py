@@ -13,8 +13,7 @@ import xarray as xr
 
 from benchmarks import harness
 from benchmarks.harness import report
-from bubbletool import read_fields, simulate_flow
-from bubbletool.api.infer import infer
+from bubbletool import infer, read_fields, simulate_flow
 from bubbletool.flow.coverage import coverage
 from bubbletool.foam.media.images import write_image
 from bubbletool.simulate.inverse.interface import Conditions
@@ -108,13 +107,13 @@ def tube() -> None:
     report("tube: the file's own σ, from its first pressure jump", float(jump) * 0.25 / 2, baseline=24.5)
 
 
-def film(*extract: str) -> None:
+def film() -> None:
     source = harness.shared("inference/tube.nc")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_film(read_fields(source), folder / "film", 0.004)
         scales = "--pixel-size=4", "--interval=0.05", "--fields", folder / "phi.nc"
-        harness.command("extract", folder / "film", "-o", folder / "bubbles.csv", *scales, *extract)
+        harness.command("extract", folder / "film", "-o", folder / "bubbles.csv", *scales)
         _case("film", folder / "phi.nc", xr.load_dataset(source), TUBE, velocity=5, p=5, tension=8)
 
 
@@ -194,7 +193,7 @@ def own() -> None:
     )
 
 
-def long(*extract: str) -> None:
+def long() -> None:
     """An ellipsoid of radius 2 mm that rises through warm glycerol in 1,000 megapixel frames."""
     random, circle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 720, endpoint=False)
     outline = np.column_stack([103 * np.cos(circle), 94 * np.sin(circle)])
@@ -207,9 +206,7 @@ def long(*extract: str) -> None:
         scales = "--pixel-size=0.02", "--interval=165us", "--fields", folder / "phi.nc"
         fluids = "--fluids=glycerol-air", "--liquid-viscosity=0.15", "--gravity=9.81", "--axisymmetric"
         costs = {
-            "extract": harness.command(
-                "extract", folder / "film", "-o", folder / "bubbles.csv", *scales, *extract
-            ),
+            "extract": harness.command("extract", folder / "film", "-o", folder / "bubbles.csv", *scales),
             "infer": harness.command("infer", folder / "phi.nc", "-o", folder / "flow.nc", *fluids),
         }
     for step, cost in costs.items():
