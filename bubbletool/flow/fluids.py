@@ -32,7 +32,9 @@ class Fluids:
     gas_density: float | None = option(None, "In kg/m³.", above=0, panel=FLUIDS)
     gas_viscosity: float | None = option(None, "In Pa s.", above=0, panel=FLUIDS)
     surface_tension: float | None = option(None, "In N/m.", low=0, panel=FLUIDS)
-    gravity: float = option(0.0, "Acceleration towards lower y, in m/s²; 9.81 on Earth.", panel=FLUIDS)
+    gravity: float = option(
+        0.0, "Acceleration towards lower y, in m/s²; 9.81 on Earth.", low=-1e9, high=1e9, panel=FLUIDS
+    )
 
     def __post_init__(self) -> None:
         for name, value in PRESETS.get(self.fluids or "", {}).items():

@@ -73,7 +73,7 @@ def test_each_case_s_help_shows_its_own_defaults(cli):
         (("--surface-tension", 0.072), "surface tension"),
         (("--times", 100_000), "Lower --times"),
         (("--gas-viscosity", 0), "above 0"),
-        (("--gravity", "nan"), "finite"),
+        (("--gravity", "nan"), "--gravity is nan"),
     ],
 )
 def test_an_impossible_flow_is_refused_with_its_cause(cli, tmp_path, arguments, cause):
