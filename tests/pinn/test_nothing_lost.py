@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -157,6 +158,19 @@ def test_a_run_and_fields_of_format_version_1_open():
     assert list(stored) == ["u", "v", "p", "phi", "psi"] and stored["p"].attrs["units"] == "Pa"
     for name in stored:
         np.testing.assert_allclose(predicted[name], stored[name], atol=1e-4)
+
+
+def test_a_run_of_format_version_1_has_no_intervals():
+    with pytest.raises(bubbletool.InputError, match="Train again"):
+        bubbletool.predict(FIXTURES / "run-v1", error=True)
+
+
+@pytest.mark.parametrize("name", ["run-v2", "run-v2-inferred"])
+def test_runs_of_format_version_2_keep_their_predictions(name):
+    stored = pd.read_csv(FIXTURES / f"{name}.csv")
+    predicted = bubbletool.predict(FIXTURES / name, grid="6x4", time=[0.4], error=True)
+    assert list(predicted) == list(stored) and "p_high" in stored
+    np.testing.assert_allclose(predicted.to_array()[:, 0].T, stored, rtol=1e-3, atol=1e-4)
 
 
 def test_a_run_of_a_later_format_or_with_a_pickle_is_refused(run_folder, tmp_path):

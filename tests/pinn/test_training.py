@@ -59,7 +59,7 @@ def test_a_run_reports_held_out_errors_beside_interpolation(run_folder):
     metrics = json.loads((run_folder / "metrics.json").read_text())
     assert list(metrics["errors"]) == ["held-out nodes", "held-out times"]
     row = metrics["errors"]["held-out nodes"]["phi"]
-    assert row["points"] == 30 * 5 and 0 < row["model"] < row["interpolation"]
+    assert row["points"] == 30 * 5 and 0 < row["model"] < 2e-3 and "logit" in row["kernel"]
     assert metrics["gas_volume_drift"]["model"] < 0.1
     assert [stage["stage"] for stage in metrics["stages"]] == ["Adam", "L-BFGS", "Refit"]
     assert all(

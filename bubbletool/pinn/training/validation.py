@@ -19,6 +19,9 @@ from bubbletool.pinn.training.noise import MEAN_SIZE, WILD, Noise, find_noise
 FITTED_POINTS, UNSEEN_POINTS = 6000, 3000
 #: Those are this share of an interval from a saved time: between a stride of two's and a long stride's mean.
 UNSEEN_SHARE = 0.375
+#: A tenth of the nodes often misses the few hardest places, so a mean error is raised by this factor.
+#: Without it, the lowest was 0.65 of the true error, on 300 random nodes.
+MARGIN = 1.2
 #: A Gaussian's 90% interval, in mean absolute errors. It serves where single errors cannot be seen.
 GAUSSIAN_MULTIPLE = 2.06
 #: Noise hides an error of less than this share of itself.
@@ -150,4 +153,5 @@ def expect(
         theirs = (
             ErrorModel.fitted(measures[known], baseline[known]).between_times(factor).expected(unseen).mean()
         )
-    return Expected(model, float(model.expected(unseen).mean()), float(theirs), noise)
+    margin = 1.0 if noise else MARGIN
+    return Expected(model, margin * float(model.expected(unseen).mean()), margin * float(theirs), noise)
