@@ -6,7 +6,7 @@
 # On your own data:
 #   make flow FLOW=result.csv OUT=mine COARSEN="--nodes 2000"
 #   make foam FRAMES=photos OUT=mine EXTRACT="--pixel-size 0.0125 --interval 30s"
-#   make film FILM=frames OUT=mine SCALE="--pixel-size 0.02 --interval 1ms" INFER="--fluids water-air --gravity 9.81"
+#   make film FILM=frames OUT=mine SCALE="--pixel-size 0.02 --interval 1ms" INFER="--fluids water-air --gravity 9.81 --axisymmetric"
 
 FLOW       = data-samples/flow.nc
 FRAMES     = data-samples/raft/frames
@@ -22,8 +22,8 @@ SCALE      = $(if $(filter data-samples/%,$(FILM)),--pixel-size 0.08 --interval 
 INFER      = $(if $(filter data-samples/%,$(FILM)),--fluids glycerol-air --liquid-viscosity 0.15 --gravity 9.81 --axisymmetric)
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
-BENCHMARKS = start_up commands pinn_accuracy pinn_step pinn_scaling infer readers extract rules measure \
-    simulate_flow simulate_raft
+BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract rules \
+    measure simulate_flow simulate_raft
 
 PYTHON = python3
 VENV   = .venv
