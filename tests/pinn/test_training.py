@@ -171,6 +171,14 @@ def test_a_sudden_start_from_rest_is_exact_and_does_not_ring(flow, train):
     assert np.abs(predicted["u"] - truth["u"])[1:].mean("node").max() < 0.01
 
 
+def test_a_uniform_stream_is_left_at_once(flow, train):
+    fields = flow(names=("u", "v"))
+    fields = (fields - fields.mean()) * (1 + 2 * fields["time"]) + 1
+    fields["u"][0] = fields["v"][0] = 1.0
+    predicted = bubbletool.predict(train(fields, adam_steps=100), time=[0, 0.01])["u"].std("node")
+    assert predicted[0] == 0 and predicted[1] > 0.5 * fields["u"][1].std()
+
+
 def test_a_gradual_start_is_left_to_the_network(flow, train):
     fields = flow(times=9, names=("u", "v"))
     run = train(fields * fields["time"], adam_steps=20)

@@ -12,7 +12,8 @@ from bubbletool.pinn.model.scaling import Scaling
 from bubbletool.pinn.samples import Samples
 
 #: A start is sudden if the field grows this many times faster over the first interval than over the second.
-SUDDEN = 5.0
+#: A uniform stream needs less, as it is hardly ever a true state.
+SUDDEN, SUDDEN_STREAM = 5.0, 1.5
 #: A uniform stream is only a solver's first guess, which an incompressible flow leaves at once: within this
 #: share of the first interval.
 AT_ONCE = 1e-3
@@ -47,8 +48,9 @@ def sudden_start(samples: Samples, velocity: bool) -> SuddenStart | None:
     size, next_size = (np.sqrt(np.nanmean((each - first[0]) ** 2)) for each in later)
     steps = np.diff(times[:3])
     growth, next_growth = size / steps[0], abs(next_size - size) / steps[1]
-    if not growth > SUDDEN * next_growth:
+    stream = velocity and first[0].any()
+    if not growth > (SUDDEN_STREAM if stream else SUDDEN) * next_growth:
         return None
     # About as long as an exponential approach with those two growths would take.
     share = 1.5 / np.log(growth / max(next_growth, 1e-6 * growth))
-    return SuddenStart(times[0], first[0], (AT_ONCE if velocity and first[0].any() else share) * steps[0])
+    return SuddenStart(times[0], first[0], (AT_ONCE if stream else share) * steps[0])
