@@ -41,17 +41,18 @@ def _integrated(slopes, liquid, step):
 def filtered_pressures(grid, density, viscosity, gravity):
     """(time, y, x) pressures from PIV on a square grid, one for each of several Gaussian filters."""
     velocity = _median_test(np.stack([grid["u"].values, grid["v"].values]).astype(float))
-    step, liquid = float(grid["x"][1] - grid["x"][0]), grid["phi"].values < 0.5
-    for widths in [(t, s, s) for t in (1, 2) for s in (0.7, 1, 1.5)]:
+    step = float(grid["x"][1] - grid["x"][0])
+    # The filter is one-sided next to the gas and the edges, so the integration keeps a node away from both.
+    liquid = ndimage.binary_erosion(grid["phi"].values < 0.01, np.ones((1, 3, 3)))
+    for widths in [(t, s, s) for t in (1.5, 2.5) for s in (0.55, 0.7, 1)]:
         smooth = _filtered(velocity, widths)
         by_t, by_y, by_x = np.gradient(smooth, grid["time"].values, step, step, axis=(1, 2, 3))
         laplacian = np.gradient(by_x, step, axis=3) + np.gradient(by_y, step, axis=2)
         slopes = viscosity * laplacian - density * (by_t + smooth[0] * by_x + smooth[1] * by_y)
-        slopes[1] -= density * gravity
         pressure = np.stack([_integrated(slopes[:, k], own, step) for k, own in enumerate(liquid)])
-        # The gas takes the nearest liquid's values, so that resampling near the interface is fair.
+        # The nodes that were left out take the nearest value, and then the liquid's weight is added.
         nearest = ndimage.distance_transform_edt(~liquid, (1e3, 1, 1), False, True)
-        yield pressure[tuple(nearest)]
+        yield pressure[tuple(nearest)] - density * gravity * grid["y"].values[:, None]
 
 
 def deepxde_wake(points, velocity, wanted, seconds):
