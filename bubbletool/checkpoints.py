@@ -15,6 +15,7 @@ import numpy as np
 from bubbletool.errors import InputError
 from bubbletool.outputs import Outputs, to_json, whole_file
 from bubbletool.outputs.claims import REMEDY
+from bubbletool.outputs.files import remove_leftovers
 from bubbletool.outputs.kinds import result_kind
 from bubbletool.outputs.records import Record
 from bubbletool.provenance import check_format_version
@@ -122,6 +123,7 @@ def resumable(
         path, job, interval, outputs.started + (math.inf if max_time is None else max_time)
     )
     for file in checkpoints.files:
+        remove_leftovers(file)
         if zipfile.is_zipfile(file) and result_kind(file) != "checkpoint" and not outputs.overwrite:
             raise InputError(f"{file} exists, and this command did not write it. {REMEDY}")
     if path and claim.is_folder and not claim.record_file.exists():

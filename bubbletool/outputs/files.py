@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,13 +36,24 @@ def flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
+def _scratch_prefix(target: Path) -> str:
+    return f"{PARTIAL}{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def remove_leftovers(path: PathLike) -> None:
+    """Remove what a kill left of `whole_file(path)`. Call it only under the lock on `path`'s output."""
+    target = real(path)
+    for scratch in list(target.parent.glob(f"{_scratch_prefix(target)}*")):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 @contextlib.contextmanager
 def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same name, which replaces `path` if the block succeeds."""
     target = real(path)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=PARTIAL) as scratch:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=_scratch_prefix(target)) as scratch:
             yield (draft := Path(scratch) / Path(path).name)
             flush(draft)
             draft.replace(target)

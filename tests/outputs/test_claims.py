@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from bubbletool import InputError, RunError
 from bubbletool.checkpoints import resumable
-from bubbletool.outputs import Outputs, beside
+from bubbletool.outputs import Outputs, beside, whole_file
 
 EVERY = ["a.csv", "a_one.txt", "a_two.txt", "pictures/0.txt", "pictures/deep/1.txt"]
 
@@ -201,3 +201,14 @@ def test_checkpoints_outlive_a_failure_and_go_with_the_result(tmp_path):
             job(False, **options)
     job(True)
     assert visible(tmp_path) == {"run/metrics.json": "3"}
+
+
+def test_a_job_clears_what_a_kill_left_of_its_checkpoint_and_nothing_else(tmp_path):
+    with whole_file(tmp_path / "run/checkpoint.npz") as draft:
+        draft.touch()
+    draft.parent.mkdir()
+    with whole_file(tmp_path / "run/figure.png") as another, Outputs() as outputs:
+        outputs.folder(tmp_path / "run", "run", [])
+        resumable(outputs, {})
+        another.touch()
+        assert not draft.parent.exists()
