@@ -72,7 +72,7 @@ def _on_momentum(flow: Flow, momentum: dict[str, Any]) -> list[str]:
             f"The data contradicts the momentum equation: {cause}. "
             f"{'Do not trust p. ' * flow.infers_pressure}Check the fluid's values and the units. "
             "A slice of a 3D flow, an axisymmetric one taken as planar, "
-            "and one time of an unsteady flow do this too."
+            "one time of an unsteady flow, and too few steps do this too."
         )
     return notes
 
