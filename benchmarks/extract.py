@@ -1,4 +1,4 @@
-"""`extract` against its targets. `python -m benchmarks.extract [accuracy] [robustness] [speed] [scaling]`"""
+"""`extract` against its targets. `python -m benchmarks.extract [PART...]`; the parts are listed at the end."""
 
 import shutil
 import sys
@@ -10,14 +10,29 @@ import numpy as np
 
 import bubbletool
 from benchmarks.extract_baselines import watershed_labels
-from benchmarks.harness import command, python, report, shared
-from bubbletool.foam.media.frames import find_frames
+from benchmarks.harness import best_seconds, command, python, report, shared
+from bubbletool.foam.extract_settings import PRESETS, ExtractSettings
+from bubbletool.foam.media.frames import find_frames, paired
 from bubbletool.foam.media.images import read_image, write_image
+from bubbletool.foam.segment.segmentation import make_plan, segment
 from bubbletool.metrics.bubbles import score_bubbles
-from bubbletool.metrics.labels import score_labels
+from bubbletool.metrics.labels import match_labels, pooled_scores
+from bubbletool.settings import resolve
 
 RAFT = {"pixel_size": 0.0125, "interval": 30}
 TIMED_FRAMES = 100
+#: The F1 to reach on each set.
+PHOTOGRAPHS = {
+    "ring-raft": 0.98,
+    "epithelium": 0.94,
+    "monolayer": 0.92,
+    "taylor": 0.95,
+    "emulsion": 0.8,
+    "bubbly-pipe": 0.78,
+    "zero-gravity": 0.5,
+    "goyeau": 0.922,
+    "spacefoam": 0.88,
+}
 
 
 def _changed(source, folder, change):
@@ -28,20 +43,87 @@ def _changed(source, folder, change):
     return folder
 
 
-def _f1(images, masks, scratch, mask=None, **options):
-    try:
-        bubbletool.extract(images, labels=scratch / "labels", mask=mask, interval=1, **options)
-    except bubbletool.InputError as error:
-        if "no bubbles" not in str(error):
-            raise
-        return 0.0
-    return score_labels(scratch / "labels", masks, mask)["f1"]
+def _pictures(name):
+    """(photograph, true labels, region) of each labelled picture of a set."""
+    if name in ("goyeau", "spacefoam"):
+        folder, drawn = shared(f"foam-photos/{name}"), "masks"
+    else:
+        folder, drawn = shared(f"labelled-photos/{name}"), "labels"
+    photographs = find_frames(folder / "images", series=False)
+    truths = paired(photographs, find_frames(folder / drawn, series=False))
+    for photograph, truth in zip(photographs, truths, strict=True):
+        labels = read_image(truth.path)
+        if drawn == "masks":
+            labels = cv2.connectedComponents(np.uint8((labels > 127) ^ (name == "goyeau")), connectivity=4)[1]
+        regions = [*folder.glob(f"region/{photograph.name}.*"), *folder.glob("aoi.png")]
+        yield read_image(photograph.path), labels.astype(int), read_image(regions[0]) > 0 if regions else None
 
 
-def accuracy(scratch):
+def _labels(grey, preset=None, **options):
+    settings = resolve(ExtractSettings, options, preset, PRESETS)
+    return segment(grey, None, make_plan([grey], None, settings), settings).labels
+
+
+def _counted(labels, region):
+    """The labels of at least 10 pixels that lie mostly in the region."""
+    areas = np.bincount(labels.ravel())
+    inside = areas if region is None else np.bincount(labels[region], minlength=len(areas))
+    return labels * ((areas >= 10) & (2 * inside > areas))[labels]
+
+
+def _scores(pictures, find):
+    """F1, and the Sauter diameter over the true one."""
+    pairs = [(_counted(find(grey), region), _counted(true, region)) for grey, true, region in pictures]
+    areas = [
+        np.concatenate([np.bincount(one.ravel())[1:] for one in side]) for side in zip(*pairs, strict=True)
+    ]
+    ours, true = ((area**1.5).sum() / max(area.sum(), 1) for area in areas)
+    return pooled_scores([match_labels(*pair) for pair in pairs])["f1"], ours / true
+
+
+def photographs(scratch):
+    for name, target in PHOTOGRAPHS.items():
+        pictures = list(_pictures(name))
+        report(f"{name}, paper: F1", _scores(pictures, lambda grey: _labels(grey, "paper"))[0])
+        basins = [
+            _scores(pictures, lambda grey, way=way: watershed_labels(way(grey)))[0]
+            for way in (np.copy, np.invert)
+        ]
+        report(f"{name}, watershed in its better polarity: F1", max(basins))
+        f1, sauter = _scores(pictures, _labels)
+        report(f"{name}, default: F1", f1, at_least=target)
+        report(f"{name}, default: Sauter diameter over the true one", sauter, at_least=0.97, at_most=1.03)
+
+
+def teaching(scratch):
+    folder, model = shared("labelled-photos/bubbly-pipe"), scratch / "mine.npz"
+    first = find_frames(folder / "labels", series=False)[0].path
+    cost = command("train-segmenter", folder / "images" / f"{first.stem}.*", "--labels", first, "-o", model)
+    rest = list(_pictures("bubbly-pipe"))[1:]
+    before, after = (
+        _scores(rest, lambda grey, own=own: _labels(grey, model=own))[0] for own in (None, model)
+    )
+    report("bubbly-pipe, taught one picture: 1 - F1 on the rest", 1 - after, baseline=1 - before, at_most=0.5)
+    report("bubbly-pipe, taught one picture: seconds", cost.seconds, at_most=60)
+
+
+def single(scratch):
+    for name in ("bubbly-pipe", "monolayer", "emulsion", "spacefoam"):
+        path = find_frames(
+            shared(f"{'foam' if name == 'spacefoam' else 'labelled'}-photos/{name}/images"), series=False
+        )[-1].path
+        seconds = best_seconds(lambda path=path: bubbletool.extract(path))
+        report(f"{name}, API: seconds a megapixel", seconds / read_image(path).size * 1e6, at_most=0.3)
+    write_image(np.tile(read_image(path), (4, 4))[:8000, :8000], scratch / "large.png")
+    cost = _extract(scratch / "large.png", scratch)
+    report("64 megapixels, command: seconds", cost.seconds)
+    report("64 megapixels, command: peak MB", cost.peak_mb, at_most=2000)
+
+
+def raft(scratch):
     truth = bubbletool.read_bubbles(shared("rafts/elongated_truth.csv"))
-    for preset in ("paper", None):
-        table = bubbletool.extract(shared("rafts/elongated"), preset=preset, **RAFT)
+    for way, options in (("paper", {"preset": "paper"}), ("network", {"method": "network"}), ("default", {})):
+        table = bubbletool.extract(shared("rafts/elongated"), **options, **RAFT)
         scores = score_bubbles(bubbletool.read_bubbles(table), truth)
         errors, agreement = scores["median_relative_error"], scores["agreement"]
         for name, figure, target in (
@@ -51,16 +133,7 @@ def accuracy(scratch):
             ("share with exact sides", agreement["sides"], {"at_least": 0.95}),
             ("share of links that are wrong", 1 - agreement["links"], {"at_most": 0.001}),
         ):
-            report(f"raft, {preset or 'default'}: {name}", figure, **({} if preset else target))
-    for name, mask, target in (
-        ("goyeau", None, 0.87),
-        ("spacefoam", shared("foam-photos/spacefoam/aoi.png"), 0.8),
-    ):
-        images, masks = (shared(f"foam-photos/{name}/{part}") for part in ("images", "masks"))
-        report(f"{name}, paper: F1", _f1(images, masks, scratch, mask, preset="paper"))
-        basins = _changed(images, scratch / name, lambda grey: watershed_labels(grey).astype(np.uint16))
-        report(f"{name}, flat field, Sauvola and watershed: F1", score_labels(basins, masks, mask)["f1"])
-        report(f"{name}, default: F1", _f1(images, masks, scratch, mask), at_least=target)
+            report(f"raft, {way}: {name}", figure, **({} if options else target))
 
 
 def robustness(scratch):
@@ -80,9 +153,11 @@ def robustness(scratch):
         "lit from one side": (lambda grey: np.uint8(grey * np.linspace(0.35, 1, grey.shape[1])), np.copy),
     }
     for name, (of_image, of_mask) in changes.items():
-        images = _changed(shared("foam-photos/goyeau/images"), scratch / name / "images", of_image)
-        masks = _changed(shared("foam-photos/goyeau/masks"), scratch / name / "masks", of_mask)
-        report(f"goyeau, {name}: F1", _f1(images, masks, scratch))
+        altered = [
+            (of_image(grey).copy(), of_mask(true.astype(np.uint16)).astype(int), None)
+            for grey, true, _ in _pictures("goyeau")
+        ]
+        report(f"goyeau, {name}: F1", _scores(altered, _labels)[0])
 
 
 def _raft_copy(folder, count):
@@ -114,6 +189,8 @@ def speed(scratch):
     usual, bare = (
         python("-m", "benchmarks.extract_baselines", name, frames) for name in ("scikit-image", "recipe")
     )
+    report("raft, command: seconds", default.seconds, at_most=8)
+    report("raft, --method network: seconds", _extract(frames, scratch, "--method", "network").seconds)
     report(
         "raft, command: seconds, beside scikit-image and trackpy",
         default.seconds,
@@ -160,7 +237,7 @@ def scaling(scratch):
 
 if __name__ == "__main__":
     # A child's peak memory is never below its parent's, so the parts that work in this process come last.
-    for part in (speed, scaling, accuracy, robustness):
+    for part in (speed, single, scaling, raft, photographs, robustness, teaching):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

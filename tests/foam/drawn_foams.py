@@ -50,6 +50,17 @@ def in_bright_liquid(discs, size=200, broken=False):
     return photograph(~rims)
 
 
+def backlit(discs, ring, size=200):
+    """Dark rings inside the discs, as wide as the share `ring` of the radius."""
+    dark = np.zeros((size * FINE, size * FINE), bool)
+    places = (np.arange(size * FINE, dtype=np.float32) + 0.5) / FINE
+    for across, down, radius in discs:
+        rows, columns = (np.abs(places - at) < radius for at in (down, across))
+        away = np.hypot(places[columns] - across, places[rows, None] - down)
+        dark[np.ix_(rows, columns)] |= (away < radius) & (away > (1 - ring) * radius)
+    return photograph(~dark)
+
+
 def dry_cells(centres, size=200):
     """Voronoi cells, numbered from 1, at `FINE` times the size, with 0 in films 2.25 pixels wide."""
     places = (np.indices((size * FINE, size * FINE))[::-1].reshape(2, -1).T + 0.5) / FINE

@@ -35,8 +35,11 @@ def test_wet_foam_is_found_and_measured_with_no_setting(draw, inverted):
     columns = measure(found).columns
     own = found.labels[DISCS[:, 1].astype(int), DISCS[:, 0].astype(int)] - 1
     assert np.abs(np.column_stack([columns["x"], columns["y"]])[own] - DISCS[:, :2]).mean() < 0.15
-    assert np.median(columns["area"][own] / (np.pi * DISCS[:, 2] ** 2)) == pytest.approx(1, abs=0.04)
-    assert np.median(columns["perimeter"][own] / (2 * np.pi * DISCS[:, 2])) == pytest.approx(1, abs=0.02)
+    radii = np.sqrt(columns["area"][own] / np.pi)
+    # A thin rim in bright liquid may be a film or the bubble's own refraction, so the outline is on it.
+    rim = 0 if draw is drawn.in_dark_liquid else 2.5
+    assert -0.2 < np.median(radii - DISCS[:, 2]) < rim + 0.2
+    assert np.median(columns["perimeter"][own] / (2 * np.pi * radii)) == pytest.approx(1, abs=0.02)
     assert columns["sides"].mean() > 4 and 0 < columns["rim"].sum() < len(DISCS)
 
 
@@ -44,7 +47,11 @@ def test_wet_foam_is_found_and_measured_with_no_setting(draw, inverted):
 def test_sizes_may_differ_twentyfold(draw):
     discs = drawn.scattered_discs(1, 400, (3, 90), 6)
     assert discs[:, 2].max() > 20 * discs[:, 2].min()
-    assert f1(found_in(draw(discs, 400)), drawn.disc_labels(discs, 400)) == 1
+    found = found_in(draw(discs, 400))
+    own = found.labels[discs[:, 1].astype(int), discs[:, 0].astype(int)]
+    assert sorted(own) == list(range(1, len(found.outlines) + 1))
+    excess = np.sqrt(found.outlines.moments()[0][own - 1] / np.pi) - discs[:, 2]
+    assert excess.min() > -0.6 and excess.max() < (0.6 if draw is drawn.in_dark_liquid else 3)
 
 
 @pytest.mark.parametrize("broken", [False, True])
@@ -74,6 +81,92 @@ def test_a_picture_without_bubbles_gives_none(kind):
         "tiny": noise[:1, :2].copy(),
     }
     assert len(found_in(pictures[kind]).outlines) == 0
+
+
+@pytest.mark.parametrize(("ring", "inverted"), [(0.3, False), (0.65, False), (0.3, True)])
+def test_a_backlit_bubble_ends_at_the_outer_edge_of_its_dark_ring(ring, inverted):
+    picture = drawn.backlit(DISCS, ring)
+    found = found_in(255 - picture if inverted else picture)
+    assert f1(found, drawn.disc_labels(DISCS)) == 1
+    own = found.labels[DISCS[:, 1].astype(int), DISCS[:, 0].astype(int)] - 1
+    radii = np.sqrt(found.outlines.moments()[0][own] / np.pi)
+    # The thinner rings are only 2 to 6 pixels wide.
+    assert np.abs(radii - DISCS[:, 2]).mean() < (0.2 if ring > 0.5 else 0.4)
+    assert not found.columns["hidden"].any() and np.median(found.columns["confidence"]) > 0.8
+
+
+def test_most_thick_bright_rings_are_found_though_they_look_like_lettering():
+    assert f1(found_in(255 - drawn.backlit(DISCS, 0.65)), drawn.disc_labels(DISCS)) > 0.9
+
+
+def test_bubbles_from_9_to_600_pixels_across_are_found_in_one_frame():
+    discs = np.array([[340, 380, 300], [760, 200, 80], [760, 420, 25], [760, 520, 9], [760, 600, 4.5]])
+    found = found_in(drawn.backlit(discs, 0.5, 900))
+    assert np.sort(np.sqrt(found.outlines.moments()[0] / np.pi)) == pytest.approx(discs[::-1, 2], abs=0.6)
+
+
+def test_a_partly_hidden_bubble_is_completed_and_flagged():
+    discs = np.array([[60, 70, 30], [102, 80, 26], [150, 160, 22]])
+    found = found_in(drawn.backlit(discs, 0.35))
+    order = np.argsort(found.outlines.moments()[1])
+    assert found.outlines.moments()[0][order] == pytest.approx(np.pi * discs[:, 2] ** 2, rel=0.1)
+    assert found.columns["hidden"][order].tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("length", [40, 130, 200])
+def test_a_long_bubble_between_walls_is_one_bubble(length):
+    y, x = np.indices((160 * drawn.FINE, 480 * drawn.FINE)) / drawn.FINE
+    away = np.hypot(np.maximum(np.abs(x - 240) - length / 2, 0), y - 80)
+    walls = np.abs(np.abs(y - 80) - 24) < 1
+    found = found_in(drawn.photograph(~(((away < 20) & (away > 11)) | walls)))
+    assert found.outlines.moments()[0] == pytest.approx([np.pi * 400 + 40 * length], rel=0.05)
+
+
+def test_lettering_and_a_scale_bar_are_no_bubbles():
+    picture = drawn.backlit(DISCS[DISCS[:, 1] < 120], 0.5)
+    cv2.putText(picture, "800 um", (20, 175), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 20, 2, cv2.LINE_AA)
+    picture[183:190, 20:130] = 20
+    assert len(found_in(picture).outlines) == np.count_nonzero(DISCS[:, 1] < 120)
+
+
+def test_blurred_bubbles_can_be_left_out():
+    sharp, soft = (drawn.backlit(np.array([[100, 100, 30]]), 0.5) for _ in range(2))
+    picture = np.hstack([sharp[:, ::-1], cv2.GaussianBlur(soft, (0, 0), 3)])
+    found = found_in(picture)
+    first, second = found.columns["sharpness"][np.argsort(found.outlines.moments()[1])]
+    assert first == pytest.approx(0.45, abs=0.1) and second == pytest.approx(0.14, abs=0.04)
+    assert found_in(picture, min_sharpness=0.25).outlines.moments()[1] == pytest.approx([99.5], abs=0.2)
+
+
+def test_the_least_confidence_is_the_users_to_set():
+    picture = drawn.backlit(DISCS, 0.5)
+    confidence = found_in(picture).columns["confidence"]
+    limit = float(np.median(confidence)) + 5e-4
+    assert 0 < len(found_in(picture, min_confidence=limit).outlines) <= len(confidence) / 2 + 1
+
+
+def test_a_row_of_like_bubbles_is_no_lettering_and_none_is_lost_between_tiles():
+    y, x = np.indices((200 * drawn.FINE, 50 * 29 * drawn.FINE)) / drawn.FINE
+    away = np.hypot(x % 29 - 14.5, y - 100)
+    found = found_in(drawn.photograph((away > 12) | (away < 6)))
+    assert np.sort(found.outlines.moments()[1]) == pytest.approx(14.1 + 29 * np.arange(50), abs=0.3)
+
+
+def test_cells_stands_in_only_where_it_finds_what_the_network_does():
+    def chosen(picture, **options):
+        return str(make_plan([picture, picture[::-1].copy()], None, ExtractSettings(**options)))
+
+    foam = drawn.in_dark_liquid(DISCS)
+    assert chosen(foam) == "--method cells --polarity bright"
+    assert chosen(255 - foam) == "--method cells --polarity dark"
+    assert chosen(foam, method="network") == chosen(drawn.backlit(DISCS, 0.5)) == "--method network"
+
+
+def test_cells_mends_a_broken_film_with_the_network():
+    cells = drawn.dry_cells(drawn.honeycomb())
+    gas = cells > 0
+    gas[285:315, 300:500] = True
+    assert f1(found_in(drawn.photograph(gas), method="cells"), cells[2::4, 2::4]) > 0.97
 
 
 def test_a_mask_cuts_bubbles_and_marks_them():

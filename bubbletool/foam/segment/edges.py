@@ -11,7 +11,8 @@ from bubbletool.foam.segment.outlines import Outlines, evenly
 from bubbletool.foam.segment.proposals import Proposals
 
 SHIFTS, SAMPLES = 6, 10  #: steps each way that a point may move, and that the picture is read
-AT_ONCE = 30_000  #: outline points in hand; OpenCV's remap takes no more of these, or pixels along a side
+AT_ONCE = 30_000  #: outline points in hand; OpenCV's remap takes no more of these
+BLOCK = 3000  #: pixels across the part of a picture that is in hand
 #: How far the network's rim may be off: in pixels of the copy that it saw, and as a share of the radius.
 #: These and the rest were chosen for the overlap of outlines with the truth, on drawings and on photographs.
 OFF_PIXELS, OFF_SHARE = 2.0, 0.05
@@ -31,7 +32,9 @@ def _across(image: np.ndarray, points: np.ndarray, normals: np.ndarray, offsets:
     places = normals.astype(np.complex64)[..., None] * offsets.astype(np.float32)[:, None]
     places += (points - complex(left, top)).astype(np.complex64)[..., None]
     grid = places.view(np.float32).reshape(-1, offsets.shape[1], 2)
-    values = cv2.remap(window, grid, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    values = cv2.remap(
+        window.astype(np.float32, copy=False), grid, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
     return values.reshape(places.shape)
 
 
@@ -137,7 +140,7 @@ def _refined(image: np.ndarray, found: Proposals, count: int) -> np.ndarray:
 
 def _batches(places: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
     """Outlines of one count of points that lie near enough together, and are few enough, for `_across`."""
-    block = places / (AT_ONCE / 2)
+    block = places / BLOCK
     kinds = np.unique(
         np.column_stack([counts, block.real, block.imag]).astype(int), axis=0, return_inverse=True
     )[1]
@@ -158,12 +161,12 @@ def refine(image: np.ndarray, found: Proposals) -> Outlines:
     return Outlines.of(polygons).smoothed(1)
 
 
-def rate_edges(image: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.ndarray]:
-    """For each outline its edge's sharpness, and the share of it that has an edge like the rest.
+def rate_edges(image: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each outline its edge's contrast and sharpness, and the share of it that has an edge like the rest.
 
-    Sharpness is the steepest slope across the outline, per pixel, over the whole change of brightness there.
+    Sharpness is the steepest slope across the outline, per pixel, over the contrast: the whole change of brightness there.
     """
-    sharpness, support = np.zeros((2, len(outlines)))
+    contrast, sharpness, support = np.zeros((3, len(outlines)))
     points = outlines.points[:, 0] + 1j * outlines.points[:, 1]
     along = outlines.following(points) - outlines.preceding(points)
     chosen = outlines.starts[:, None] + np.arange(16) * outlines.counts[:, None] // 16
@@ -182,7 +185,8 @@ def rate_edges(image: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.nd
         seen = _across(image, rims[some], normals[some], offsets) * free[..., None]
         mean, slopes = seen.mean(axis=1), np.diff(seen, axis=2) / np.diff(offsets)[:, None]
         usual = slopes.mean(axis=1)[:, None]
-        sharpness[some] = np.abs(usual[:, 0, 2:-2]).max(axis=1) / (np.ptp(mean, axis=1) + 1e-20)
+        contrast[some] = np.ptp(mean, axis=1)
+        sharpness[some] = np.abs(usual[:, 0, 2:-2]).max(axis=1) / (contrast[some] + 1e-20)
         like = (slopes * usual).sum(axis=2) > 0.25 * (usual**2).sum(axis=2)
         support[some] = like.sum(axis=1) / np.maximum(free.sum(axis=1), 1)
-    return sharpness, support
+    return contrast, sharpness, support

@@ -7,11 +7,11 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.edges import refine
-from bubbletool.foam.segment.filters import blur
 from bubbletool.foam.segment.merging import merge, partly_hidden
 from bubbletool.foam.segment.outlines import Segmentation
 from bubbletool.foam.segment.proposals import Proposals, propose
@@ -23,6 +23,7 @@ SHORTEST_SIDE = 32  #: pixels of the smallest copy
 SPECK = 4.0  #: the radius, in pixels, below which bubbles are found better in an enlarged copy
 SPECKS = 0.15  #: the share of the bubbles that must be so small
 ENLARGED = 16e6  #: the most pixels that a picture to be enlarged may have
+SMALL = 0.3e6  #: pixels of a picture that is so quick to enlarge that any small bubble is reason enough
 AMPLE = 9.0  #: a radius, in pixels of a copy, at which a larger copy adds nothing
 EDGE_BLUR = 0.7  #: pixels
 
@@ -63,9 +64,12 @@ class Finder:
         seen: dict[bytes, dict[float, Proposals]] = {}
         for grey in samples:
             proposals = self._proposals(maps.stretched(grey), zooms, seen.setdefault(_key(grey), {}))
-            radii.append(merge(proposals, SURE)[0].radius)
+            radii.append(merge(proposals, SURE, grey.size)[0].radius)
         radius = np.concatenate(radii)
-        if samples[0].size <= ENLARGED and np.count_nonzero(radius < SPECK) > max(SPECKS * len(radius), 5):
+        many = np.count_nonzero(radius < SPECK) > max(SPECKS * len(radius), 5)
+        if (many and samples[0].size <= ENLARGED) or (
+            samples[0].size <= SMALL and (radius < 1.5 * SPECK).any()
+        ):
             zooms = [2.0, *zooms]
         elif len(samples) > 1 and min(map(len, radii)) >= 20:  # fewer say too little of the other frames
             zooms = [zoom for zoom in zooms[:-1] if radius.min() * zoom / 2 < AMPLE] + zooms[-1:]
@@ -75,9 +79,9 @@ class Finder:
         """The bubbles whose confidence is at `least` that."""
         survey, image = survey or self.survey([grey]), maps.stretched(grey)
         found, unexplained = merge(
-            self._proposals(image, survey.zooms, survey.seen.get(_key(grey), {})), least
+            self._proposals(image, survey.zooms, survey.seen.get(_key(grey), {})), least, grey.size
         )
-        outlines = refine(blur(image, EDGE_BLUR), found)
+        outlines = refine(cv2.GaussianBlur(image, (0, 0), EDGE_BLUR, dst=image), found)
         del image
         columns = {"confidence": found.confidence.round(3), "hidden": partly_hidden(found)}
         return Segmentation.painted(outlines, grey.shape, columns, unexplained)

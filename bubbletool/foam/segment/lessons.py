@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +10,7 @@ import numpy as np
 
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.drawing.chance import Chance
-from bubbletool.foam.segment.drawing.scenes import Scene, draw, photograph
+from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, Scene, draw, photograph
 from bubbletool.foam.segment.filters import blur, resized
 from bubbletool.foam.segment.finder import SPECK, zooms_for
 from bubbletool.foam.segment.outlines import Segmentation
@@ -35,13 +35,14 @@ class Labelled(NamedTuple):
 class Drawings:
     """An endless supply, the same for the same seed."""
 
-    def __init__(self, seed: int, size: int = SIZE) -> None:
+    def __init__(self, seed: int, size: int = SIZE, kinds: Mapping[str, float] = EVERY_KIND) -> None:
+        self.kinds = kinds
         self.seed, self.size, self.chance, self.shown = seed, size, Chance(seed, 1), 0
         self.pool: collections.deque[tuple[Scene, Targets]] = collections.deque(maxlen=KEPT)
 
     def __next__(self) -> Example:
         if self.shown < 20 or self.shown % SHOWINGS == 0:
-            scene = draw(Chance(self.seed, 0, self.shown), self.size)
+            scene = draw(Chance(self.seed, 0, self.shown), self.size, kinds=self.kinds)
             small = dataclasses.replace(scene, light=scene.light.astype(np.float16))
             self.pool.append((small, targets_of(scene.outlines, self.size)))
         self.shown += 1

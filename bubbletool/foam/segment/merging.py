@@ -17,9 +17,11 @@ SAME = 0.55  #: the intersection over union of two proposals of one bubble
 SECOND_OPINION = 0.2  #: the share of a bubble's confidence that comes from its second best zoom
 CLASH = 0.35  #: the share of a bubble that another may cover without question
 CERTAIN = 0.8  #: the confidence at which a bubble may overlap another
-VESSEL = 12  #: what holds so many sure bubbles is their vessel
+VESSEL = (
+    12  #: what holds so many sure bubbles is their vessel; a quarter will do if it fills a fifth of the view
+)
 KINSHIP = 0.15  #: the most confidence that a bubble gains by being of a common size, or loses by a rare one
-TOUCHING = 0.1  #: the share of a bubble that others may seem to cover when they only touch it
+TOUCHING = 0.08  #: the share of a bubble that others may seem to cover when they only touch it
 
 
 def _overlaps(found: Proposals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,8 +73,11 @@ def _among_kin(confidence: np.ndarray, radius: np.ndarray, sure: np.ndarray) -> 
     return confidence + KINSHIP * (kin - half) / (kin + half) * np.minimum(2 * (1 - confidence), 1)
 
 
-def merge(found: Proposals, least: float) -> tuple[Proposals, float]:
-    """The bubbles whose confidence is at `least` that, and the share that is left out as doubtful."""
+def merge(found: Proposals, least: float, pixels: int) -> tuple[Proposals, float]:
+    """The bubbles whose confidence is at `least` that, and the share that is left out as doubtful.
+
+    `pixels` is the picture's area.
+    """
     found = found[found.radius * found.zoom > np.where(found.zoom < 1, LEGIBLE, 0.5)]
     if not len(found):
         return found, 0.0
@@ -90,7 +95,9 @@ def merge(found: Proposals, least: float) -> tuple[Proposals, float]:
     # What surer bubbles fill is their cluster.
     filled = np.bincount(larger, shared * confidence[smaller], len(found)) / radius**2
     held = np.bincount(larger, confidence[smaller] > 0.7, len(found))
-    alive &= ~((held > 1) & (filled > 0.8 * confidence)) & (held < VESSEL)
+    surer = np.bincount(larger, best[smaller] > np.minimum(best[larger], CERTAIN), len(found))
+    alive &= ~((surer > 1) & (filled > 0.8 * confidence))
+    alive &= held < np.where(np.pi * radius**2 > pixels / 5, VESSEL / 4, VESSEL)
     # Two may overlap if one zoom is sure of both. A speck may lie over a large bubble, but not in its
     # middle, where its highlight is.
     both = np.minimum(votes[smaller], votes[larger]).max(axis=1) > CERTAIN
@@ -99,7 +106,7 @@ def merge(found: Proposals, least: float) -> tuple[Proposals, float]:
     speck &= (radius[smaller] < 0.3 * radius[larger]) & (apart > 0.3)
     rivals = ~speck & ~(both & ((covered < 0.7) | (apart > 0.7)))
     # Of two rivals the smaller is more often a part of the larger than the reverse.
-    priority = confidence + 0.1 * np.log2(radius)
+    priority = (best + confidence) / 2 + 0.1 * np.log2(radius)
     winner, loser = np.where(priority[larger] > priority[smaller], (larger, smaller), (smaller, larger))[
         :, rivals
     ]
@@ -108,7 +115,7 @@ def merge(found: Proposals, least: float) -> tuple[Proposals, float]:
 
     confidence = _among_kin(confidence, radius, alive & (confidence > least))
     kept = alive & (confidence >= least)
-    unexplained = radius[alive & ~kept].sum() / max(radius[alive].sum(), 1)
+    unexplained = radius[alive & ~kept].sum() / max(radius[alive].sum(), 1) * ((alive & ~kept).sum() > 2)
     return dataclasses.replace(found, confidence=confidence)[kept], float(unexplained)
 
 

@@ -10,6 +10,10 @@ from bubbletool.foam.segment.weights import LEVELS
 Weights = Mapping[str, tf.Tensor]
 
 
+def _normalised(features: tf.Tensor) -> tf.Tensor:
+    return features * tf.math.rsqrt(tf.reduce_mean(features * features, -1, keepdims=True) + 1e-4)
+
+
 def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
     """From (picture, row, column, 2) local contrast, the maps at half the size."""
 
@@ -18,10 +22,14 @@ def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
 
     features, skips = pictures, []
     for level, (_, blocks) in enumerate(LEVELS):
-        features = tf.nn.relu(layer(f"down{level}", features, 2))
+        # The coarse levels get small gradients and steps of full size. Unscaled, they grow and then go silent.
+        scaled = _normalised if level >= 2 else tf.nn.relu
+        features = layer(f"down{level}", features, 2)
         for block in range(blocks):
-            inner = tf.nn.relu(layer(f"inner{level}.{block}", features))
-            features = tf.nn.relu(features + layer(f"outer{level}.{block}", inner))
+            features += layer(
+                f"outer{level}.{block}", tf.nn.relu(layer(f"inner{level}.{block}", scaled(features)))
+            )
+        features = scaled(features)
         skips.append(features)
     for level in reversed(range(len(LEVELS) - 1)):
         features = tf.nn.relu(tf.nn.depth_to_space(layer(f"up{level}", features), 2) + skips[level])

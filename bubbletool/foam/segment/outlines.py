@@ -116,7 +116,7 @@ class Segmentation:
         numbers = np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)
         columns = {name: values[keep] for name, values in self.columns.items()}
         return dataclasses.replace(
-            self, outlines=self.outlines.select(keep), labels=numbers.take(self.labels), columns=columns
+            self, outlines=self.outlines.select(keep), labels=numbers[self.labels], columns=columns
         )
 
     def plus(self, more: "Segmentation") -> "Segmentation":

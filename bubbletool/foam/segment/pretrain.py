@@ -1,33 +1,48 @@
-"""Make the weights that come with the package: `python -m bubbletool.foam.segment.pretrain [STEPS]`."""
+"""Make the weights that come with the package: `python -m bubbletool.foam.segment.pretrain`."""
 
 import logging
-import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, KINDS
 from bubbletool.foam.segment.lessons import Drawings
 from bubbletool.foam.segment.weights import SHIPPED, initial_weights, save_weights
 from bubbletool.runtime import Hardware, running_on, start_tensorflow
 
-SEED, STEPS, BATCH, RATE = 0, 18_000, 4, 3e-3
-
 log = logging.getLogger(__name__)
 
 
-def pretrain(path: Path = SHIPPED, steps: int = STEPS) -> None:
-    device = start_tensorflow(Hardware())
+class Stage(NamedTuple):
+    seed: int
+    kinds: Mapping[str, float]
+    steps: int
+    rate: float
+
+
+STAGES = (Stage(0, KINDS, 16_000, 3e-3), Stage(1000, EVERY_KIND, 2_400, 6e-4))
+BATCH = 4
+
+
+def _trained(weights: Mapping[str, np.ndarray], stage: Stage) -> dict[str, np.ndarray]:
     from bubbletool.foam.segment.training import train
 
-    drawings = Drawings(SEED)
-    log.info("Training on drawings for %d steps.", steps)
-    with running_on(device):
-        start = initial_weights(np.random.default_rng(SEED))
-        weights = train(start, lambda: [next(drawings) for _ in range(BATCH)], steps, RATE)
-    save_weights(weights, path, {"seed": SEED, "steps": steps})
+    log.info("Training on drawings for %d steps.", stage.steps)
+    drawings = Drawings(stage.seed, kinds=stage.kinds)
+    return train(weights, lambda: [next(drawings) for _ in range(BATCH)], stage.steps, stage.rate)
+
+
+def pretrain(path: Path = SHIPPED, stages: Sequence[Stage] = STAGES) -> None:
+    weights = initial_weights(np.random.default_rng(stages[0].seed))
+    with running_on(start_tensorflow(Hardware())):
+        for stage in stages:
+            weights = _trained(weights, stage)
+    save_weights(weights, path, {"seed": stages[0].seed, "steps": sum(stage.steps for stage in stages)})
     log.info("Wrote %s.", path)
 
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    pretrain(SHIPPED, *map(int, sys.argv[1:2]))
+    pretrain()

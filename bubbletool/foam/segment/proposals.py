@@ -1,6 +1,7 @@
 """The bubbles that the network sees in one copy of a picture, enlarged or reduced."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,8 +16,10 @@ Network = Callable[[np.ndarray], np.ndarray]
 
 TILE, HALO = 1024, 96  #: pixels: the most that the network takes at once, and the context round that
 FAINT = 0.3  #: the least confidence of a proposal
-RIDGE = 0.7  #: the centrality all along a long bubble
+CENTRAL = 0.7  #: the centrality of a peak that costs it no confidence
 LONG = 2.2  #: rays describe a bubble whose length is up to about this many widths
+#: A long bubble is a ridge of this centrality, and of this many widths. The longer, the lower it may sag.
+RIDGES = ((CENTRAL, LONG), (0.4, 5.0))
 DISAGREEMENT = 0.6  #: the log ratio of two measures of one chord at which they are of different bubbles
 AGREED = 0.8  #: the agreement of the places in a bubble that costs it no confidence
 CORNERS = 2 * len(maps.DIRECTIONS)
@@ -37,17 +40,20 @@ class Proposals:
         return len(self.rims)
 
     def __getitem__(self, which: np.ndarray) -> "Proposals":
-        return Proposals(*(values[which] for values in vars(self).values()))
+        return Proposals(*(values[which] for values in self._arrays()))
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.rims, self.samples, self.confidence, self.zoom]
 
     @classmethod
     def joined(cls, parts: Sequence["Proposals"]) -> "Proposals":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
 
-    @property
+    @functools.cached_property
     def centres(self) -> np.ndarray:
         return self.samples.mean(axis=1)
 
-    @property
+    @functools.cached_property
     def radius(self) -> np.ndarray:
         """Of a circle of the same area."""
         rims = self.rims - self.rims[:, :1]
@@ -106,7 +112,7 @@ def _read(found: np.ndarray) -> Proposals:
     """A proposal at each peak of the maps of one tile."""
     centrality, fit = expit(found[..., maps.CENTRALITY]), expit(found[..., maps.FIT])
     height = centrality * np.sqrt(fit)
-    sure = fit * np.minimum(centrality / RIDGE, 1)
+    sure = fit * np.minimum(centrality / CENTRAL, 1)
     rows, columns = np.nonzero((height >= cv2.dilate(height, np.ones((3, 3), np.uint8))) & (sure > FAINT))
     order = np.argsort(-height[rows, columns], kind="stable")
     rows, columns = rows[order], columns[order]
@@ -116,20 +122,24 @@ def _read(found: np.ndarray) -> Proposals:
     spokes, centres = np.dstack([ends, between]).reshape(-1, CORNERS), _place(rows, columns)[:, None]
     rims, samples = centres + spokes, centres + spokes[:, _SPOKES] * _SHARES
 
-    _, ridges, boxes, _ = cv2.connectedComponentsWithStats((centrality > RIDGE).view(np.uint8))
+    confidence = sure[rows, columns] * np.minimum(agreement / AGREED, 1) ** 0.5
+
     chords = np.add(*np.hsplit(lengths, 2))
-    ridge, first = np.unique(ridges[rows, columns], return_index=True)
-    extent = maps.STRIDE * np.hypot(*boxes[ridge, 2:4].T)
-    narrowest = chords[first].min(axis=1)
-    long = (ridge > 0) & (extent > LONG * narrowest) & (chords[first].max(axis=1) > LONG * narrowest)
-    for number, index in zip(ridge[long], first[long], strict=True):
-        left, top, width, height = boxes[number, :4]
-        down, across = np.nonzero(ridges[top : top + height, left : left + width] == number)
-        rims[index] = _traced(found, down + top, across + left)
-        samples[index] = _place(down + top, across + left)[(_SHARES**2 * len(down)).astype(int)]
-    return Proposals(
-        rims, samples, sure[rows, columns] * np.minimum(agreement / AGREED, 1) ** 0.5, np.ones(len(rows))
-    )
+    for level, widths in RIDGES:
+        _, ridges, boxes, _ = cv2.connectedComponentsWithStats((centrality > level).view(np.uint8))
+        ridge, first = np.unique(ridges[rows, columns], return_index=True)
+        extent, narrowest = maps.STRIDE * np.hypot(*boxes[ridge, 2:4].T), chords[first].min(axis=1)
+        long = (ridge > 0) & (extent > widths * narrowest) & (chords[first].max(axis=1) > LONG * narrowest)
+        for number, index in zip(ridge[long], first[long], strict=True):
+            left, top, width, height = boxes[number, :4]
+            down, across = np.nonzero(ridges[top : top + height, left : left + width] == number)
+            down, across = down + top, across + left
+            rims[index] = _traced(found, down, across)
+            samples[index] = _place(down, across)[(_SHARES**2 * len(down)).astype(int)]
+            # Its rays cannot reach its ends, so their fit says nothing of it.
+            surest = max(confidence[index], np.quantile(centrality[down, across], 0.9))
+            confidence[ridges[rows, columns] == number], confidence[index] = 0, surest
+    return Proposals(rims, samples, confidence, np.ones(len(rows)))[confidence > 0]
 
 
 def _tiles(size: int) -> Iterator[tuple[slice, slice]]:

@@ -14,14 +14,20 @@ from bubbletool.foam.segment import label_images
 from bubbletool.foam.segment.cells import Cells, find_cells
 from bubbletool.foam.segment.edges import rate_edges
 from bubbletool.foam.segment.finder import Finder, Survey, load_finder
+from bubbletool.foam.segment.merging import CERTAIN
 from bubbletool.foam.segment.outlines import Segmentation
 from bubbletool.foam.segment.settings import SURE, Method, Polarity, SegmentSettings
 from bubbletool.foam.segment.threshold import find_by_threshold
+from bubbletool.foam.table.verdict import UNEXPLAINED
 from bubbletool.runtime import Hardware
 
 CLEAN = 0.85  #: the share of a frame's edges that `cells` must explain
 AGREEMENT = 0.975  #: the F1 between `cells` and the network at which `cells` may stand in for it
+AS_GOOD = 0.99  #: and at which no other filter is tried
 WIDTHS = (1.4, 0.7, 2.8)  #: of the filters that `cells` is tried with, in pixels
+BLOTCH_LEVELS, BLOTCH_AREA = 5, 150  #: JPEG turns noise into spots of fewer grey levels and pixels than these
+FAINTEST = 0.12  #: the share of the usual contrast that a doubtful bubble's edge must have
+GLANCE = 256  #: pixels each way from the middle, in which most pictures already rule `cells` out
 LARGEST_TRIAL = 16e6  #: pixels; `cells` needs several copies of a frame
 
 
@@ -61,6 +67,8 @@ def _agreement(ours: Segmentation, theirs: Segmentation, mask: np.ndarray | None
     match = _at(theirs.labels, x, y)
     alike = np.abs(np.sqrt(area / np.pi) - np.sqrt(their_area[match] / np.pi)) < 0.75 + 0.04 * np.sqrt(area)
     matched = np.count_nonzero(np.unique(match[alike & counted]))
+    if theirs.unexplained > UNEXPLAINED and their_counted.sum() >= 20:  # they know that they miss some
+        return matched / their_counted.sum()
     return 2 * matched / max(counted.sum() + their_counted.sum(), 1)
 
 
@@ -101,9 +109,19 @@ def make_plan(
     finder = load_finder(settings.model, Hardware(settings.device, threads))
     plan = Plan("network", survey=finder.survey(samples), finder=finder)
     forced = settings.method == "cells"
-    own_choice = settings.method == "network" or settings.model or settings.min_confidence
-    if not forced and (own_choice or len(samples) == 1 or samples[0].size > LARGEST_TRIAL):
-        return plan
+    if not forced:
+        if settings.method == "network" or settings.model or settings.min_confidence:
+            return plan
+        middle = samples[0][
+            tuple(np.s_[max(0, side // 2 - GLANCE) : side // 2 + GLANCE] for side in samples[0].shape)
+        ]
+        polarities = [
+            one
+            for one in polarities
+            if _cells(middle, None, Plan("cells", one, WIDTHS[0]), settings.min_area).explained > CLEAN / 2
+        ]
+        if not polarities or samples[0].size > LARGEST_TRIAL:
+            return plan
 
     @functools.cache
     def seen(index: int) -> Segmentation:
@@ -113,14 +131,19 @@ def make_plan(
         scores = []
         for index, grey in enumerate(samples):
             cells = _cells(grey, mask, trial, settings.min_area)
+            if not len(seen(index).outlines):  # a blank frame says nothing
+                continue
             if cells.explained < CLEAN and not forced:
                 return 0.0
             scores.append(_agreement(cells.found, seen(index), mask))
-        return float(np.mean(scores))
+        return float(np.mean(scores or [0]))
 
-    trials = [Plan("cells", *choice, plan.survey, finder) for choice in itertools.product(polarities, WIDTHS)]
-    score, best = max(((agreement(trial), trial) for trial in trials), key=lambda pair: round(pair[0], 2))
-    return best if forced or score >= AGREEMENT else plan
+    best, highest = plan, -1.0 if forced else AGREEMENT
+    for width, polarity in itertools.product(WIDTHS, polarities):
+        trial = Plan("cells", polarity, width, plan.survey, finder)
+        if highest < AS_GOOD and (score := agreement(trial)) > highest:
+            best, highest = trial, score
+    return best
 
 
 def _mended(found: Segmentation, grey: np.ndarray, region: np.ndarray, finder: Finder) -> Segmentation:
@@ -158,9 +181,14 @@ def _find(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: Segme
 def segment(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
     """The bubbles in a photograph, within the mask and the limits on area, confidence and sharpness."""
     found = _find(grey, mask, plan, settings)
-    sharpness, support = rate_edges(grey.astype(np.float32), found.outlines)
+    contrast, sharpness, support = rate_edges(grey, found.outlines)
     columns = {"confidence": support, "sharpness": sharpness.round(3), "hidden": np.zeros(len(support), bool)}
     found = dataclasses.replace(found, columns=columns | found.columns)
+    if plan.method == "network" and len(contrast):
+        unreal = (contrast < FAINTEST * np.median(contrast)) & (found.columns["confidence"] < CERTAIN)
+        if grey.dtype == np.uint8:
+            unreal |= (contrast < BLOTCH_LEVELS) & (found.outlines.moments()[0] < BLOTCH_AREA)
+        found = found.select(~unreal)
     if mask is not None:
         found = label_images.within_mask(found, mask)
     areas = found.outlines.moments()[0] + 1e-6

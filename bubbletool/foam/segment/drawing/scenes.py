@@ -1,6 +1,7 @@
 """Whole drawings: bubbles of some kind, their surroundings, and a camera."""
 
 import dataclasses
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -12,15 +13,17 @@ from bubbletool.foam.segment.outlines import Outlines
 
 #: How often each kind is drawn.
 KINDS = {
-    "dry": 0.13,
+    "dry": 0.12,
     "tissue": 0.09,
-    "wet": 0.15,
+    "wet": 0.14,
     "round": 0.16,
     "spheres": 0.18,
     "deformed": 0.19,
-    "long": 0.07,
+    "long": 0.09,
     "empty": 0.03,
 }
+#: The last of the training adds rows of bubbles, which are easily taken for lettering.
+EVERY_KIND = {kind: 0.86 * odds for kind, odds in KINDS.items()} | {"chains": 0.14}
 DEFOCUS = 0.18  #: a bubble is no longer one to measure when its blur's σ is this share of its radius
 
 
@@ -107,6 +110,8 @@ def _bubbles(
             light *= 1 + chance.uniform(-0.4, 0.3) * clutter.strokes(
                 size, middles, 2 * usual * chance.choice([1, 1.5])
             )
+    elif kind == "chains":
+        rims = shapes.in_chains(chance, size, usual)
     elif kind == "round":
         rims = shapes.packed(chance, size, usual, kind, chance.uniform(-0.3, 0.6))
     else:
@@ -124,9 +129,11 @@ def _bubbles(
     return _lit(chance, look, rims, light, usual, kind == "deformed"), rims
 
 
-def draw(chance: Chance, size: int, usual: float | None = None, kind: str | None = None) -> Scene:
+def draw(
+    chance: Chance, size: int, usual: float | None = None, kinds: Mapping[str, float] = EVERY_KIND
+) -> Scene:
     """A random scene, `size` pixels square, whose bubbles have about the `usual` radius."""
-    kind = kind or str(chance.choice(list(KINDS), p=list(KINDS.values())))
+    kind = str(chance.choice(list(kinds), p=list(kinds.values())))
     if usual is None:
         usual = (
             chance.scale(3.2, 9)
@@ -146,7 +153,7 @@ def draw(chance: Chance, size: int, usual: float | None = None, kind: str | None
         light = light * clutter.dirt(chance, size) ** max(contrast, 0.3)
     if chance.odds(0.5 if kind == "empty" else 0.07):
         light = light * (1 - chance.uniform(0.2, 0.9) * contrast * clutter.fittings(chance, size))
-    if chance.odds(0.5 if kind == "empty" else 0.1):
+    if chance.odds(0.5 if kind == "empty" else 0.16):
         ink, box = clutter.lettering(chance, size)
         tones = chance.permutation([0.7 * light.min(), 1.1 * light.max()])
         light = light + box * (tones[0] - light)

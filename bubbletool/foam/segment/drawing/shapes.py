@@ -136,7 +136,7 @@ def dispersed(chance: Chance, size: int, usual: float, deformed: bool) -> np.nda
             CIRCLE, len(radii)
         )
         centres = np.where(chance.random(len(radii)) < 0.5, beside, centres)
-    apart = chance.uniform(0.45, 0.8) if deformed or chance.odds(0.6) else 1.0
+    apart = chance.uniform(0.45, 0.8) if deformed or chance.odds(0.75) else 1.0
     centres = _pushed_apart(centres, apart * radii, 8, low, high)
     count, rims = len(radii), np.tile(CIRCLE, (len(radii), 1))
     if deformed:
@@ -165,13 +165,30 @@ def dispersed(chance: Chance, size: int, usual: float, deformed: bool) -> np.nda
     return centres[:, None] + radii[:, None] * rims
 
 
+def in_chains(chance: Chance, size: int, usual: float) -> np.ndarray:
+    """Rows of like bubbles, as from a nozzle or in a channel whose walls do not show."""
+    pitch = 2 * usual * (1 + chance.scale(0.01, 1))
+    count = int(chance.integers(3, 9)) if chance.odds(0.3) else int(2 * size / pitch)
+    row = pitch * (np.arange(count) - count / 2 + chance.random())
+    across = chance.uniform(-0.3, 0.3) * size + pitch * chance.uniform(1.2, 5) * np.arange(
+        chance.choice([1, 1, 2, 4])
+    )
+    centres = (row + 1j * across[:, None]).ravel()
+    disorder = chance.scale(0.002, 0.1)
+    centres = centres + disorder * usual * _scattered(chance, len(centres), -1, 1)
+    radii = usual * np.exp(disorder * chance.standard_normal(len(centres)))
+    rims = CIRCLE + chance.uniform(-0.3, 0.1) * chance.odds(0.3) * CIRCLE.real
+    heading = chance.turn() if chance.odds(0.25) else 1
+    return (centres[:, None] + radii[:, None] * rims) * heading + (1 + 1j) * size / 2
+
+
 def in_channels(chance: Chance, size: int, half: float) -> tuple[np.ndarray, list[np.ndarray]]:
     """Trains of long bubbles of half width `half`, and the walls of their channels, as lines."""
     cap = np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, CORNERS // 2 - 10))
     side = np.linspace(1, -1, 12)[1:-1]
     outlines, walls = [], []
     line, clearance = np.linspace(-size, size, CORNERS), half * chance.scale(0.01, 0.5) * chance.odds(0.7)
-    length = 0 if chance.odds(0.15) else chance.scale(0.4, 7) * half
+    length = 0 if chance.odds(0.15) else chance.scale(0.5, 10) * half
     pitch = half * chance.uniform(3, 16)
     for across in chance.uniform(-0.35, 0.35) * size + pitch * np.arange(-2, 3) * 1.0:
         walls += [line + 1j * (across + way * (half + clearance)) for way in (-1, 1)]
