@@ -1,4 +1,4 @@
-"""`extract` against its targets. `python -m benchmarks.extract [PART...]`; the parts are listed at the end."""
+"""`extract` against its targets. `python -m benchmarks.extract [PART...]`"""
 
 import shutil
 import sys

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import logging
 import math
 import os
@@ -73,6 +74,16 @@ def _without_chatter() -> Iterator[None]:
                     log.warning("TensorFlow: %s", line.rstrip())
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Looking for garbage among TensorFlow's modules, as they load, takes a quarter of the time."""
+    with contextlib.ExitStack() as afterwards:
+        if gc.isenabled():
+            gc.disable()
+            afterwards.callback(gc.enable)
+        yield
+
+
 def _not_about_retracing(record: logging.LogRecord) -> bool:
     return "triggered tf.function retracing" not in record.getMessage()
 
@@ -84,7 +95,7 @@ def start_tensorflow(hardware: Hardware) -> Device:
         raise InputError(f"--device is {hardware.device!r}. Choose auto, cpu, gpu or gpu:N.")
     threads = hardware.threads or cpu_allowance()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    with _without_chatter():
+    with _without_chatter(), _without_collection():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")

@@ -1,6 +1,7 @@
 """The command line: parse, call the API, print. Modules here import the library only when they run."""
 
 import errno
+import gc
 import importlib
 import io
 import logging
@@ -105,4 +106,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     # Leaving by an exception removes half-written outputs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # with TensorFlow loaded, the last collection would take a second
+    sys.exit(status)

@@ -164,7 +164,7 @@ def refine(image: np.ndarray, found: Proposals) -> Outlines:
 def rate_edges(image: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each outline its edge's contrast and sharpness, and the share of it that has an edge like the rest.
 
-    Sharpness is the steepest slope across the outline, per pixel, over the contrast: the whole change of brightness there.
+    The contrast is the whole change of brightness across it, and sharpness the steepest slope over that.
     """
     contrast, sharpness, support = np.zeros((3, len(outlines)))
     points = outlines.points[:, 0] + 1j * outlines.points[:, 1]

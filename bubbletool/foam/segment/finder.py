@@ -77,10 +77,10 @@ class Finder:
 
     def find(self, grey: np.ndarray, survey: Survey | None = None, least: float = SURE) -> Segmentation:
         """The bubbles whose confidence is at `least` that."""
-        survey, image = survey or self.survey([grey]), maps.stretched(grey)
-        found, unexplained = merge(
-            self._proposals(image, survey.zooms, survey.seen.get(_key(grey), {})), least, grey.size
-        )
+        survey = survey or self.survey([grey])
+        proposals = self._proposals(maps.stretched(grey), survey.zooms, survey.seen.get(_key(grey), {}))
+        found, unexplained = merge(proposals, least, grey.size)
+        image = maps.stretched(grey)  # made again, so that it takes no room during the merging
         outlines = refine(cv2.GaussianBlur(image, (0, 0), EDGE_BLUR, dst=image), found)
         del image
         columns = {"confidence": found.confidence.round(3), "hidden": partly_hidden(found)}

@@ -13,11 +13,12 @@ from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, Scene, draw, photograph
 from bubbletool.foam.segment.filters import blur, resized
 from bubbletool.foam.segment.finder import SPECK, zooms_for
-from bubbletool.foam.segment.outlines import Segmentation
+from bubbletool.foam.segment.outlines import Outlines, Segmentation
 from bubbletool.foam.segment.targets import DEEPEST, Targets, targets_of, turn
 
 SIZE = 192  #: pixels across an example
 SHOWINGS = 9  #: how often a drawing is shown, each time turned and through another camera
+CORNERS = 40  #: the most points of a labelled outline that are used
 KEPT = 3000  #: drawings in hand
 
 
@@ -58,11 +59,12 @@ class Crops:
 
     def __init__(self, pictures: Sequence[Labelled], seed: int, size: int) -> None:
         self.chance, self.size = Chance(seed, 2), size
-        self.views: list[tuple[Labelled, np.ndarray, np.ndarray]] = []
+        self.views: list[tuple[Outlines, np.ndarray, np.ndarray, np.ndarray]] = []
         odds = []
         for picture in pictures:
-            image = maps.stretched(picture.grey)
-            area, x, y = picture.found.outlines.moments()
+            image, polygons = maps.stretched(picture.grey), picture.found.outlines.polygons()
+            outlines = Outlines.of([polygon[:: len(polygon) // CORNERS + 1] for polygon in polygons])
+            area, x, y = outlines.moments()
             radius = np.sqrt(area / np.pi)
             region = np.ones(image.shape, np.uint8) if picture.mask is None else picture.mask.view(np.uint8)
             anywhere = cv2.findNonZero(region[::4, ::4].copy())
@@ -73,7 +75,7 @@ class Crops:
                 )
             enlarged = len(radius) and np.quantile(radius, 0.15) < SPECK and image.size < 4e6
             for zoom in [2.0] * bool(enlarged) + zooms_for(image.shape):
-                self.views.append((picture._replace(mask=region), resized(image, zoom), places))
+                self.views.append((outlines, region, resized(image, zoom), places))
                 # Every zoom must also learn what is no bubble.
                 fitting = (radius * zoom > SPECK) & (radius * zoom < DEEPEST)
                 odds.append(fitting.sum() + 0.2 * min(zoom, 1) * (len(radius) + 1))
@@ -81,8 +83,8 @@ class Crops:
 
     def __next__(self) -> Example:
         chance, size = self.chance, self.size
-        picture, copy, places = self.views[chance.choice(len(self.views), p=self.odds)]
-        zoom = np.divide(copy.shape, picture.grey.shape)[::-1]
+        outlines, region, copy, places = self.views[chance.choice(len(self.views), p=self.odds)]
+        zoom = np.divide(copy.shape, region.shape)[::-1]
         spin = np.exp(1j * chance.normal(0, 0.25 if chance.odds(0.8) else 2)) * chance.scale(0.75, 1.35)
         linear = np.array([[spin.real, -spin.imag], [spin.imag, spin.real]]) * chance.choice([-1, 1], 2)
         linear = linear @ (np.eye(2) + chance.normal(0, 0.07, (2, 2)))
@@ -99,7 +101,6 @@ class Crops:
             image.shape, np.float32
         )
 
-        outlines = picture.found.outlines
         near = (
             np.abs(np.column_stack(outlines.moments()[1:]) - centre).max(axis=1)
             < 1.2 * size / zoom.min() + outlines.perimeters() / 4
@@ -108,8 +109,7 @@ class Crops:
         targets = targets_of(outlines.moved(outlines.points @ whole[:, :2].T + whole[:, 2]), size).turned(
             0, False
         )
-        assert picture.mask is not None
         targets[..., 1] *= cv2.warpAffine(
-            picture.mask, whole / maps.STRIDE, targets.shape[:2], flags=cv2.INTER_NEAREST
+            region, whole / maps.STRIDE, targets.shape[:2], flags=cv2.INTER_NEAREST
         )
         return Example(maps.local_contrast(image), targets)

@@ -22,7 +22,7 @@ def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
 
     features, skips = pictures, []
     for level, (_, blocks) in enumerate(LEVELS):
-        # The coarse levels get small gradients and steps of full size. Unscaled, they grow and then go silent.
+        # The coarse levels get small gradients but full steps. Unscaled, they grow and then go silent.
         scaled = _normalised if level >= 2 else tf.nn.relu
         features = layer(f"down{level}", features, 2)
         for block in range(blocks):

@@ -114,6 +114,15 @@ def _read(found: np.ndarray) -> Proposals:
     height = centrality * np.sqrt(fit)
     sure = fit * np.minimum(centrality / CENTRAL, 1)
     rows, columns = np.nonzero((height >= cv2.dilate(height, np.ones((3, 3), np.uint8))) & (sure > FAINT))
+    # The top of a large bubble is nearly flat, with many peaks.
+    room, highest = (
+        np.exp(found[rows, columns, maps.RAYS].min(axis=1)) / maps.STRIDE,
+        np.ones(len(rows), bool),
+    )
+    for reach in (2, 4, 8):
+        around = cv2.dilate(height, np.ones((2 * reach + 1,) * 2, np.uint8))[rows, columns]
+        highest &= (room < 2 * reach) | (height[rows, columns] >= around)
+    rows, columns = rows[highest], columns[highest]
     order = np.argsort(-height[rows, columns], kind="stable")
     rows, columns = rows[order], columns[order]
     lengths, agreement = _walked(found, rows, columns)
@@ -153,7 +162,8 @@ def _tiles(size: int) -> Iterator[tuple[slice, slice]]:
 def propose(network: Network, image: np.ndarray, zoom: float) -> Proposals:
     """`image` is `maps.stretched`. It is resized to whole multiples, so that its border stays the border."""
     shape = [max(1, round(side * zoom / maps.MULTIPLE)) * maps.MULTIPLE for side in image.shape]
-    copy = cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    copy = image if tuple(shape) == image.shape else cv2.resize(image, shape[::-1], interpolation=how)
     down, across = np.divide(image.shape, shape)
     parts = []
     for (rows, own_rows), (columns, own_columns) in itertools.product(*map(_tiles, shape)):

@@ -27,7 +27,7 @@ AS_GOOD = 0.99  #: and at which no other filter is tried
 WIDTHS = (1.4, 0.7, 2.8)  #: of the filters that `cells` is tried with, in pixels
 BLOTCH_LEVELS, BLOTCH_AREA = 5, 150  #: JPEG turns noise into spots of fewer grey levels and pixels than these
 FAINTEST = 0.12  #: the share of the usual contrast that a doubtful bubble's edge must have
-GLANCE = 256  #: pixels each way from the middle, in which most pictures already rule `cells` out
+GLANCE = 160  #: pixels each way from the middle, in which most pictures already rule `cells` out
 LARGEST_TRIAL = 16e6  #: pixels; `cells` needs several copies of a frame
 
 

@@ -53,6 +53,6 @@ class TeachingSettings:
         None, "An image that is white in the labelled part, or a folder with one for each picture."
     )
     model: Path | None = option(None, "Go on from this segmenter, not from the one that is built in.")
-    steps: int = option(700, "Training steps. More pictures can use more.", low=1, high=1_000_000)
+    steps: int = option(450, "Training steps. More pictures can use more.", low=1, high=1_000_000)
     holdout: int = option(0, "Keep this many of the last pictures out of training, as a test.", low=0)
     seed: int = option(0, "Seed of the random crops.", low=0, high=2**32 - 1)
