@@ -13,8 +13,8 @@ from bubbletool.foam.table.fates import earlier_rows
 BROKEN_TRACKS = 0.04
 FEW = 3  #: so many broken tracks may be chance, unless they are half of the bubbles
 JUMP = 0.25  #: the share by which the count may change between frames, beyond events and chance
-#: The share of what looks like bubbles that may be left without an outline. Of the labelled photographs, the
-#: set with an F1 of 0.4 has over 0.1, and the others under 0.07.
+#: The share of what looks like bubbles that may be left without an outline. Of the labelled photographs, only
+#: the set with an F1 of 0.4, and one picture with a dense cluster, have more.
 UNEXPLAINED = 0.1
 NAMED = 5  #: frames that the verdict names
 
