@@ -17,6 +17,7 @@ from bubbletool.foam.segment.outlines import Segmentation
 from bubbletool.foam.segment.proposals import Proposals, propose
 from bubbletool.foam.segment.settings import SURE
 from bubbletool.foam.segment.weights import SHIPPED, load_weights
+from bubbletool.provenance import digest
 from bubbletool.runtime import Hardware, running_on, start_tensorflow
 
 SHORTEST_SIDE = 32  #: pixels of the smallest copy
@@ -92,12 +93,12 @@ def _key(grey: np.ndarray) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(path: Path, content: bytes, hardware: Hardware) -> Finder:
+def _loaded(path: Path, content: str, hardware: Hardware) -> Finder:
     return Finder(load_weights(path)[0], hardware)
 
 
 def load_finder(model: Path | None, hardware: Hardware) -> Finder:
     """With the weights of a file, or else with those of the package."""
     path = Path(model or SHIPPED)
-    with _STARTING, path.open("rb") as file:
-        return _loaded(path, hashlib.file_digest(file, "sha1").digest(), hardware)
+    with _STARTING:
+        return _loaded(path, digest(path), hardware)

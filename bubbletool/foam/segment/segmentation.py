@@ -130,9 +130,9 @@ def make_plan(
     def agreement(trial: Plan) -> float:
         scores = []
         for index, grey in enumerate(samples):
-            cells = _cells(grey, mask, trial, settings.min_area)
             if not len(seen(index).outlines):  # a blank frame says nothing
                 continue
+            cells = _cells(grey, mask, trial, settings.min_area)
             if cells.explained < CLEAN and not forced:
                 return 0.0
             scores.append(_agreement(cells.found, seen(index), mask))
