@@ -14,7 +14,7 @@ from benchmarks.harness import best_seconds, command, python, report, shared
 from bubbletool.foam.extract_settings import PRESETS, ExtractSettings
 from bubbletool.foam.media.frames import find_frames, paired
 from bubbletool.foam.media.images import read_image, write_image
-from bubbletool.foam.segment.segmentation import make_plan, segment
+from bubbletool.foam.segment.methods import make_plan, segment
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.labels import match_labels, pooled_scores
 from bubbletool.settings import resolve

@@ -96,7 +96,7 @@ def export_momentum(folder):
 def export_rules(folder):
     from bubbletool.foam.table.columns import without_units
     from bubbletool.foam.table.timeline import foam_at
-    from bubbletool.metrics.perimeter_grid import Grid
+    from bubbletool.metrics.perimeter_grid import PerimeterGrid
     from bubbletool.rules.engines import xla_engine
     from bubbletool.rules.eulerian import model as eulerian
 
@@ -104,7 +104,7 @@ def export_rules(folder):
     trial = bubbletool.learn_rules(raft, preset="paper", organisms=10, generations=1)
     settings = dataclasses.replace(trial.settings, organisms=100_000)
     foam = without_units(bubbletool.read_bubbles(raft))
-    seen = eulerian.observe(foam, 360.0, 1800.0, settings, Grid.around(settings.cell_size, foam))
+    seen = eulerian.observe(foam, 360.0, 1800.0, settings, PerimeterGrid.around(settings.cell_size, foam))
     target = seen.grid.perimeters(foam_at(foam, 2160.0)) / settings.total_perimeter
     evolution = eulerian.make_evolution(xla_engine(for_gpu=True), settings)
     genes, data = tf.constant(evolution.random_genes()), evolution.placed(eulerian.fitness_data(seen, target))

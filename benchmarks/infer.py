@@ -14,12 +14,12 @@ import xarray as xr
 from benchmarks import harness
 from benchmarks.harness import report
 from bubbletool import infer, read_fields, simulate_flow
-from bubbletool.flow.coverage import coverage
 from bubbletool.foam.media.images import write_image
-from bubbletool.simulate.inverse.interface import Conditions
-from bubbletool.simulate.inverse.march import Setup, hold
-from bubbletool.simulate.inverse.motion import Shape
-from bubbletool.simulate.inverse.outline import Outline
+from bubbletool.geometry.cell_shares import coverage
+from bubbletool.infer.interface import Conditions
+from bubbletool.infer.march import Setup, hold
+from bubbletool.infer.motion import Shape
+from bubbletool.infer.outline import Outline
 from bubbletool.simulate.two_phase.grid import Grid
 from bubbletool.simulate.two_phase.momentum import Mixture
 from bubbletool.simulate.two_phase.stokes import velocity

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bubbletool.foam.table.columns import with_units, without_units
-from bubbletool.metrics.perimeter_grid import Grid
+from bubbletool.metrics.perimeter_grid import PerimeterGrid
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.lagrangian.terms import growth
 from bubbletool.rules.links import link
@@ -71,7 +71,7 @@ def grid_foam(across: int = 12, seed: int = 0) -> pd.DataFrame:
 def grid_curve_error(rule: Rule, table: pd.DataFrame) -> float:
     """The mean error of the change in the occupied cells' perimeters, over their mean change."""
     foam = without_units(table)
-    grid, changes = Grid.around(GRID_SETTINGS.cell_size, foam), []
+    grid, changes = PerimeterGrid.around(GRID_SETTINGS.cell_size, foam), []
     for model, settings in ((rule.model, rule.settings), (GRID_RULE, GRID_SETTINGS)):
         seen = eulerian.observe(foam, 360.0, 1800.0, settings, grid)
         changes.append(

@@ -15,7 +15,7 @@ import numpy as np
 import bubbletool
 from benchmarks.harness import command, report, shared
 from bubbletool.flow.dataset import make_fields, positions
-from bubbletool.flow.region import match_nodes, match_times
+from bubbletool.flow.domain.observed import match_nodes, match_times
 
 PAPER = {"u": 8.6e-5, "v": 3.1e-5, "p": 0.21, "phi": 1.8e-3}
 SHARE_OF_PAPER = {"u": 0.1, "v": 0.1, "p": 0.1, "phi": 0.5}

@@ -20,7 +20,7 @@ from bubbletool.foam.table.growth import rate_constant
 from bubbletool.foam.table.reading import read_bubbles, read_tables
 from bubbletool.foam.table.timeline import foam_at, until
 from bubbletool.metrics.bubbles import score_bubbles
-from bubbletool.metrics.perimeter_grid import Grid
+from bubbletool.metrics.perimeter_grid import PerimeterGrid
 from bubbletool.rules.classical import forecast_areas
 from bubbletool.rules.engines import started_engine
 from bubbletool.rules.eulerian import model as eulerian
@@ -195,7 +195,7 @@ def paper(folder: Path) -> None:
     )
 
     foam, settings = without_units(read_bubbles(shared(ELONGATED))), rule.settings
-    seen = eulerian.observe(foam, 360.0, 1800.0, settings, Grid.around(settings.cell_size, foam))
+    seen = eulerian.observe(foam, 360.0, 1800.0, settings, PerimeterGrid.around(settings.cell_size, foam))
     target = seen.grid.perimeters(foam_at(foam, 2160.0)) / settings.total_perimeter
     with started_engine(Hardware("cpu"), settings.organisms) as engine:
         evolution = eulerian.make_evolution(engine, settings)

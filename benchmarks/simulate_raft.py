@@ -7,8 +7,8 @@ import pandas as pd
 
 import bubbletool
 from benchmarks import harness
-from bubbletool.simulate.raft import film_height
-from bubbletool.simulate.raft_settings import RaftSettings
+from bubbletool.simulate.raft.coarsening import film_height
+from bubbletool.simulate.raft.settings import RaftSettings
 
 API = "import bubbletool, sys; bubbletool.simulate_raft(sys.argv[1], bubbles=int(sys.argv[2]), frames=30)"
 

@@ -32,17 +32,22 @@ _MODULES = {
     "load_run": "pinn.run_folder",
     "load_rule": "rules.rule",
     "Extraction": "api.extract",
-    "Verdict": "foam.table.verdict",
+    "Verdict": "foam.tracking.doubts",
     "Teaching": "api.train_segmenter",
     "Run": "pinn.run_folder",
     "Rule": "rules.rule",
     "Statistics": "foam.statistics.results",
-    "Quantity": "foam.statistics.results",
+    "Quantity": "quantity",
     "Measurements": "flow.measuring.measurements",
     "InputError": "errors",
     "RunError": "errors",
 }
 __all__ = list(_MODULES)
+
+# `infer` is both a public function and a folder. Python binds a folder's name here when it is first imported,
+# so import it now and give the name back to the function.
+importlib.import_module(f"{__name__}.infer")
+del globals()["infer"]
 
 
 def __getattr__(name: str) -> Any:

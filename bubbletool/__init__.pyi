@@ -13,12 +13,12 @@ from bubbletool.errors import InputError as InputError
 from bubbletool.errors import RunError as RunError
 from bubbletool.flow.measuring.measurements import Measurements as Measurements
 from bubbletool.flow.writers import write_fields as write_fields
-from bubbletool.foam.statistics.results import Quantity as Quantity
 from bubbletool.foam.statistics.results import Statistics as Statistics
 from bubbletool.foam.table.columns import write_bubbles as write_bubbles
-from bubbletool.foam.table.verdict import Verdict as Verdict
+from bubbletool.foam.tracking.doubts import Verdict as Verdict
 from bubbletool.pinn.run_folder import Run as Run
 from bubbletool.pinn.run_folder import load_run as load_run
+from bubbletool.quantity import Quantity as Quantity
 from bubbletool.rules.rule import Rule as Rule
 from bubbletool.rules.rule import load_rule as load_rule
 
@@ -29,6 +29,7 @@ def convert(
     output: str | PathLike[str] | None = None,
     *,
     overwrite: bool = False,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -54,6 +55,7 @@ def coarsen(
     time_stride: int | None = None,
     method: Literal["stride", "random", "spread", "interface"] | None = None,
     seed: int | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -116,6 +118,7 @@ def train_pinn(
     holdout_times: float | None = None,
     correction: bool | None = None,
     refit: bool | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -149,6 +152,7 @@ def infer(
     axis: float | None = None,
     surface: Literal["clean", "rigid"] | None = None,
     resolution: float | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -200,6 +204,7 @@ def extract(
     axisymmetric: bool | None = None,
     axis: float | None = None,
     periodic: Literal["x", "y", "xy", "none"] | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -251,6 +256,7 @@ def extract_all(
     axisymmetric: bool | None = None,
     axis: float | None = None,
     periodic: Literal["x", "y", "xy", "none"] | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -319,11 +325,11 @@ def learn_rules(
     max_amplitude: float | None = None,
     min_exponent: float | None = None,
     max_exponent: float | None = None,
+    despite_verdict: bool | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
     column: str | Iterable[str] | None = None,
-    despite_verdict: bool | None = None,
     restart: bool | None = None,
     max_time: float | str | None = None,
     checkpoint_interval: float | str | None = None,
@@ -346,6 +352,7 @@ def predict(
     extrapolate: bool | None = None,
     seen_until: float | str | None = None,
     horizon: float | str | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -396,6 +403,7 @@ def measure(
     figures: Literal["png", "pdf", "svg", "none"] | None = None,
     width: float | None = None,
     dpi: int | None = None,
+    despite_verdict: bool | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,
@@ -426,6 +434,7 @@ def score(
     cell_size: float | None = None,
     labels: bool | None = None,
     options_for: Literal["reference", "prediction", "both"] | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -456,6 +465,7 @@ def gather_scores(
     cell_size: float | None = None,
     labels: bool | None = None,
     options_for: Literal["reference", "prediction", "both"] | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -488,6 +498,7 @@ def plot(
     fps: float | None = None,
     max_frames: int | None = None,
     options_for: Literal["reference", "prediction", "both"] | None = None,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -575,6 +586,7 @@ def read_fields(
     *,
     positions_only: bool = False,
     allow_line: bool = False,
+    despite_verdict: bool | None = None,
     field: str | Iterable[str] | None = None,
     unit: str | Iterable[str] | None = None,
     missing: str | Iterable[str] | None = None,
@@ -593,6 +605,7 @@ def read_bubbles(
     source: str | PathLike[str] | DataFrame,
     *,
     until: float | None = None,
+    despite_verdict: bool | None = None,
     pixel_size: float | None = None,
     interval: float | str | None = None,
     length_unit: Literal["px", "um", "mm", "cm", "m"] | None = None,

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError
+from bubbletool.npz import read_arrays
 from bubbletool.outputs import Outputs, to_json, whole_file
 from bubbletool.outputs.claims import REMEDY
 from bubbletool.outputs.files import remove_leftovers
@@ -25,12 +26,6 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.npz"
 INTERVAL = 10.0  #: seconds between checkpoints
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of an .npz file. One that holds a pickle raises ValueError."""
-    with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
-        return dict(stored)
 
 
 class Checkpoints:

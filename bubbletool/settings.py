@@ -58,6 +58,13 @@ class Replacing:
     overwrite: bool = option(False, "Replace files that something else wrote, or that have changed since.")
 
 
+@dataclasses.dataclass(frozen=True)
+class Trusting:
+    """The option of every command that reads a result."""
+
+    despite_verdict: bool = option(False, "Use a result though the command that made it doubted it.")
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -161,5 +168,5 @@ def split(given: Mapping[str, Any], kind: type) -> tuple[dict[str, Any], dict[st
 def refuse_options(given: Mapping[str, Any], subject: str, names: list[str], *kinds: type) -> None:
     """Refuse those options of a command that belong to another kind of input than `subject`."""
     for name in names + [field.name for kind in kinds for field in dataclasses.fields(kind)]:
-        if given.get(name) is not None:
+        if given.get(name) is not None and not hasattr(Trusting, name):
             raise InputError(f"{flag(name)} does not apply to {subject}. Leave it out.")

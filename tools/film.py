@@ -14,9 +14,9 @@ from scipy.interpolate import RectBivariateSpline
 from skimage.measure import find_contours
 
 from bubbletool import read_fields
-from bubbletool.flow.coverage import coverage
 from bubbletool.flow.units import in_si
 from bubbletool.foam.media.images import write_image
+from bubbletool.geometry.cell_shares import coverage
 
 #: Grey levels: of the light, of a bubble's rim, and the noise's standard deviation.
 LIGHT, RIM, NOISE = 215, 35, 4.0

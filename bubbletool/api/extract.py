@@ -18,7 +18,7 @@ from bubbletool.foam.media.frames import Source, selected
 from bubbletool.foam.media.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from bubbletool.foam.phase.settings import PhaseSettings
 from bubbletool.foam.table.columns import write_bubbles
-from bubbletool.foam.table.verdict import Verdict
+from bubbletool.foam.tracking.doubts import Verdict
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance
 from bubbletool.settings import refuse_options, resolve

@@ -12,11 +12,11 @@ import xarray as xr
 from bubbletool import progress
 from bubbletool.api.kinds import name_of, naming
 from bubbletool.errors import InputError
-from bubbletool.flow.axis import fold
 from bubbletool.flow.dataset import domain_of, is_axisymmetric, units_of, with_domain
+from bubbletool.flow.domain.axis import fold
+from bubbletool.flow.domain.sides import periodic_ends
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields
-from bubbletool.flow.sides import periodic_ends
 from bubbletool.flow.units import in_si
 from bubbletool.foam.phase.bubbles import measure_fields
 from bubbletool.foam.phase.settings import PhaseSettings

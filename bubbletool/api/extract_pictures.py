@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam import label_folder
 from bubbletool.foam.extract_settings import PRESETS, ExtractSettings
 from bubbletool.foam.footage import Footage, open_footage
+from bubbletool.foam.labels import label_folder
+from bubbletool.foam.measures.measure import of_one_kind
 from bubbletool.foam.media.frames import Source
-from bubbletool.foam.segment.measure import of_one_kind
 from bubbletool.foam.series import FrameResult, Series, Wanted
-from bubbletool.foam.table.verdict import Verdict
 from bubbletool.foam.tabulate import Tables, tabulate
+from bubbletool.foam.tracking.doubts import Verdict
 from bubbletool.outputs import Outputs, PathLike, readable
 from bubbletool.settings import resolve
 

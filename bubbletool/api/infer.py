@@ -9,9 +9,9 @@ from bubbletool import settings
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.writers import claim_fields
+from bubbletool.infer.run import infer_flow
+from bubbletool.infer.settings import InferSettings
 from bubbletool.outputs import Outputs, PathLike
-from bubbletool.simulate.inverse.run import infer_flow
-from bubbletool.simulate.inverse.settings import InferSettings
 from bubbletool.simulate.two_phase.momentum import Mixture
 
 

@@ -123,7 +123,7 @@ def learn_rules(
         foams = [without_units(table) for table in tables]
         foams = [
             foam.drop(columns="verdict", errors="ignore")
-            if limit.despite_verdict
+            if reading.get("despite_verdict")
             else without_doubted_frames(foam)
             for foam in foams
         ]

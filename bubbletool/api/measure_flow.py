@@ -9,8 +9,8 @@ import xarray as xr
 
 from bubbletool.api.kinds import name_of, naming
 from bubbletool.errors import InputError
-from bubbletool.flow.axis import fold
 from bubbletool.flow.dataset import Domain, field_names, is_axisymmetric, make_fields
+from bubbletool.flow.domain.axis import fold
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import Measurements, measure_flow
 from bubbletool.flow.measuring.samplers import MeshSampler, ModelSampler, Values

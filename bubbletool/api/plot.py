@@ -15,8 +15,8 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import CompareOptions
 from bubbletool.outputs import Outputs, PathLike
+from bubbletool.plots.animation import MOVIES, Animation, save_movie
 from bubbletool.plots.figures import PICTURES, save_figure
-from bubbletool.plots.scene import MOVIES, Scene, save_movie
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.settings import flag, resolve, split
 
@@ -49,9 +49,9 @@ def plot(
     with Outputs(with_members([source, reference]), overwrite) as outputs:
         draft = outputs.file(output, "figure")
         drawn = _drawn(source, reference, reading, settings, movie)
-        if draft and movie and isinstance(drawn, Scene):
+        if draft and movie and isinstance(drawn, Animation):
             save_movie(drawn, draft, settings.fps, settings.resolution(movie))
-        figure = drawn.picture() if isinstance(drawn, Scene) else drawn
+        figure = drawn.picture() if isinstance(drawn, Animation) else drawn
         if draft and not movie:
             save_figure(figure, draft, settings.resolution(movie))
     return figure
@@ -59,7 +59,7 @@ def plot(
 
 def _drawn(
     source: Any, reference: Any, options: dict[str, Any], settings: PlotSettings, movie: bool
-) -> Scene | Figure:
+) -> Animation | Figure:
     reading, options = split(options, ReadOptions)
     tabular, options = split(options, TableOptions)
     options_for = resolve(CompareOptions, options).options_for
@@ -94,7 +94,7 @@ def _fields(
     options_for: str | None,
     settings: PlotSettings,
     movie: bool,
-) -> Scene:
+) -> Animation:
     from bubbletool.flow.readers import read_fields
     from bubbletool.plots.fields import fields_scene
     from bubbletool.plots.probes import curves_scene, makes_curves
@@ -116,8 +116,8 @@ def _bubbles(
     options_for: str | None,
     settings: PlotSettings,
     movie: bool,
-) -> Scene | Figure:
-    from bubbletool.foam.table.drawings import drawings_beside
+) -> Animation | Figure:
+    from bubbletool.foam.table.outlines import drawings_beside
     from bubbletool.foam.table.reading import read_tables
     from bubbletool.plots.bubbles import bubbles_scene
 

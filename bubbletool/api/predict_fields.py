@@ -11,7 +11,6 @@ import xarray as xr
 from bubbletool import progress
 from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
-from bubbletool.flow.axis import fold
 from bubbletool.flow.dataset import (
     domain_of,
     field_names,
@@ -20,6 +19,7 @@ from bubbletool.flow.dataset import (
     units_of,
     with_domain,
 )
+from bubbletool.flow.domain.axis import fold
 from bubbletool.flow.interpolation import grid_points
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields

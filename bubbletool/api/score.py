@@ -16,6 +16,7 @@ from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import CompareOptions, ScoreSettings
 from bubbletool.outputs import Outputs, PathLike, readable, write_json
 from bubbletool.settings import refuse_options, resolve, split
+from bubbletool.spreadsheets import write_table
 
 Source: TypeAlias = PathLike | xr.Dataset | pd.DataFrame
 
@@ -94,8 +95,7 @@ def _save(content: Any, table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".json":
         write_json(content, path)
     else:
-        # A spreadsheet would run a name that starts like a formula.
-        table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True).to_csv(path, index=False)
+        write_table(table, path)
 
 
 def score(

@@ -17,10 +17,10 @@ from bubbletool.outputs import Outputs, PathLike, write_json
 from bubbletool.provenance import provenance
 from bubbletool.runtime import cpu_allowance
 from bubbletool.settings import flag, resolve
-from bubbletool.simulate.raft import Raft, Snapshot
-from bubbletool.simulate.raft_camera import View, photograph
-from bubbletool.simulate.raft_settings import RaftSettings
-from bubbletool.simulate.raft_truth import measure
+from bubbletool.simulate.raft.camera import View, photograph
+from bubbletool.simulate.raft.coarsening import Raft, Snapshot
+from bubbletool.simulate.raft.settings import RaftSettings
+from bubbletool.simulate.raft.truth import measure
 from bubbletool.threads import bounded_map
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError
+from bubbletool.foam.labels import label_images
 from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Frame, Source, find_frames, loaders, paired
-from bubbletool.foam.segment import label_images
 from bubbletool.foam.segment.finder import Finder
-from bubbletool.foam.segment.lessons import Crops, Drawings, Labelled
+from bubbletool.foam.segment.lessons import Crops, DrawnExamples, Labelled
 from bubbletool.foam.segment.settings import TeachingSettings
 from bubbletool.foam.segment.weights import SHIPPED, load_weights, save_weights
 from bubbletool.metrics.labels import match_labels, pooled_scores
@@ -71,8 +71,8 @@ def _taught(
 ) -> dict[str, np.ndarray]:
     from bubbletool.foam.segment.training import train
 
-    crops, drawings = Crops(pictures, settings.seed, CROP_SIZE), Drawings(settings.seed + 1, CROP_SIZE)
-    supplies: list[Crops | Drawings] = [*[crops] * CROPS, *[drawings] * DRAWINGS]
+    crops, drawings = Crops(pictures, settings.seed, CROP_SIZE), DrawnExamples(settings.seed + 1, CROP_SIZE)
+    supplies: list[Crops | DrawnExamples] = [*[crops] * CROPS, *[drawings] * DRAWINGS]
     return train(start, lambda: [next(supply) for supply in supplies], settings.steps, RATE)
 
 

@@ -8,7 +8,9 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from bubbletool.progress import Update
+from bubbletool.verdict import Verdict
 
+FAILED_VERDICT = 3  #: the exit status when the outputs are written and their verdict has failed
 LOG_INTERVAL = 5.0  #: seconds between progress lines in a log
 
 
@@ -41,6 +43,17 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     print(title)
     Console(markup=False, highlight=False, emoji=False, width=1000).print(grid)
     print()
+
+
+def show_verdict(verdict: Verdict) -> None:
+    """The first line of a report."""
+    print(f"Verdict: {verdict}\n")
+
+
+def end_with(verdict: Verdict) -> None:
+    """The last step of a command that judges its result."""
+    if verdict.failed:
+        raise SystemExit(FAILED_VERDICT)
 
 
 def wrote(*paths: object) -> None:

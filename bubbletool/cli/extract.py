@@ -8,6 +8,7 @@ from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.extract_settings import ExtractSettings
 from bubbletool.foam.phase.settings import PhaseSettings
+from bubbletool.subsets import even_subset
 
 SHOWN = 6  #: frames in the printed table
 ADVICE = (
@@ -45,7 +46,7 @@ def command(
         source, output, labels=labels, overlay=overlay, fields=fields, preset=preset, **options
     )
     frames = result.frames.drop(columns=["file", *["verdict"] * result.verdict.sound], errors="ignore")
-    shown = sorted({round(step * (len(frames) - 1) / (SHOWN - 1)) for step in range(SHOWN)})
+    shown = even_subset(len(frames), SHOWN)
     title = f"{len(result.bubbles)} bubbles in {len(frames)} frame{'s' * (len(frames) > 1)}"
     if len(frames) > 1 and not result.settings["unrelated"]:
         events = ", ".join(

@@ -9,7 +9,7 @@ import typer
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.simulate.inverse.settings import InferSettings
+from bubbletool.infer.settings import InferSettings
 
 CAUSES = {
     "spin_up": "The flow before the bubble was seen is a guess, which affects",

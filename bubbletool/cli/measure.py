@@ -14,6 +14,7 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.plots.column_settings import ColumnSettings
+from bubbletool.subsets import even_subset
 
 if TYPE_CHECKING:
     from bubbletool.flow.measuring.measurements import Measurements
@@ -68,7 +69,7 @@ def _print_statistics(result: "Statistics") -> None:
     titles = [title for one in every for title in (one.name if result.groups else "value", "95% interval")]
     console.table("\n".join(map(_described, every)), ["", "unit", *titles], rows)
     if not result.groups and len(times := result.table("times")) > 1:
-        shown = sorted({round(step * (len(times) - 1) / (SHOWN - 1)) for step in range(SHOWN)})
+        shown = even_subset(len(times), SHOWN)
         times = times.filter(regex=r"^(frame|time_s|count|(d10|d32)_(mm|px)|polydispersity|gas_fraction)$")
         console.table("Some of the frames", list(times), times.iloc[shown].itertuples(index=False))
 

@@ -9,7 +9,7 @@ import bubbletool
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.settings import resolve, split
-from bubbletool.simulate.raft_settings import RaftSettings
+from bubbletool.simulate.raft.settings import RaftSettings
 
 
 @with_options(RaftSettings)

@@ -9,6 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bubbletool.verdict import Verdict
+
 FORMAT_VERSION = 1
 UNITS_FILE = "units.json"  #: the ending of the side file of a table
 
@@ -105,6 +107,14 @@ def with_domain(fields: xr.Dataset, domain: Domain) -> xr.Dataset:
     fields = fields.copy()
     fields.attrs = {k: v for k, v in fields.attrs.items() if k not in DOMAIN_ATTRS} | domain.attrs()
     return fields
+
+
+def verdict_of(fields: xr.Dataset) -> Verdict:
+    return Verdict.restored(json.loads(fields.attrs.get("verdict", "{}")))
+
+
+def with_verdict(fields: xr.Dataset, verdict: Verdict) -> xr.Dataset:
+    return fields.assign_attrs(verdict=json.dumps(verdict.stored()))
 
 
 def is_axisymmetric(fields: xr.Dataset) -> bool:

@@ -12,8 +12,8 @@ from scipy.spatial import Delaunay, QhullError
 from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
+from bubbletool.flow.domain.observed import bracket
 from bubbletool.flow.mesh import nearest
-from bubbletool.flow.region import bracket
 
 KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
 #: One system over all nodes costs their number cubed. Past this much work, each point uses its neighbours.

@@ -4,7 +4,7 @@ import dataclasses
 import re
 
 from bubbletool.errors import InputError
-from bubbletool.settings import flag, option
+from bubbletool.settings import Trusting, flag, option
 from bubbletool.units import factor
 
 PANEL = "Reading fields"
@@ -12,7 +12,7 @@ _POSITIVE = r"\s*((?=[0.]*[1-9])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?)\s*"
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Trusting):
     field: tuple[str, ...] = option(
         (),
         "Take a variable as x, y, z, t, u, v, p or phi: phi=vof, phi=1-water, phi=-distance, p=none.",

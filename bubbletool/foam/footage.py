@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam import label_folder
 from bubbletool.foam.extract_settings import ExtractSettings
+from bubbletool.foam.labels import label_folder
 from bubbletool.foam.media.frames import Frame, Source, chosen, find_frames, paired, selected
 from bubbletool.foam.media.picture import Choice
 from bubbletool.foam.media.times import frame_times

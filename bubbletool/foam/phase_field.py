@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from bubbletool.flow.coverage import coverage
 from bubbletool.flow.dataset import make_fields
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.cell_shares import coverage
+from bubbletool.geometry.outlines import Outlines
 
 #: Pixels are merged until the typical bubble's radius is about this many cells. `infer` gains nothing
 #: from more, since a cell's share of gas still places the outline to a fraction of a pixel.

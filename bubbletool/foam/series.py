@@ -14,21 +14,21 @@ import numpy as np
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam import label_folder
 from bubbletool.foam.extract_settings import ExtractSettings
 from bubbletool.foam.footage import Footage
-from bubbletool.foam.label_folder import FINE, MOST_LABELS, Origin
+from bubbletool.foam.labels import label_folder, label_images
+from bubbletool.foam.labels.label_folder import FINE, MOST_LABELS, Origin
+from bubbletool.foam.labels.label_images import Kind
+from bubbletool.foam.measures.contacts import pixel_counts
+from bubbletool.foam.measures.measure import Measured, measure
 from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Frame, loaders
-from bubbletool.foam.region import Region
-from bubbletool.foam.segment import label_images
-from bubbletool.foam.segment.contacts import pixel_counts
-from bubbletool.foam.segment.label_images import Kind
-from bubbletool.foam.segment.measure import Measured, measure
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
-from bubbletool.foam.segment.overlay import draw_overlay
-from bubbletool.foam.segment.segmentation import Plan, make_plan, segment
+from bubbletool.foam.overlay import draw_overlay
+from bubbletool.foam.segment.methods import Plan, make_plan, segment
+from bubbletool.foam.segmentation import Segmentation
 from bubbletool.foam.tabulate import KNOWN_TRACK
+from bubbletool.foam.used_area import UsedArea
+from bubbletool.geometry.outlines import Outlines
 from bubbletool.runtime import cpu_allowance
 from bubbletool.threads import bounded_map
 
@@ -73,7 +73,7 @@ def _are_labels(footage: Footage, settings: ExtractSettings) -> bool:
     )
 
 
-def _cropped(found: Segmentation, region: Region) -> Segmentation:
+def _cropped(found: Segmentation, region: UsedArea) -> Segmentation:
     """Bubbles of the whole frame, in the region's window. Those that the window cuts are outlined anew."""
     if region.cut(found.labels).shape == region.shape:
         return found
@@ -94,7 +94,7 @@ class Series:
     def __init__(self, footage: Footage, settings: ExtractSettings) -> None:
         frames = footage.frames
         self.footage, self.settings = footage, settings
-        self.regions = {shape: Region.of(shape, settings) for shape in {frame.shape for frame in frames}}
+        self.regions = {shape: UsedArea.of(shape, settings) for shape in {frame.shape for frame in frames}}
         self.cores = settings.threads or cpu_allowance()
         fitting = int(PIXELS_AT_ONCE / max(map(math.prod, self.regions)))
         self.threads = max(1, min(self.cores, len(frames), fitting))
@@ -109,7 +109,7 @@ class Series:
             self.plan = make_plan(samples, region.mask, settings, settings.threads)
             log.info("Chose %s.", self.plan)
 
-    def _in_labels(self, frame: Frame, values: np.ndarray, region: Region) -> tuple[Segmentation, Region]:
+    def _in_labels(self, frame: Frame, values: np.ndarray, region: UsedArea) -> tuple[Segmentation, UsedArea]:
         if restored := label_folder.restore(frame, values):
             found, region = restored[0], region.within(restored[1])
         else:
@@ -127,7 +127,7 @@ class Series:
         keep = (areas >= self.settings.min_area) & (areas <= (self.settings.max_area or np.inf))
         return found.select(keep), region
 
-    def _find(self, frame: Frame, pixels: np.ndarray) -> tuple[Segmentation, Region, dict[str, Any]]:
+    def _find(self, frame: Frame, pixels: np.ndarray) -> tuple[Segmentation, UsedArea, dict[str, Any]]:
         region = self.regions[frame.shape]
         if self.drawn:
             return *self._in_labels(frame, pixels, region), {"method": "labels"}

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.segment.measure import Measured
+from bubbletool.foam.measures.measure import Measured
 from bubbletool.foam.table import header
 from bubbletool.foam.table.columns import FIRST, frame_rows, with_units
-from bubbletool.foam.table.drawings import Drawings
-from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.fates import earlier_rows
 from bubbletool.foam.table.motion import velocities
-from bubbletool.foam.table.tracking import Tracks, follow, renumbered
-from bubbletool.foam.table.verdict import Verdict, judge
+from bubbletool.foam.table.outlines import TableOutlines
+from bubbletool.foam.tracking.doubts import Verdict, judge
+from bubbletool.foam.tracking.events import find_events
+from bubbletool.foam.tracking.linking import Tracks, follow, renumbered
 
 #: The columns of the first release keep their places, and any others follow.
 LEADING: tuple[str, ...] = (*FIRST, "border", "neighbours", "circularity", "border_radius", "label")
@@ -29,7 +29,7 @@ class Tables:
     bubbles: pd.DataFrame  #: a row for each bubble and frame
     frames: pd.DataFrame  #: a row for each frame
     events: pd.DataFrame  #: a row for each vanishing, merger, break-up, neighbour swap and lost track
-    drawings: Drawings  #: the outlines, in the order in which the bubbles were measured
+    drawings: TableOutlines  #: the outlines, in the order in which the bubbles were measured
     verdict: Verdict
 
 
@@ -95,7 +95,7 @@ def tabulate(
     clock = {} if times is None else {"time": np.asarray(times, float)}
     table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": np.array(numbers), **clock}.items()})
     tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period, exact)
-    drawings = Drawings.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
+    drawings = TableOutlines.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
     pairs, neighbours = [], []
     for rows, result in zip(frame_rows(table), filled, strict=True):
         pairs.append(np.concatenate([[0], tracks.track[rows]])[result.pairs])

@@ -7,9 +7,9 @@ from scipy.spatial import ConvexHull
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions
+from bubbletool.flow.domain.observed import match_nodes, match_times
 from bubbletool.flow.interpolation import linear_weights
 from bubbletool.flow.mesh import triangle_areas, triangles
-from bubbletool.flow.region import match_nodes, match_times
 
 #: Fewer shared nodes than this share of the smaller mesh are a coincidence, not an overlap.
 LEAST_OVERLAP = 0.1

@@ -12,7 +12,7 @@ from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import frame_rows, length_unit, require_times, source_name, without_units
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at
-from bubbletool.metrics.perimeter_grid import PAPER_CELL, Grid, grid_scores
+from bubbletool.metrics.perimeter_grid import PAPER_CELL, PerimeterGrid, grid_scores
 
 #: The column of a forecast that holds each baseline's area.
 BASELINES = {"no_change": "seen_area", "von_neumann": "von_neumann_area", "wet_law": "wet_law_area"}
@@ -27,14 +27,14 @@ class Comparison:
     scored: pd.DataFrame  #: the forecast's rows whose outcome is known
     outcome: pd.DataFrame  #: row for row with `scored`
 
-    def grid(self, unit: str, cell_size: float | None = None) -> Grid:
+    def grid(self, unit: str, cell_size: float | None = None) -> PerimeterGrid:
         """Cells of the paper's size if that suits the bubbles, and otherwise of their mean diameter."""
         sizes = pd.concat([self.real["area"], self.forecast.get("seen_area", self.forecast["area"])])
         diameter = 2 * np.sqrt(sizes.mean() / np.pi) or 1.0
         suits = unit == "mm" and 1 / 4 < diameter / PAPER_CELL < 4
         seen = [as_baseline(self.forecast, "seen_area")] if "seen_x" in self.forecast else []
         cell = cell_size or (PAPER_CELL if suits else float(f"{diameter:.2g}"))
-        return Grid.around(cell, self.forecast, self.real, *seen)
+        return PerimeterGrid.around(cell, self.forecast, self.real, *seen)
 
 
 def score_bubbles(

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array, eye_array
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, mesh_moves, positions, units_of
+from bubbletool.flow.domain.observed import match_nodes, match_times
 from bubbletool.flow.interpolation import best_radial_basis, grid_points, grid_shape, linear_weights
 from bubbletool.flow.mesh import volume_weights
-from bubbletool.flow.region import match_nodes, match_times
 from bubbletool.metrics.alignment import align
 from bubbletool.metrics.ssim import field_ssim_map
 

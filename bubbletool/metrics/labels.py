@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bubbletool.errors import InputError
+from bubbletool.foam.labels.label_images import read_labels
 from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Source, find_frames, paired
-from bubbletool.foam.segment.label_images import read_labels
 from bubbletool.outputs import PathLike
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ MAX_CELLS_ACROSS = 2000
 
 
 @dataclasses.dataclass(frozen=True)
-class Grid:
+class PerimeterGrid:
     """A square of cells whose edges are multiples of `cell`, so that all grids of one cell size agree."""
 
     cell: float
@@ -21,7 +21,7 @@ class Grid:
     across: int
 
     @classmethod
-    def around(cls, cell: float, *tables: pd.DataFrame) -> "Grid":
+    def around(cls, cell: float, *tables: pd.DataFrame) -> "PerimeterGrid":
         """The square that holds the tables' bubbles and one cell of margin."""
         cells = np.floor(np.vstack([table[["x", "y"]].to_numpy() for table in tables]) / cell)
         across = np.ptp(cells, axis=0).max() + 3

@@ -7,8 +7,8 @@ import xarray as xr
 from scipy.spatial import KDTree
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
-from bubbletool.flow.region import Region, bracket
-from bubbletool.flow.solids import Solids, all_nodes
+from bubbletool.flow.domain.observed import ObservedRegion, bracket
+from bubbletool.flow.domain.solids import Solids, all_nodes
 
 #: Fewer scattered points than this at a time leave gaps by chance, so the times round it are pooled.
 POOLED = 500
@@ -59,8 +59,8 @@ class Coverage:
         fullest = seen[seen.sum(axis=1).argmax()]
         return seen, np.asarray(seen.any(axis=0)) if fullest[self._mesh[1][fullest]].mean() > 0.5 else None
 
-    def _make_region(self, points: bytes, reach: bytes) -> Region:
-        return Region(np.frombuffer(points).reshape(-1, 2), np.frombuffer(reach))
+    def _make_region(self, points: bytes, reach: bytes) -> ObservedRegion:
+        return ObservedRegion(np.frombuffer(points).reshape(-1, 2), np.frombuffer(reach))
 
     def _make_holes(self, points: bytes) -> Solids:
         return Solids.between(np.frombuffer(points).reshape(-1, 2))

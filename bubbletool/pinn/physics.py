@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.axis import fold
 from bubbletool.flow.dataset import Domain, domain_of, is_axisymmetric, units_of, with_domain
-from bubbletool.flow.region import reach_of_nodes
+from bubbletool.flow.domain.axis import fold
+from bubbletool.flow.domain.observed import reach_of_nodes
+from bubbletool.flow.domain.walls import Walls, find_walls
 from bubbletool.flow.units import in_si
-from bubbletool.flow.walls import Walls, find_walls
 from bubbletool.pinn.model.start import sudden_start
 from bubbletool.pinn.samples import gather, observed
 from bubbletool.pinn.settings import TrainSettings

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bubbletool.checkpoints import read_arrays
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FIELDS, Domain, make_fields
+from bubbletool.npz import read_arrays
 from bubbletool.outputs import PathLike, write_json
 from bubbletool.provenance import check_format_version
 

@@ -17,14 +17,15 @@ from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.statistics.sightings import Sightings, sightings
 from bubbletool.foam.statistics.summary import summarise, with_sides
 from bubbletool.foam.table.columns import length_unit
-from bubbletool.foam.table.drawings import Drawings
+from bubbletool.foam.table.outlines import TableOutlines
+from bubbletool.plots.animation import Animation, chosen_times
 from bubbletool.plots.charts import COLOURS, Chart, time_unit
 from bubbletool.plots.figures import style
 from bubbletool.plots.foam import BY_SIDES, box_round, draw_bubbles, draw_tracks
-from bubbletool.plots.scene import Scene, chosen_times
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import lay_out
 from bubbletool.plots.statistics import FEW_BUBBLES, Charts
+from bubbletool.subsets import even_subset
 
 MAPS = ("foam", "tracks")
 HISTORIES = ("count", "area", "liquid", "speed", "roundness")
@@ -118,9 +119,9 @@ def bubbles_scene(
     other: pd.DataFrame | None,
     settings: PlotSettings,
     movie: bool = False,
-    drawings: Drawings | None = None,
+    drawings: TableOutlines | None = None,
     overlay: tuple[np.ndarray, str] | None = None,
-) -> Scene:
+) -> Animation:
     """`table` has the standard columns, in order of frames. `other` is a reference for its charts.
 
     `overlay` is a picture to show first, with its title.
@@ -167,7 +168,7 @@ def bubbles_scene(
         _title(sheet.maps[-1], overlay[1])
     for chart, axes in zip(charts.values(), sheet.charts, strict=True):
         chart(axes)
-    steps = rows[rows["time"].isin(times[np.linspace(0, len(times) - 1, MOST_STEPS).round().astype(int)])]
+    steps = rows[rows["time"].isin(times[even_subset(len(times), MOST_STEPS)])]
 
     def draw(index: int) -> None:
         now = times[index]
@@ -184,12 +185,12 @@ def bubbles_scene(
             if maps and name in HISTORIES and (movie or settings.time is not None):
                 axes.axvline(now, color="0.3", lw=0.6, ls=":")
 
-    return Scene(sheet.figure, indices, draw)
+    return Animation(sheet.figure, indices, draw)
 
 
 def plot_bubbles(
     table: pd.DataFrame,
-    drawings: Drawings | None = None,
+    drawings: TableOutlines | None = None,
     overlay: np.ndarray | None = None,
     overlay_title: str = "",
 ) -> Figure:

@@ -12,12 +12,12 @@ from matplotlib.colors import ListedColormap, Normalize
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions, units_of
+from bubbletool.flow.domain.observed import match_times
 from bubbletool.flow.mesh import liquid_fraction
-from bubbletool.flow.region import match_times
 from bubbletool.metrics.alignment import align
+from bubbletool.plots.animation import Animation, chosen_times
 from bubbletool.plots.figures import style
-from bubbletool.plots.raster import MOST_NODES, Grid, Raster, bounds, thinned
-from bubbletool.plots.scene import Scene, chosen_times
+from bubbletool.plots.raster import MOST_NODES, PixelGrid, Raster, bounds, thinned
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import SYMBOLS, inches, lay_out, scaled_label, ticks
 
@@ -102,7 +102,7 @@ def _label(panel: Panel, axes: Axes, bar: Axes | None, units: dict[str, str]) ->
     axes.set_facecolor(NO_DATA)
 
 
-def _streamlines(axes: Axes, grid: Grid, u: np.ndarray, v: np.ndarray, colour: str) -> None:
+def _streamlines(axes: Axes, grid: PixelGrid, u: np.ndarray, v: np.ndarray, colour: str) -> None:
     fastest = np.nanmax(np.hypot(u, v), initial=0)
     if fastest > 0:
         lines = np.minimum(inches(axes) / LINE_GAP, np.array([len(grid.x), len(grid.y)]) / LINE_GAP_PIXELS)
@@ -122,7 +122,7 @@ def _streamlines(axes: Axes, grid: Grid, u: np.ndarray, v: np.ndarray, colour: s
         )
 
 
-def _draw(panel: Panel, axes: Axes, row: int, grid: Grid, raster: Raster, streamlines: bool) -> None:
+def _draw(panel: Panel, axes: Axes, row: int, grid: PixelGrid, raster: Raster, streamlines: bool) -> None:
     values, fields = panel.values[row], panel.fields
     norm, colours = Normalize(*panel.colours.get_clim()), panel.colours.cmap
     if not np.isfinite(values).any():
@@ -228,7 +228,7 @@ def _nodes_title(axes: Axes, source: xr.Dataset, original: xr.Dataset | None) ->
 @style()
 def fields_scene(
     source: xr.Dataset, original: xr.Dataset | None, settings: PlotSettings, movie: bool = False
-) -> Scene:
+) -> Animation:
     """`source`, compared with `original` if there is one.
 
     A comparison is on the reference's nodes, and interpolates `source` linearly where it lacks them.
@@ -274,7 +274,7 @@ def fields_scene(
     if "liquid" in shown:
         _liquid_chart(sheet.charts[0], source, original)
     area = inches(sheet.maps[0]).prod() if sheet.maps else 1.0
-    grid = Grid.over(box, min(area * settings.resolution(movie) ** 2, MOST_PIXELS))
+    grid = PixelGrid.over(box, min(area * settings.resolution(movie) ** 2, MOST_PIXELS))
     raster_at = functools.lru_cache(1)(lambda row: Raster(fields, row, grid))
 
     def draw(index: int) -> None:
@@ -289,4 +289,4 @@ def fields_scene(
         if sheet.maps and sheet.charts:
             sheet.charts[0].axvline(times[index], color="0.3", lw=0.6, ls=":")
 
-    return Scene(sheet.figure, indices, draw)
+    return Animation(sheet.figure, indices, draw)

@@ -8,10 +8,11 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import BoundaryNorm
 
 from bubbletool.foam.statistics.view import extents
-from bubbletool.foam.table.drawings import Drawings
 from bubbletool.foam.table.fates import earlier_rows, is_cut
+from bubbletool.foam.table.outlines import TableOutlines
 from bubbletool.plots.charts import COLOURS
 from bubbletool.plots.sheet import Box
+from bubbletool.subsets import even_subset
 
 BY_SIDES = ScalarMappable(BoundaryNorm(np.arange(2.5, 10), 256, extend="both"), "RdBu_r")
 CIRCLE = np.exp(2j * np.pi * np.arange(40) / 40) / 2
@@ -29,7 +30,7 @@ def box_round(rows: pd.DataFrame, shape: tuple[int, ...] | None = None) -> Box:
     return left, right, bottom, top
 
 
-def outlines(rows: pd.DataFrame, drawings: Drawings | None) -> list[np.ndarray]:
+def outlines(rows: pd.DataFrame, drawings: TableOutlines | None) -> list[np.ndarray]:
     """Those of one frame's bubbles as they were measured; failing that their ellipses, or else discs."""
     if drawings and "track" in rows and (real := drawings.polygons(rows)):
         return real
@@ -41,7 +42,7 @@ def outlines(rows: pd.DataFrame, drawings: Drawings | None) -> list[np.ndarray]:
     return list(np.stack([points.real, points.imag], axis=2) + rows[["x", "y"]].to_numpy()[:, None])
 
 
-def draw_bubbles(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_sides: bool) -> None:
+def draw_bubbles(axes: Axes, rows: pd.DataFrame, drawings: TableOutlines | None, by_sides: bool) -> None:
     """One frame. Bubbles that the border cuts are grey."""
     rows = rows.sort_values("area", ascending=False)
     inner = BY_SIDES.to_rgba(rows["sides"].to_numpy()) if by_sides else np.array([0.62, 0.79, 0.92, 0.85])
@@ -55,7 +56,9 @@ def draw_bubbles(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_s
     axes.add_collection(shapes, autolim=False)
 
 
-def draw_tracks(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_time: ScalarMappable) -> None:
+def draw_tracks(
+    axes: Axes, rows: pd.DataFrame, drawings: TableOutlines | None, by_time: ScalarMappable
+) -> None:
     """`rows` have a `time` in the unit of `by_time`."""
     earlier, position = earlier_rows(rows), rows[["x", "y"]].to_numpy()
     steps = np.stack([position[earlier], position], axis=1)
@@ -70,7 +73,7 @@ def draw_tracks(axes: Axes, rows: pd.DataFrame, drawings: Drawings | None, by_ti
     axes.add_collection(lines, autolim=False)
     if drawings and rows.groupby("time").size().max() <= FEW_TRACKS:
         times = rows["time"].unique()
-        for time in np.unique(times[np.linspace(0, len(times) - 1, POSES).round().astype(int)]):
+        for time in np.unique(times[even_subset(len(times), POSES)]):
             poses = outlines(rows[rows["time"] == time], drawings)
             axes.add_collection(
                 PolyCollection(poses, facecolors="none", edgecolors=[by_time.to_rgba(time)], lw=0.7), False

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions, units_of
 from bubbletool.metrics.alignment import align
+from bubbletool.plots.animation import Animation, chosen_times
 from bubbletool.plots.figures import style
-from bubbletool.plots.scene import Scene, chosen_times
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import SYMBOLS, Sheet, lay_out, scaled_label, ticks
 
@@ -71,7 +71,7 @@ def _label(
 @style()
 def curves_scene(
     fields: xr.Dataset, reference: xr.Dataset | None, settings: PlotSettings, movie: bool = False
-) -> Scene:
+) -> Animation:
     """A chart of each field. With a `reference`, either of the two may be the probes or the line."""
     if reference is None:
         both = [fields]
@@ -104,7 +104,7 @@ def curves_scene(
                 for array, look in zip(arrays, looks, strict=False):
                     _curve(axes, times, array[:, node], color=f"C{node}", label="" if look else label, **look)
         _legend_below(sheet, key.strip(" ()").capitalize())
-        return Scene(sheet.figure, [0], lambda index: None)
+        return Animation(sheet.figure, [0], lambda index: None)
 
     if fields.sizes["node"] == 1 or not makes_curves(fields.isel(time=[0])):
         raise InputError("its probes are drawn over all times. Write .png, .svg or .pdf, without --time.")
@@ -119,7 +119,7 @@ def curves_scene(
                 _curve(axes, places, array[index], color="C0", **look)
         sheet.heading(f"t = {times[index]:g} {units.get('time', '')}".strip() + key)
 
-    return Scene(sheet.figure, indices, draw)
+    return Animation(sheet.figure, indices, draw)
 
 
 def _legend_below(sheet: Sheet, title: str) -> None:

@@ -16,13 +16,13 @@ MOST_NODES_WITH_CELLS = 300_000  #: cells show holes that are too small to find 
 
 
 @dataclasses.dataclass(frozen=True)
-class Grid:
+class PixelGrid:
     box: Box
     x: np.ndarray  #: (column,) pixel centres
     y: np.ndarray  #: (row,) upwards
 
     @classmethod
-    def over(cls, box: Box, pixels: float) -> "Grid":
+    def over(cls, box: Box, pixels: float) -> "PixelGrid":
         """About that many square pixels."""
         side = np.sqrt((box[1] - box[0]) * (box[3] - box[2]) / pixels)
         edges = (np.linspace(a, b, int(np.clip((b - a) / side, 8, 4000)) + 1) for a, b in (box[:2], box[2:]))
@@ -45,7 +45,7 @@ def thinned(fields: xr.Dataset) -> xr.Dataset:
     most = MOST_NODES_WITH_CELLS if "cells" in fields.coords else MOST_NODES
     if fields.sizes["node"] <= most or mesh_moves(fields):
         return fields
-    grid = Grid.over(bounds(fields), MOST_NODES)
+    grid = PixelGrid.over(bounds(fields), MOST_NODES)
     column, row = np.searchsorted(grid.x, fields["x"].values), np.searchsorted(grid.y, fields["y"].values)
     kept = np.sort(np.unique(row * (len(grid.x) + 1) + column, return_index=True)[1])
     return fields.drop_vars("cells", errors="ignore").isel(node=kept)
@@ -65,7 +65,7 @@ class _Found(TriFinder):
 class Raster:
     """The mesh at the time of one index, sampled at the pixels of a grid."""
 
-    def __init__(self, fields: xr.Dataset, index: int, grid: Grid) -> None:
+    def __init__(self, fields: xr.Dataset, index: int, grid: PixelGrid) -> None:
         self.points, self.mesh = positions(fields, index), triangulation(fields, index)
         self.x, self.y = np.meshgrid(grid.x, grid.y)
         self.finder = None if self.mesh is None else _Found(self.mesh, self.x, self.y)

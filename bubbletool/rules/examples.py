@@ -9,6 +9,7 @@ from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame, until
+from bubbletool.subsets import even_subset
 
 #: A foam, and a time at which a forecast of it starts.
 Start = tuple[pd.DataFrame, float]
@@ -29,7 +30,7 @@ def start_times(foam: pd.DataFrame, horizon: float, history: float = 0.0) -> np.
 
 
 def spread(times: np.ndarray, most: int) -> np.ndarray:
-    return times[np.unique(np.linspace(0, len(times) - 1, most).round().astype(int))]
+    return times[even_subset(len(times), most)]
 
 
 def examples(foam: pd.DataFrame, times: Sequence[float] | np.ndarray, horizon: float) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import dataclasses
 
 import numpy as np
 
-from bubbletool.foam.table.power_diagram import Contacts
+from bubbletool.foam.table.power_diagram import PowerDiagram
 
 SWEEPS = 10  #: relaxations between two changes of area; 25 forecast no better
 STEPS = 32  #: changes of area while a seven-sided bubble gains unit area; 64 forecast no better
@@ -38,7 +38,7 @@ MECHANICS = Mechanics()
 
 
 @dataclasses.dataclass(frozen=True)
-class Stage:
+class FilmState:
     """The network at one moment. The open air is the cell after the last bubble."""
 
     pairs: np.ndarray  #: (films, 2) cells
@@ -53,14 +53,14 @@ class Outlook:
     final_sides: np.ndarray
     final_area: np.ndarray
     shift: np.ndarray  #: (bubbles, 2) movement of the centre
-    stages: list[Stage]
+    stages: list[FilmState]
 
 
-class Network:
+class FilmNetwork:
     """A row of `films` is a start, an end, and the cells to the left and right. The last cell is air."""
 
     def __init__(
-        self, found: Contacts, position: np.ndarray, radius: np.ndarray, unit: float, shortest: float
+        self, found: PowerDiagram, position: np.ndarray, radius: np.ndarray, unit: float, shortest: float
     ) -> None:
         self.shortest = shortest
         self.air = len(radius)
@@ -213,7 +213,7 @@ class Network:
 
 
 def run_ahead(
-    found: Contacts,
+    found: PowerDiagram,
     position: np.ndarray,
     area: np.ndarray,
     sides: np.ndarray,
@@ -225,7 +225,7 @@ def run_ahead(
     if gain <= 0 or not len(found.pairs):
         return Outlook(sides, sides, np.maximum(area + gain * (sides - 6), 0.0), np.zeros_like(position), [])
     unit = np.sqrt(area.mean() / np.pi)
-    network = Network(found, position, np.sqrt(area / np.pi), unit, mechanics.shortest)
+    network = FilmNetwork(found, position, np.sqrt(area / np.pi), unit, mechanics.shortest)
     steps = int(np.clip(np.ceil(STEPS * gain / unit**2), 4, 100))
     pull = min(mechanics.mobility * gain / unit**2 / (steps * SWEEPS), mechanics.shortest / 5)
     free = np.ones(len(network.junctions))
@@ -243,7 +243,7 @@ def run_ahead(
         alive = area > 0
         if step in ((np.arange(STAGES) + 0.5) * steps / STAGES).astype(int):
             lengths, excess = np.abs(network.vectors()), (sides - 6) * (alive & ~cut)
-            stages.append(Stage(network.films[:, 2:].copy(), lengths, excess, alive))
+            stages.append(FilmState(network.films[:, 2:].copy(), lengths, excess, alive))
         total, lived = total + sides * alive, lived + alive
         area = np.maximum(area + gain / steps * (sides - 6) * (alive & ~cut), 0.0)
         for cell in np.flatnonzero(alive & (area == 0)).tolist():

@@ -24,13 +24,13 @@ FORMAT_VERSION = 2
 FIRST_MECHANICS = {"shortest": 0.15, "mobility": 3.3, "matched": False}
 
 
-class Example(TypedDict):
+class StoredExample(TypedDict):
     time_s: float
     forecast: dict[str, list[float]]
     real: dict[str, list[float]]
 
 
-class Stored(TypedDict):
+class StoredRule(TypedDict):
     unit: Literal["mm", "px"]
     settings: dict[str, Any]
     model: dict[str, Any]
@@ -38,7 +38,7 @@ class Stored(TypedDict):
     history: list[dict[str, str | int | float | None]]
     finished: bool
     test: dict[str, Any]
-    example: Example
+    example: StoredExample
     fitted: list[str]
     provenance: dict[str, Any]
 
@@ -72,7 +72,7 @@ def _check_bubble_model(model: BubbleModel) -> None:
 
 
 def _fields(content: dict[str, Any]) -> dict[str, Any]:
-    stored: Any = msgspec.convert(content, Stored)
+    stored: Any = msgspec.convert(content, StoredRule)
     settings, model, laws = resolve(RuleSettings, stored["settings"]), stored["model"], stored["laws"]
     _require("von_neumann" in laws, "it lacks von Neumann's law")
     if content["format_version"] == 1:

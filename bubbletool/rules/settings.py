@@ -85,7 +85,6 @@ PRESETS: dict[str, dict[str, Any]] = {
 class JobSettings:
     """Options that may change when a job goes on from its checkpoint."""
 
-    despite_verdict: bool = option(False, "Learn from frames that extract doubted, too.")
     restart: bool = option(False, "Discard the checkpoint of an unfinished job.", panel=JOB)
     max_time: float | None = option(
         None, "End after this long with the best rule so far.", low=0, duration=True, panel=JOB

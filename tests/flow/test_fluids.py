@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bubbletool.errors import InputError
-from bubbletool.flow.axis import fold
 from bubbletool.flow.dataset import make_fields
+from bubbletool.flow.domain.axis import fold
 from bubbletool.flow.fluids import Boundaries, Fluids, LearnableFluids
 from bubbletool.settings import resolve
 

@@ -12,11 +12,11 @@ import bubbletool
 from benchmarks.known_measures import MESHES, SI, nodes
 from bubbletool.api.measure import measure
 from bubbletool.flow.dataset import Domain, Patch, make_fields
+from bubbletool.flow.domain.sides import side_positions
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import measure_flow
 from bubbletool.flow.measuring.samplers import ModelSampler
 from bubbletool.flow.measuring.settings import FlowMeasures
-from bubbletool.flow.sides import side_positions
 
 
 def flow(points, times=(1.0,), units=SI, domain=None, **fields):

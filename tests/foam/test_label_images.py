@@ -10,11 +10,12 @@ from scipy.spatial import KDTree
 
 from bubbletool.api.extract import extract_all
 from bubbletool.errors import InputError
+from bubbletool.foam.labels.label_images import Kind, from_labels, kind_of, regions_of
+from bubbletool.foam.measures import contacts
+from bubbletool.foam.measures.measure import measure
 from bubbletool.foam.media.images import read_image
-from bubbletool.foam.segment import contacts
-from bubbletool.foam.segment.label_images import Kind, from_labels, kind_of, regions_of
-from bubbletool.foam.segment.measure import measure
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.geometry.outlines import Outlines
 from tests.foam import drawn_foams as drawn
 
 DISCS = drawn.scattered_discs()

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bubbletool.flow.coverage import coverage
 from bubbletool.foam.phase_field import phase_fields
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.cell_shares import coverage
+from bubbletool.geometry.outlines import Outlines
 
 
 def circle(x, y, radius):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bubbletool.foam.extract_settings import ExtractSettings
-from bubbletool.foam.segment import label_images
-from bubbletool.foam.segment.measure import measure
-from bubbletool.foam.segment.segmentation import make_plan, segment
+from bubbletool.foam.labels import label_images
+from bubbletool.foam.measures.measure import measure
+from bubbletool.foam.segment.methods import make_plan, segment
 from bubbletool.metrics.labels import match_labels, pooled_scores
 from tests.foam import drawn_foams as drawn
 

@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from bubbletool.api.extract import extract
 from bubbletool.api.train_segmenter import train_segmenter
 from bubbletool.errors import InputError
-from bubbletool.foam.segment import label_images, maps
+from bubbletool.foam.labels import label_images
+from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, draw, photograph
-from bubbletool.foam.segment.lessons import Crops, Drawings, Labelled
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.foam.segment.lessons import Crops, DrawnExamples, Labelled
 from bubbletool.foam.segment.pretrain import STAGES, pretrain
 from bubbletool.foam.segment.targets import targets_of
 from bubbletool.foam.segment.weights import SHIPPED, load_weights
+from bubbletool.geometry.outlines import Outlines
 from tests.foam import drawn_foams as drawn
 
 
@@ -42,7 +43,7 @@ def test_every_drawing_is_a_picture_with_finite_targets(seed, kind):
 
 
 def test_drawings_depend_on_the_seed_alone():
-    first, again, other = (next(Drawings(seed, 64)).contrast for seed in (3, 3, 4))
+    first, again, other = (next(DrawnExamples(seed, 64)).contrast for seed in (3, 3, 4))
     assert (first == again).all() and (first != other).any()
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bubbletool.foam.segment.outlines import Outlines
-from bubbletool.foam.segment.shapes import shape_columns, unit_shapes
-from bubbletool.foam.table.drawings import Drawings, drawings_beside
+from bubbletool.foam.measures.shapes import shape_columns, unit_shapes
 from bubbletool.foam.table.motion import velocities
+from bubbletool.foam.table.outlines import TableOutlines, drawings_beside
+from bubbletool.geometry.outlines import Outlines
 
 
 def ellipse(major, minor, degrees, centre=0j):
@@ -36,7 +36,7 @@ def test_roundness_of_a_circle_and_a_square():
 
 def test_kept_outlines_come_back_in_the_tables_unit(tmp_path):
     outlines = Outlines.of([ellipse(40, 20, 30, 100 + 50j), ellipse(10, 9, 0, 7j)])
-    Drawings.of([3, 3], [8, 2], [unit_shapes(outlines)]).save(tmp_path / "b_outlines.npz")
+    TableOutlines.of([3, 3], [8, 2], [unit_shapes(outlines)]).save(tmp_path / "b_outlines.npz")
     columns = shape_columns(outlines.moved(0.1 * outlines.points))
     rows = pd.DataFrame(columns).assign(frame=3, track=[8, 2])[::-1]
     kept = drawings_beside(tmp_path / "b.csv")

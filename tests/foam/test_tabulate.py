@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from bubbletool.foam.segment.measure import Measured
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.foam.measures.measure import Measured
 from bubbletool.foam.tabulate import tabulate
+from bubbletool.geometry.outlines import Outlines
 
 RANDOM = np.random.default_rng(0)
 X, Y = np.indices((15, 15)).reshape(2, -1) * 20 + RANDOM.uniform(-3, 3, (2, 225))

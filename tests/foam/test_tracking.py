@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bubbletool.foam.table.tracking import follow, link
+from bubbletool.foam.tracking.linking import follow, link
 
 
 def packed(side, seed=0):

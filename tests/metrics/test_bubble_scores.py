@@ -6,7 +6,7 @@ from benchmarks.known_rules import bubble_foam
 from bubbletool import InputError, read_bubbles
 from bubbletool.cli.report_bubbles import print_scores
 from bubbletool.metrics.bubbles import score_bubbles
-from bubbletool.metrics.perimeter_grid import Grid, grid_scores
+from bubbletool.metrics.perimeter_grid import PerimeterGrid, grid_scores
 
 SEEN = pd.DataFrame(
     {"track": [1, 2, 3, 4], "x_mm": [1.0, 2, 3, 4], "y_mm": 1.0, "area_mm2": 0.2, "perimeter_mm": 2.0}
@@ -64,7 +64,7 @@ def test_the_papers_mae_ignores_bubbles_forecast_where_there_are_none():
 
 def test_a_grid_past_the_limit_is_refused():
     with pytest.raises(InputError, match="the limit is 2000"):
-        Grid.around(0.437, pd.DataFrame({"x": [0, 1e6], "y": 0}))
+        PerimeterGrid.around(0.437, pd.DataFrame({"x": [0, 1e6], "y": 0}))
 
 
 @pytest.mark.parametrize("clock", [1, 1 / 60])

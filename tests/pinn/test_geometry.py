@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 import bubbletool
 from bubbletool.flow.dataset import Domain, Patch, make_fields, positions
+from bubbletool.flow.domain.solids import Solids
+from bubbletool.flow.domain.walls import find_walls
 from bubbletool.flow.interpolation import grid_points
-from bubbletool.flow.solids import Solids
-from bubbletool.flow.walls import find_walls
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.physics import describe
 from bubbletool.pinn.settings import TrainSettings

@@ -5,9 +5,9 @@ from PIL import Image
 
 import bubbletool
 from benchmarks.known_measures import scattered
-from bubbletool.foam.segment.outlines import Outlines
-from bubbletool.foam.segment.shapes import unit_shapes
-from bubbletool.foam.table.drawings import Drawings
+from bubbletool.foam.measures.shapes import unit_shapes
+from bubbletool.foam.table.outlines import TableOutlines
+from bubbletool.geometry.outlines import Outlines
 from bubbletool.plots.bubbles import plot_bubbles
 
 
@@ -117,6 +117,6 @@ def test_unrelated_pictures_are_groups_and_not_times():
 def test_a_foam_is_drawn_with_its_outlines(table):
     hexagon = np.exp(1j * np.pi * (np.arange(6) + 0.5) / 3)
     shapes = unit_shapes(Outlines.of([np.column_stack([hexagon.real, hexagon.imag])] * len(table)))
-    figure = plot_bubbles(table, Drawings.of(table["frame"], table["track"], [shapes], y_up=True))
+    figure = plot_bubbles(table, TableOutlines.of(table["frame"], table["track"], [shapes], y_up=True))
     assert {len(path.vertices) for path in figure.axes[0].collections[0].get_paths()} == {7}
     assert not figure.axes[0].yaxis_inverted()

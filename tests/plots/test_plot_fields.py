@@ -8,7 +8,7 @@ from PIL import Image
 
 import bubbletool
 from bubbletool.flow.dataset import make_fields
-from bubbletool.plots.raster import Grid, Raster, bounds
+from bubbletool.plots.raster import PixelGrid, Raster, bounds
 
 
 def flow(width=3.0, height=1.0, hole=False, units=None):
@@ -78,7 +78,7 @@ def test_a_hole_stays_a_hole():
 def test_the_raster_is_exact_for_a_plane(width, seed):
     x, y = np.random.default_rng(seed).random((2, 60))
     fields = make_fields(width * x, y, [0], {"p": [width * x + 2 * y]})
-    grid = Grid.over(bounds(fields), 900)
+    grid = PixelGrid.over(bounds(fields), 900)
     image = Raster(fields, 0, grid).image(fields["p"].values[0])
     drawn = np.isfinite(image)
     assert drawn.mean() > 0.4
@@ -166,7 +166,7 @@ def test_cells_with_a_hanging_node_are_drawn():
     x, y = np.array([[0, 1, 1, 0, 2, 2, 1, 2], [0, 0, 2, 2, 0, 1, 1, 2]], float)
     cells = np.array([[0, 1, 2, 3], [1, 4, 5, 6], [6, 5, 7, 2]])
     fields = make_fields(x, y, [0], {"p": [x + y]}, cells=cells)
-    grid = Grid.over(bounds(fields), 400)
+    grid = PixelGrid.over(bounds(fields), 400)
     np.testing.assert_allclose(Raster(fields, 0, grid).image(x + y), grid.x + grid.y[:, None])
 
 

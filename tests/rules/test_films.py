@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.known_rules import lattice
 from bubbletool.foam.table.power_diagram import contacts
-from bubbletool.rules.films import Network, Stage, run_ahead
+from bubbletool.rules.films import FilmNetwork, FilmState, run_ahead
 from bubbletool.rules.lagrangian.pressures import curvatures
 from bubbletool.rules.lagrangian.quantities import observe, signed_index
 
@@ -28,7 +28,7 @@ def test_cells_stay_closed_through_flips_and_removals(seed):
     bubbles = lattice(5, seed)
     position, area = bubbles[["x", "y"]].to_numpy(), bubbles["area"].to_numpy()
     network, random = (
-        Network(contacts(position, area), position, np.sqrt(area / np.pi), 0.25, 0.1),
+        FilmNetwork(contacts(position, area), position, np.sqrt(area / np.pi), 0.25, 0.1),
         np.random.default_rng(seed),
     )
     assert (network.areas()[:-1] > 0).all()
@@ -61,7 +61,7 @@ def test_the_signed_index_is_positive_among_smaller_bubbles():
 
 def test_a_short_film_is_turned_to_agree_with_the_tables_sides():
     position, area = np.array([[-0.95, 0], [0.95, 0], [0, -1.05], [0, 1.05]]), np.full(4, 2.0)
-    network = Network(contacts(position, area), position, np.sqrt(area / np.pi), 0.8, 0.1)
+    network = FilmNetwork(contacts(position, area), position, np.sqrt(area / np.pi), 0.8, 0.1)
     assert network.sides[:-1].tolist() == [4, 4, 3, 3]
     network.match(np.array([4, 4, 3, 4]))
     assert network.sides[:-1].tolist() == [4, 4, 3, 3]
@@ -73,7 +73,7 @@ def test_a_short_film_is_turned_to_agree_with_the_tables_sides():
 def test_the_films_curvatures_add_up_to_von_neumanns_law(seed):
     bubbles = lattice(5, seed)
     position, area = bubbles[["x", "y"]].to_numpy(), bubbles["area"].to_numpy()
-    network = Network(contacts(position, area), position, np.sqrt(area / np.pi), 0.25, 0.1)
+    network = FilmNetwork(contacts(position, area), position, np.sqrt(area / np.pi), 0.25, 0.1)
     lengths, excess = np.maximum(np.abs(network.vectors()), 0.05), network.sides[:-1] - 6.0
-    turning = lengths * curvatures(Stage(network.films[:, 2:], lengths, excess, area > 0))
+    turning = lengths * curvatures(FilmState(network.films[:, 2:], lengths, excess, area > 0))
     assert network._sum_round_cells(turning)[:-1] == pytest.approx(excess * np.pi / 3, abs=1e-3)

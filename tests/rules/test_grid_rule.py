@@ -13,7 +13,7 @@ from bubbletool.checkpoints import Checkpoints
 from bubbletool.foam.table.columns import without_units
 from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.foam.table.timeline import foam_at
-from bubbletool.metrics.perimeter_grid import Grid, grid_scores
+from bubbletool.metrics.perimeter_grid import PerimeterGrid, grid_scores
 from bubbletool.rules.engines import NUMPY, xla_engine
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.eulerian.index import convolve_in_space, time_weights
@@ -29,7 +29,7 @@ SMALL = {"preset": "paper", "organisms": 200, "generations": 5, "epochs": 2}
 @pytest.fixture(scope="module")
 def epoch(foam):
     table = without_units(read_bubbles(foam))
-    seen = eulerian.observe(table, 360.0, 1800.0, SETTINGS, Grid.around(0.437, table))
+    seen = eulerian.observe(table, 360.0, 1800.0, SETTINGS, PerimeterGrid.around(0.437, table))
     real = seen.grid.perimeters(foam_at(table, 2160.0))
     return seen, real, eulerian.fitness_data(seen, real / 1000, 200)
 

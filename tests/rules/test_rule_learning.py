@@ -12,7 +12,7 @@ from bubbletool.foam.table.reading import read_bubbles
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.rules.examples import examples
 from bubbletool.rules.lagrangian.quantities import QUANTITIES
-from bubbletool.rules.lagrangian.terms import Term, with_parameters
+from bubbletool.rules.lagrangian.terms import GrowthTerm, with_parameters
 
 QUICK = {"organisms": 20, "generations": 3, "max_terms": 2}
 
@@ -144,7 +144,7 @@ def test_two_frames_of_a_foam_that_does_not_change():
 
 @pytest.mark.parametrize("shape", [[0.7], [0.8, 1.5, 0.6, 0.7]])
 def test_derivatives_of_a_term(shape):
-    term = Term("sides", 2.0, 0.5, shape, [-3, 3], "border_radius", [0.1, 0.2], 0.4)
+    term = GrowthTerm("sides", 2.0, 0.5, shape, [-3, 3], "border_radius", [0.1, 0.2], 0.4)
     inputs = term.inputs({"sides": np.arange(-3.0, 4.0), "border_radius": np.linspace(0.05, 0.25, 7)})
     for step, derivative in zip(1e-7 * np.eye(len(term.parameters)), term.derivatives(inputs), strict=True):
         moved = with_parameters([term], term.parameters + step)[0]

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bubbletool
-from bubbletool.simulate.raft import Raft, film_height
-from bubbletool.simulate.raft_rings import Rings
-from bubbletool.simulate.raft_settings import RaftSettings
+from bubbletool.simulate.raft.coarsening import Raft, film_height
+from bubbletool.simulate.raft.rings import Rings
+from bubbletool.simulate.raft.settings import RaftSettings
 
 K0 = RaftSettings.rate
 TINY = ("--bubbles", 12, "--frames", 3, "--pixel-size", 0.02)

@@ -11,11 +11,11 @@ import pandas as pd
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import is_axisymmetric, make_fields, units_of
+from bubbletool.flow.domain.sides import side_positions
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.samplers import Sampler, Values
 from bubbletool.flow.measuring.settings import FlowMeasures
-from bubbletool.flow.measuring.walls import find_wall
-from bubbletool.flow.sides import side_positions
+from bubbletool.flow.measuring.wall_paths import find_wall
 from bubbletool.flow.units import in_si
 from bubbletool.units import factor
 

@@ -12,10 +12,10 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from bubbletool.flow.dataset import domain_of, field_names, mesh_moves, positions
+from bubbletool.flow.domain.sides import SAME_LEVEL, side_positions
 from bubbletool.flow.measuring.stencils import fit, locate
-from bubbletool.flow.measuring.walls import Wall, nearest_edges
+from bubbletool.flow.measuring.wall_paths import Wall, nearest_edges
 from bubbletool.flow.mesh import nearest, side_lengths, triangles, triangulate
-from bubbletool.flow.sides import SAME_LEVEL, side_positions
 
 Values = dict[str, np.ndarray]  #: (time, place) for each field; NaN where it is not known
 Column = tuple[str, int, np.ndarray]  #: a field's name, the index of a time, and its values then

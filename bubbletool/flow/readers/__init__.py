@@ -18,7 +18,7 @@ import xarray as xr
 from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.flow.readers import comsol, netcdf, series, tecplot
+from bubbletool.flow.readers import comsol, netcdf, numbered, tecplot
 from bubbletool.flow.readers.source import MAX_FILE_BYTES, Request, Source
 from bubbletool.flow.readers.stack import Stack
 from bubbletool.outputs import PathLike
@@ -31,9 +31,9 @@ SUFFIXES = {
     **dict.fromkeys((".nc", ".nc4", ".cdf", ".netcdf"), "netcdf"),
     ".mat": "matlab",
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5"),
-    **dict.fromkeys(series.TECPLOT_SUFFIXES, "tecplot"),
+    **dict.fromkeys(numbered.TECPLOT_SUFFIXES, "tecplot"),
     **dict.fromkeys(tables.SUFFIXES, "table"),
-    **dict.fromkeys((".pvd", *series.VTK_SUFFIXES), "vtk"),
+    **dict.fromkeys((".pvd", *numbered.VTK_SUFFIXES), "vtk"),
     **dict.fromkeys((".foam", ".openfoam"), "openfoam"),
 }
 #: How the names or the contents of programs' own binary files end or start, and what to export instead.
@@ -54,12 +54,12 @@ def _is_case(folder: Path) -> bool:
 
 def is_fields_folder(folder: Path) -> bool:
     """Whether a folder is an OpenFOAM case, or holds numbered files of fields."""
-    return _is_case(folder) or bool(series.numbered_files(folder))
+    return _is_case(folder) or bool(numbered.numbered_files(folder))
 
 
 def is_fields_file(path: Path) -> bool:
     """Whether a file is for `read_fields`, to read or to say why not. A table may still be one of bubbles."""
-    return path.suffix.lower() in SUFFIXES or bool(_unread(path)) or series.is_bare_table(path)
+    return path.suffix.lower() in SUFFIXES or bool(_unread(path)) or numbered.is_bare_table(path)
 
 
 def _unread(path: Path) -> str | None:
@@ -72,14 +72,14 @@ def _unread(path: Path) -> str | None:
 
 def member_files(path: Path) -> list[Path]:
     """The numbered files that are read if `path` is a folder of them."""
-    return series.numbered_files(path) if path.is_dir() and not _is_case(path) else []
+    return numbered.numbered_files(path) if path.is_dir() and not _is_case(path) else []
 
 
 def _format_of(path: Path) -> str:
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
-        return "openfoam" if _is_case(path) else _format_of(series.files_of(path)[0])
+        return "openfoam" if _is_case(path) else _format_of(numbered.files_of(path)[0])
     name, size = SUFFIXES.get(path.suffix.lower()), path.stat().st_size
     if name != "openfoam" and not 0 < size <= MAX_FILE_BYTES:
         cause = "is past the limit of 64 GB. Export fewer times" if size else "is empty. Export it again"
@@ -110,7 +110,7 @@ def _read(source: PathLike | xr.Dataset, request: Request) -> Source:
     name = _format_of(request.path)
     read = importlib.import_module(f"{__name__}.{name}").read
     return (
-        series.file_by_file(read, request)
+        numbered.file_by_file(read, request)
         if request.path.is_dir() and name in ("matlab", "hdf5", "netcdf")
         else read(request)
     )

@@ -8,7 +8,7 @@ from bubbletool.errors import InputError
 from bubbletool.flow.readers import wide
 from bubbletool.flow.readers.names import AXES, Naming, listing
 from bubbletool.flow.readers.source import Request, Source
-from bubbletool.flow.readers.wide import Column, number
+from bubbletool.flow.readers.wide import WideColumn, number
 from bubbletool.units import split_unit
 
 _COMMENT = re.compile(r'\s*"?%\s*')
@@ -41,15 +41,15 @@ def split_header(line: str) -> list[str]:
     return names
 
 
-def _column(name: str) -> Column:
+def _column(name: str) -> WideColumn:
     label, _, settings = name.partition(" @ ")
     pairs = re.findall(r"([\w.]+)=(.*?)[,;\s]*(?=[,;]\s+[\w.]+=|$)", settings)
-    return Column(
+    return WideColumn(
         label.strip(), {"t" if key.lower() in ("t", "time") else key: value for key, value in pairs}
     )
 
 
-def _choose_from_sweep(columns: dict[int, Column], request: Request) -> dict[int, Column]:
+def _choose_from_sweep(columns: dict[int, WideColumn], request: Request) -> dict[int, WideColumn]:
     def values(name: str) -> list[str]:
         return list(dict.fromkeys(item.settings[name] for item in columns.values() if name in item.settings))
 
@@ -96,7 +96,7 @@ def _header(request: Request) -> tuple[table_layout.Layout, dict[str, str]]:
     return layout, about
 
 
-def _naming(columns: dict[int, Column], about: dict[str, str], request: Request) -> Naming:
+def _naming(columns: dict[int, WideColumn], about: dict[str, str], request: Request) -> Naming:
     """Roles for the columns. The leading ones are the coordinates, unless x and y were exported per time."""
     labels = {column.label: "" for column in columns.values()}
     names = {split_unit(column.label)[0] for column in columns.values() if column.settings}

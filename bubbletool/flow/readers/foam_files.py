@@ -15,7 +15,7 @@ _BLOCK = re.compile(rb"\n\s*(\d+)\s*\(")  #: its length in bytes
 
 
 @dataclasses.dataclass(frozen=True)
-class Stored:
+class CaseFile:
     path: Path
     block: int | None
 
@@ -45,6 +45,6 @@ class Stored:
             return entries[key] if default is None else entries.get(key, default)
 
 
-def stored(path: Path, block: int | None) -> Stored | None:
+def stored(path: Path, block: int | None) -> CaseFile | None:
     files = (path, path.with_name(f"{path.name}.gz"))
-    return next((Stored(file, block) for file in files if file.is_file()), None)
+    return next((CaseFile(file, block) for file in files if file.is_file()), None)

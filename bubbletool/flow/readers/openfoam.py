@@ -10,7 +10,7 @@ import numpy as np
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Domain
 from bubbletool.flow.readers import foam_boundary
-from bubbletool.flow.readers.foam_files import Stored, stored
+from bubbletool.flow.readers.foam_files import CaseFile, stored
 from bubbletool.flow.readers.names import AXES, Naming
 from bubbletool.flow.readers.polymesh import PolyMesh
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
@@ -44,7 +44,7 @@ def _variables(folders: list[tuple[Path, int | None]]) -> dict[str, str]:
     for name, (file, block) in files.items():
         if not file.is_file() or re.search(NO_RESULT, name):
             continue
-        head = Stored(file, block).head()
+        head = CaseFile(file, block).head()
         if kind := re.search(r"class\s+vol(Scalar|Vector)Field\s*;", head):
             powers = re.search(r"dimensions\s*\[([-\d\s]*)\]", head)
             unit = UNITS.get(tuple([*map(int, powers[1].split()), 0, 0, 0][:3]), "") if powers else ""
@@ -65,14 +65,14 @@ class _Region:
         self.root, self.request, self.block = root, request, block
         self.times = _time_folders(root)
         self.meshes = {time: folder for time, folder in self.times.items() if (folder / "polyMesh").is_dir()}
-        self._files: list[Stored] = []
+        self._files: list[CaseFile] = []
         self._origin = np.zeros(3)
         self._mesh: PolyMesh
 
     def move_origin(self, origin: np.ndarray) -> None:
         self._origin, self._files = origin, []
 
-    def _mesh_file(self, name: str, time: float) -> Stored:
+    def _mesh_file(self, name: str, time: float) -> CaseFile:
         """The latest at or before `time`: a mesh that moves or is refined is written with the fields."""
         earlier = [folder for when, folder in self.meshes.items() if when <= time]
         for folder in [*earlier[::-1], self.root / "constant"]:
@@ -122,7 +122,7 @@ class _Region:
         return Part(values, outline=mesh.outline)
 
 
-def _internal_field(file: Stored, count: int) -> np.ndarray:
+def _internal_field(file: CaseFile, count: int) -> np.ndarray:
     """(cell, component)"""
     content = file.entry("internalField")
     if isinstance(content, str) or (isinstance(content, tuple) and isinstance(content[0], str)):

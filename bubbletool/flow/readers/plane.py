@@ -15,7 +15,7 @@ FLAT = 1e-6  #: positions closer than this share of the domain's size are on one
 
 
 @dataclasses.dataclass
-class Plane:
+class Flattening:
     """How the values at a file's nodes give those at the nodes in the plane."""
 
     axes: tuple[int, ...]  #: the two of x, y and z that lie in it
@@ -74,7 +74,7 @@ def _weights(columns: np.ndarray, weights: np.ndarray, width: int) -> sparse.csr
 
 def _between_layers(
     points: np.ndarray, normal: int, height: float, tolerance: float, beside: np.ndarray | None = None
-) -> Plane | None:
+) -> Flattening | None:
     """The plane through, or linearly between, layers of like nodes.
 
     None if there are no such layers, or if they lack some of the nodes `beside` the plane, as the layers of
@@ -94,13 +94,13 @@ def _between_layers(
         return None
     flat = points[near][:, axes]
     if other == closest:
-        return Plane(axes, flat, near)
+        return Flattening(axes, flat, near)
     gaps, partner = nearest(points[far][:, axes], flat)
     if len(far) != len(near) or gaps.max() > 10 * tolerance:
         return None
     share = offset / (levels[other] - levels[closest])
     weights = np.tile([1 - share, share], (len(near), 1))
-    return Plane(axes, flat, near, _weights(np.column_stack([near, far[partner]]), weights, len(points)))
+    return Flattening(axes, flat, near, _weights(np.column_stack([near, far[partner]]), weights, len(points)))
 
 
 def _fitted(points: np.ndarray, places: np.ndarray) -> sparse.csr_array:
@@ -120,7 +120,7 @@ def _cut_cells(centres: np.ndarray, outline: Outline, normal: int, height: float
     return np.flatnonzero(np.abs(height - centres[:, normal]) < top - centres[:, normal])
 
 
-def _sliced(points: np.ndarray, outline: Outline | None, request: Request, tolerance: float) -> Plane:
+def _sliced(points: np.ndarray, outline: Outline | None, request: Request, tolerance: float) -> Flattening:
     ((axis, text),) = request.options.pairs("slice", AXES).items()
     normal = AXES.index(axis)
     low, high = points[:, normal].min(), points[:, normal].max()
@@ -138,14 +138,14 @@ def _sliced(points: np.ndarray, outline: Outline | None, request: Request, toler
     if plane := _between_layers(points, normal, height, tolerance, beside):
         return plane
     blend = None if outline else _fitted(points, moved[beside])
-    return Plane(_others(normal), points[beside][:, _others(normal)], beside, blend)
+    return Flattening(_others(normal), points[beside][:, _others(normal)], beside, blend)
 
 
-def _flattened(points: np.ndarray, outline: Outline | None, request: Request) -> Plane:
+def _flattened(points: np.ndarray, outline: Outline | None, request: Request) -> Flattening:
     extent = np.ptp(points, axis=0)
     tolerance = FLAT * extent.max()
     if (flat := np.flatnonzero(extent <= tolerance)).size:
-        return Plane(_others(flat[-1]), points[:, _others(flat[-1])])
+        return Flattening(_others(flat[-1]), points[:, _others(flat[-1])])
     if request.options.slice:
         return _sliced(points, outline, request, tolerance)
     middle = points.min(axis=0) + extent / 2
@@ -160,9 +160,11 @@ def _flattened(points: np.ndarray, outline: Outline | None, request: Request) ->
     )
 
 
-def find_plane(points: np.ndarray, axes: tuple[int, ...], outline: Outline | None, request: Request) -> Plane:
+def find_plane(
+    points: np.ndarray, axes: tuple[int, ...], outline: Outline | None, request: Request
+) -> Flattening:
     """The distinct nodes in the plane of `points`, which are (node, 2 or 3) positions along `axes`."""
-    plane = _flattened(points, outline, request) if len(axes) == 3 else Plane(axes, points)
+    plane = _flattened(points, outline, request) if len(axes) == 3 else Flattening(axes, points)
     numbers, unique = distinct(plane.points)
     if len(unique) < len(numbers):
         plane.points, plane.merged = unique, numbers
@@ -188,7 +190,7 @@ def outline_of_cells(cell: np.ndarray, corners: np.ndarray, normal: int) -> tupl
     return cell[upper], corners[upper]
 
 
-def cell_geometry(outline: Outline, plane: Plane, count: int) -> tuple[np.ndarray, np.ndarray]:
+def cell_geometry(outline: Outline, plane: Flattening, count: int) -> tuple[np.ndarray, np.ndarray]:
     """For nodes at the centres of `count` convex cells: each one's area in the plane, and the dual mesh.
 
     The dual mesh has a polygon of centres round each corner, so it leaves the holes of the mesh open.

@@ -13,7 +13,7 @@ from bubbletool.flow.readers.calibration import calibrate
 from bubbletool.flow.readers.missing import Missing
 from bubbletool.flow.readers.names import AXES, FLAGS, QUANTITIES, VELOCITY, listing
 from bubbletool.flow.readers.phase import Phase
-from bubbletool.flow.readers.plane import Plane, cell_geometry, find_plane, on_a_line
+from bubbletool.flow.readers.plane import Flattening, cell_geometry, find_plane, on_a_line
 from bubbletool.flow.readers.source import Part, Request, Source
 from bubbletool.units import split_unit
 
@@ -71,7 +71,7 @@ class Snapshots:
         request.check_size(times=len(self.times))
         self._axes = tuple(index for index, axis in enumerate(AXES) if axis in source.naming.labels)
         self._coordinates: list[np.ndarray] = []
-        self._plane: Plane
+        self._plane: Flattening
         self._mesh: Mesh
         self._roles: dict[str, str] = {}  #: the role in the file of each of our variables
         self._repeats = False

@@ -12,7 +12,7 @@ import pandas as pd
 from bubbletool import progress, table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.flow.readers import dialects, series, wide
+from bubbletool.flow.readers import dialects, numbered, wide
 from bubbletool.flow.readers.names import AXES, FLAGS, USUAL, Naming, has_positions, listing, matching
 from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time
 from bubbletool.table_layout import count_numbers, filled, split
@@ -149,7 +149,7 @@ def _long(layouts: Iterator[table_layout.Layout], size: int, naming: Naming, req
 
 
 def read(request: Request) -> Source:
-    files = series.files_of(request.path)
+    files = numbered.files_of(request.path)
     first = _layout(files[0], request.options)
     timed = any(matching({name: ""}, USUAL["t"]) for name in first.names) or len(files) > 1
     if not timed and (columns := wide.timed_columns(first.names)):
@@ -163,5 +163,5 @@ def read(request: Request) -> Source:
         source = _long(layouts, sum(file.stat().st_size for file in files), naming, request)
     else:
         loaders = (functools.partial(_load_file, file, naming, request) for file in files)
-        source = Source(naming, list(zip(series.times_in_names(files, request), loaders, strict=True)))
+        source = Source(naming, list(zip(numbered.times_in_names(files, request), loaders, strict=True)))
     return dataclasses.replace(source, attrs=attrs, masked_as_zero=dialects.masks_as_zero(top))

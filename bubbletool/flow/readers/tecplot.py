@@ -9,7 +9,7 @@ import numpy as np
 
 from bubbletool import table_layout
 from bubbletool.errors import InputError
-from bubbletool.flow.readers import series
+from bubbletool.flow.readers import numbered
 from bubbletool.flow.readers.names import AXES, FLAGS, Naming
 from bubbletool.flow.readers.plane import outline_of_cells
 from bubbletool.flow.readers.source import Part, Request, Source, Spill, by_time, parsing
@@ -102,7 +102,7 @@ def _timed_by_variable(zones: Iterable[Zone], naming: Naming) -> list:
 
 
 def read(request: Request) -> Source:
-    files, spill = series.files_of(request.path), Spill(request.cleanup)
+    files, spill = numbered.files_of(request.path), Spill(request.cleanup)
     by_file = []
     for file in files:
         zones = read_zones(file, spill, request)
@@ -122,7 +122,7 @@ def read(request: Request) -> Source:
     elif len(files) > 1 or (request.path.is_dir() and not stated):
         times = [
             time
-            for time, each in zip(series.times_in_names(files, request), by_file, strict=True)
+            for time, each in zip(numbered.times_in_names(files, request), by_file, strict=True)
             for _ in each
         ]
     elif (times := _frames(zones, naming))[-1]:

@@ -15,7 +15,7 @@ import numpy as np
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import FORMAT_VERSION
 from bubbletool.flow.paraview import MARK, VTK_TRIANGLE
-from bubbletool.flow.readers import series
+from bubbletool.flow.readers import numbered
 from bubbletool.flow.readers.names import AXES, FLAGS, Naming
 from bubbletool.flow.readers.plane import outline_of_cells
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
@@ -175,7 +175,7 @@ def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, Any]]:
         about = json.loads(root.get("bubbletool", "{}"))
         check_format_version(about.get("format_version", 1), FORMAT_VERSION, path)
         files = [path.parent / entry["file"].replace("\\", "/") for entry in entries]
-        if not files or any(file.suffix.lower() not in series.VTK_SUFFIXES for file in files):
+        if not files or any(file.suffix.lower() not in numbered.VTK_SUFFIXES for file in files):
             raise ValueError("it must list VTK files")
         return [float(entry.get("timestep", 0)) for entry in entries], files, about
 
@@ -194,10 +194,10 @@ def read(request: Request) -> Source:
     if request.path.suffix.lower() == ".pvd":
         stated, files, about = _collection(request.path)
     else:
-        files = series.files_of(request.path)
+        files = numbered.files_of(request.path)
         stated = [None] if _time_of(opened(files[0])) is None else [_time_of(opened(file)) for file in files]
     from_names = None in stated and request.path.is_dir()
-    times = series.times_in_names(files, request) if from_names else [time or 0.0 for time in stated]
+    times = numbered.times_in_names(files, request) if from_names else [time or 0.0 for time in stated]
 
     # The first time often lacks a field, as an OpenFOAM case lacks p.
     units = about.get("units") or _pivlab_units(files[0])

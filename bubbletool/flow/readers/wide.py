@@ -20,7 +20,7 @@ _TIMED = re.compile(
 
 
 @dataclasses.dataclass
-class Column:
+class WideColumn:
     label: str  #: such as "u (m/s)"
     settings: dict[str, str]  #: such as {"t": "0.1", "U0": "2"}
 
@@ -30,12 +30,12 @@ def number(text: str) -> float:
     return float(pd.to_numeric(text.replace(",", ".").partition(" ")[0], errors="coerce"))
 
 
-def timed_columns(names: list[str]) -> dict[int, Column] | None:
+def timed_columns(names: list[str]) -> dict[int, WideColumn] | None:
     """The columns, if their names hold times: `u @ t=0.5`, `phi_t40`, `p_0.5`, or a number alone."""
     found = {place: match for place, name in enumerate(names) if (match := _TIMED.fullmatch(name))}
     counts = collections.Counter(match["label"] for match in found.values())
     fields = set(matching(dict.fromkeys(filter(None, counts), ""), "|".join(USUAL[role] for role in FIELDS)))
-    columns = {place: Column(name, {}) for place, name in enumerate(names) if name}
+    columns = {place: WideColumn(name, {}) for place, name in enumerate(names) if name}
     for place, match in found.items():
         label = match["label"]
         components = counts[label] <= 3 and str(label).lower() in ("u", "v") and len(fields & {"u", "v"}) < 2
@@ -44,12 +44,12 @@ def timed_columns(names: list[str]) -> dict[int, Column] | None:
             and label not in names
             and (match["says"] or not label or (label in fields and not components))
         ):
-            columns[place] = Column(label or "values", {"t": f"{match['time']} {match['unit'] or ''}"})
+            columns[place] = WideColumn(label or "values", {"t": f"{match['time']} {match['unit'] or ''}"})
     return columns if any(column.settings for column in columns.values()) else None
 
 
 def read(
-    layout: tables.Layout, columns: dict[int, Column], naming: Naming, request: Request
+    layout: tables.Layout, columns: dict[int, WideColumn], naming: Naming, request: Request
 ) -> tuple[Source, int]:
     """The source, and its count of rows."""
     role_of = {label: role for role, label in naming.labels.items() if role != "t"}

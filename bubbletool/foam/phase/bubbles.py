@@ -9,11 +9,12 @@ import xarray as xr
 
 from bubbletool.flow.dataset import is_axisymmetric, mesh_moves
 from bubbletool.flow.mesh import volumes
+from bubbletool.foam.measures.measure import Measured, measure
+from bubbletool.foam.measures.shapes import shape_columns, unit_shapes
 from bubbletool.foam.phase.mesh import PhaseMesh, phase_mesh
 from bubbletool.foam.phase.regions import LEVEL, gas_regions, trace
-from bubbletool.foam.segment.measure import Measured, measure
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
-from bubbletool.foam.segment.shapes import shape_columns, unit_shapes
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.geometry.outlines import Outlines
 
 #: An interface thicker than this many cells is a smooth profile about the line phi = 0.5, as a phase field's
 #: or a level set's is. A thinner one holds volume fractions. `_thickness` gives 0.7 for exact ones, up to

@@ -9,8 +9,8 @@ import xarray as xr
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import domain_of, positions
+from bubbletool.flow.domain.sides import SAME_LEVEL, side_positions
 from bubbletool.flow.mesh import area_weights, grid_triangles, node_areas, triangles, triangulate, volumes
-from bubbletool.flow.sides import SAME_LEVEL, side_positions
 
 #: The share of a period that is repeated beyond each end, where the cells' size is not known.
 OVERLAP = 0.3

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 
 from bubbletool.foam.phase.mesh import PhaseMesh
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.outlines import Outlines
 
 LEVEL = 0.5
 #: Gas this many nodes beyond the interface still belongs to its bubble: a solver smears it over two or three.

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from bubbletool.foam.segment.filters import blur, noise_level
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.geometry.outlines import Outlines
 
 SOLIDITY = 0.88  #: the least share of its convex hull that a bubble fills
 WAVINESS = (

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from bubbletool.foam.segment.outlines import Outlines, evenly
 from bubbletool.foam.segment.proposals import Proposals
+from bubbletool.geometry.outlines import Outlines, evenly
 
 SHIFTS, SAMPLES = 6, 10  #: steps each way that a point may move, and that the picture is read
 AT_ONCE = 30_000  #: outline points in hand; OpenCV's remap takes no more of these

@@ -13,10 +13,10 @@ import numpy as np
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.edges import refine
 from bubbletool.foam.segment.merging import merge, partly_hidden
-from bubbletool.foam.segment.outlines import Segmentation
 from bubbletool.foam.segment.proposals import Proposals, propose
 from bubbletool.foam.segment.settings import SURE
 from bubbletool.foam.segment.weights import SHIPPED, load_weights
+from bubbletool.foam.segmentation import Segmentation
 from bubbletool.provenance import digest
 from bubbletool.runtime import Hardware, running_on, start_tensorflow
 
@@ -47,10 +47,10 @@ class Finder:
 
     def __init__(self, weights: Mapping[str, np.ndarray], hardware: Hardware) -> None:
         self.device = start_tensorflow(hardware)
-        from bubbletool.foam.segment.network import Network
+        from bubbletool.foam.segment.network import UNet
 
         with running_on(self.device):
-            self.network = Network(weights)
+            self.network = UNet(weights)
 
     def _proposals(
         self, image: np.ndarray, zooms: Sequence[float], known: dict[float, Proposals]

@@ -13,8 +13,9 @@ from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, Scene, draw, photograph
 from bubbletool.foam.segment.filters import blur, resized
 from bubbletool.foam.segment.finder import SPECK, zooms_for
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
 from bubbletool.foam.segment.targets import DEEPEST, Targets, targets_of, turn
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.geometry.outlines import Outlines
 
 SIZE = 192  #: pixels across an example
 SHOWINGS = 9  #: how often a drawing is shown, each time turned and through another camera
@@ -33,7 +34,7 @@ class Labelled(NamedTuple):
     mask: np.ndarray | None  #: the part in which every bubble is labelled
 
 
-class Drawings:
+class DrawnExamples:
     """An endless supply, the same for the same seed."""
 
     def __init__(self, seed: int, size: int = SIZE, kinds: Mapping[str, float] = EVERY_KIND) -> None:

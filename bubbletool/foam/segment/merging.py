@@ -9,8 +9,8 @@ import dataclasses
 import numpy as np
 from scipy.spatial import KDTree
 
-from bubbletool.foam.segment.outlines import contains
 from bubbletool.foam.segment.proposals import Proposals
+from bubbletool.geometry.outlines import contains
 
 LEGIBLE = 3.0  #: the least radius, in its pixels, of a bubble that a reduced copy is asked about
 SAME = 0.55  #: the intersection over union of two proposals of one bubble

@@ -38,7 +38,7 @@ def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
     return layer("head", features) + tf.nn.depth_to_space(layer("head1", skips[1]), 2)
 
 
-class Network:
+class UNet:
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self.weights = {name: tf.constant(values, tf.float32) for name, values in weights.items()}
         self._run = tf.function(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from bubbletool.foam.segment import maps
-from bubbletool.foam.segment.outlines import evenly
+from bubbletool.geometry.outlines import evenly
 
 Network = Callable[[np.ndarray], np.ndarray]
 

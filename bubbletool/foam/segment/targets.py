@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from bubbletool.foam.segment.geometry import depths, ray_lengths
 from bubbletool.foam.segment.maps import DIRECTIONS, STRIDE
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.distances import depths, ray_lengths
+from bubbletool.geometry.outlines import Outlines
 
 #: Bubbles of this inner radius, in pixels, count most per pixel, and beyond `DEEPEST` they count little:
 #: a smaller copy of the picture will find them.

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from bubbletool.foam.segment.outlines import Outlines, Segmentation
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.geometry.outlines import Outlines
 
 #: The paper does not give its "empirical conditions". Ours: clear of the border, and 4πA/P² of at least this.
 ROUNDNESS = 0.4

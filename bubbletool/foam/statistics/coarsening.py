@@ -10,10 +10,11 @@ from bubbletool.foam.statistics.results import Quantity, Statistics
 from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.sizes import histogram, log_bins
 from bubbletool.foam.statistics.structure import MOST_SIDES, interior
-from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.fates import Fate, earlier_rows, fates
 from bubbletool.foam.table.growth import rate_constant
-from bubbletool.foam.table.tracking import Tracks, follow
+from bubbletool.foam.tracking.events import find_events
+from bubbletool.foam.tracking.linking import Tracks, follow
+from bubbletool.subsets import even_subset
 
 FEWEST_FRAMES, MOST_FRAMES = 4, 100  #: that are fitted; of more, evenly spaced ones
 #: The ages at the first frame that are tried, in units of the table's span.
@@ -46,7 +47,7 @@ def add_coarsening(result: Statistics, seen: Sightings) -> None:
     filled = np.flatnonzero(seen.by_frame.total(sample.weight))
     if len(filled) < FEWEST_FRAMES:
         return
-    chosen = filled[np.unique(np.linspace(0, len(filled) - 1, MOST_FRAMES).round().astype(int))]
+    chosen = filled[even_subset(len(filled), MOST_FRAMES)]
     column = np.full(len(seen.frames), len(chosen))
     column[chosen] = np.arange(len(chosen))
     sums = [

@@ -8,16 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bubbletool.foam.statistics.intervals import Interval
+from bubbletool.quantity import Quantity
 
 MOST_TIMES = 2000  #: in JSON, which takes 2 kB for each. The table of times has them all
-
-
-@dataclasses.dataclass(frozen=True)
-class Quantity:
-    value: float
-    low: float = np.nan  #: its 95% confidence interval, where there is one
-    high: float = np.nan
-    unit: str = "1"
 
 
 @dataclasses.dataclass(frozen=True)

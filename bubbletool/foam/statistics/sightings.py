@@ -16,7 +16,7 @@ from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.statistics.view import border_weights
 from bubbletool.foam.table.columns import frame_rows, length_unit, source_name, without_units
 from bubbletool.foam.table.fates import is_cut
-from bubbletool.foam.table.tracking import follow
+from bubbletool.foam.tracking.linking import follow
 
 log = logging.getLogger(__name__)
 

@@ -12,6 +12,7 @@ from bubbletool.foam.statistics.sightings import CORRECTED, Sightings, given_vie
 from bubbletool.foam.statistics.view import extents, view_box
 from bubbletool.foam.table.columns import frame_rows
 from bubbletool.foam.table.power_diagram import contacts
+from bubbletool.subsets import even_subset
 
 #: The diameter is averaged with this power of itself as the weight.
 MEANS = {"d10": 0, "d32": 2, "d43": 3}
@@ -83,7 +84,7 @@ def _cell_areas(seen: Sightings) -> np.ndarray:
     """Each bubble's share of a foam's interior, in some frames; NaN for the rest."""
     cells, spans = np.full(len(seen.rows), np.nan), list(frame_rows(seen.rows))
     count = max(len(spans) * DIAGRAM_ROWS // len(cells), 1)
-    for index in np.unique(np.linspace(0, len(spans) - 1, count).round().astype(int)):
+    for index in even_subset(len(spans), count):
         rows = middle(seen.rows.iloc[spans[index]], DIAGRAM_ROWS)
         cells[rows.index] = contacts(rows[["x", "y"]].to_numpy(), rows["area"].to_numpy()).cell_areas
     return cells

@@ -16,7 +16,7 @@ from bubbletool.foam.table.columns import (
     without_units,
 )
 from bubbletool.foam.table.power_diagram import contacts
-from bubbletool.foam.table.tracking import link
+from bubbletool.foam.tracking.linking import link
 
 log = logging.getLogger(__name__)
 

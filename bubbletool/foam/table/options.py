@@ -3,13 +3,13 @@
 import dataclasses
 from typing import Literal
 
-from bubbletool.settings import option
+from bubbletool.settings import Trusting, option
 
 PANEL = "Tables from other tools"
 
 
 @dataclasses.dataclass(frozen=True)
-class TableOptions:
+class TableOptions(Trusting):
     pixel_size: float | None = option(
         None, "mm per pixel, for a table in pixels.", low=1e-9, high=1e9, panel=PANEL
     )

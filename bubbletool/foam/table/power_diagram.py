@@ -10,7 +10,7 @@ OPEN_AIR = 1.8
 
 
 @dataclasses.dataclass(frozen=True)
-class Contacts:
+class PowerDiagram:
     pairs: np.ndarray  #: (films, 2) rows of the bubbles to the left and right of each film
     ends: np.ndarray  #: (films, 2) rows of the junctions where it starts and ends; -1 in open air
     junctions: np.ndarray  #: (junctions, 2) positions
@@ -25,11 +25,11 @@ class Contacts:
         return np.bincount(self.pairs.ravel(), minlength=len(self.rim)) + self.rim
 
 
-def contacts(position: np.ndarray, area: np.ndarray) -> Contacts:
+def contacts(position: np.ndarray, area: np.ndarray) -> PowerDiagram:
     """The films of the power (Laguerre) diagram of discs at `position` (bubbles, 2) with those areas."""
     count = len(area)
     none = np.zeros((0, 2), int)
-    alone = Contacts(none, none, none, np.zeros(0), np.ones(count, bool), np.full(count, np.nan), np.nan)
+    alone = PowerDiagram(none, none, none, np.zeros(0), np.ones(count, bool), np.full(count, np.nan), np.nan)
     if count < 3:
         return alone
     unit = np.sqrt(area.mean() / np.pi)
@@ -73,4 +73,6 @@ def contacts(position: np.ndarray, area: np.ndarray) -> Contacts:
     cell = np.where(rim, np.nan, cell * unit**2)
     inner = np.nansum(cell)
     liquid = 1 - area[~rim].sum() / inner if inner > 0 else np.nan
-    return Contacts(pairs, ends, junction * unit + position.mean(axis=0), lengths * unit, rim, cell, liquid)
+    return PowerDiagram(
+        pairs, ends, junction * unit + position.mean(axis=0), lengths * unit, rim, cell, liquid
+    )

@@ -28,7 +28,7 @@ def fraction_loss(logit: tf.Tensor, fraction: tf.Tensor, settings: TrainSettings
     return (robust(squares) if settings.loss == "robust" else squares) + DIVERGENCE_WEIGHT * divergence
 
 
-class Data(Term):
+class DataTerm(Term):
     """The columns are the targets, and each target's weight (0 if it is missing)."""
 
     def __init__(self, subnet: Subnet, samples: Samples, settings: TrainSettings, gpu: bool) -> None:

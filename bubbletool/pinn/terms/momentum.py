@@ -47,7 +47,7 @@ class Balance(NamedTuple):
         return np.linalg.norm(np.concatenate([self.unsteady, self.convective, self.viscous], -1), axis=-1)
 
 
-class Momentum(Term):
+class MomentumTerm(Term):
     """`points` are (point, 3) places in the region of the velocity's data, whichever fluid is there."""
 
     names = ("momentum",)

@@ -8,13 +8,13 @@ from bubbletool.pinn.model.parameters import Networks
 from bubbletool.pinn.model.subnet import Subnet
 from bubbletool.pinn.samples import Samples
 from bubbletool.pinn.settings import TrainSettings
-from bubbletool.pinn.terms.data import Data
+from bubbletool.pinn.terms.data import DataTerm
 
 #: Keeps 1 / radius finite on the axis, in the scaling's length.
 CORE = 1e-3
 
 
-class DataAndPoisson(Data):
+class DataAndPoisson(DataTerm):
     """The paper takes it at the points of p's data, so the two share one pass through the network."""
 
     def __init__(self, subnet: Subnet, samples: Samples, settings: TrainSettings, gpu: bool) -> None:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from bubbletool.pinn.model.parameters import Networks, Parameters
 from bubbletool.pinn.model.subnet import Subnet
-from bubbletool.pinn.terms.data import Data
+from bubbletool.pinn.terms.data import DataTerm
 from bubbletool.pinn.terms.term import CHUNK, Table, Term
 
 #: Each part of the loss, in float64, and the gradient of their sum.
@@ -19,7 +19,7 @@ Batch = tuple[Term, Table, tf.Tensor, tf.Tensor | float]
 class Problem:
     def __init__(self, subnets: Sequence[Subnet], terms: Sequence[Term]) -> None:
         self.subnets, self.terms = subnets, terms
-        self.data = [term for term in terms if isinstance(term, Data)]
+        self.data = [term for term in terms if isinstance(term, DataTerm)]
         self.names = [name for term in terms for name in term.names]
 
     def _summed(

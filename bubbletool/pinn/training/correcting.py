@@ -9,8 +9,8 @@ import xarray as xr
 from scipy import sparse
 
 from bubbletool.flow.dataset import make_fields, mesh_moves, positions
+from bubbletool.flow.domain.walls import Walls
 from bubbletool.flow.interpolation import mean_error
-from bubbletool.flow.walls import Walls
 from bubbletool.pinn.model.correction import Correction, additive, fit_correction
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.model.subnet import Subnet

@@ -16,7 +16,7 @@ from bubbletool.pinn.model.uncertainty import ErrorModel
 from bubbletool.pinn.physics import Flow
 from bubbletool.pinn.samples import Split, observed
 from bubbletool.pinn.settings import TrainSettings
-from bubbletool.pinn.terms.momentum import Momentum
+from bubbletool.pinn.terms.momentum import MomentumTerm
 from bubbletool.pinn.training import inference, validation
 from bubbletool.pinn.training.correcting import corrected
 from bubbletool.pinn.training.gas_volume import gas_drift
@@ -51,7 +51,9 @@ def _velocity_error(flow: Flow, mae: dict[str, float]) -> float:
     return sum(mae[name] for name in names) / spread if spread else np.nan
 
 
-def _momentum_report(trainer: Trainer, model: Model, momentum: Momentum, divergent: bool) -> dict[str, Any]:
+def _momentum_report(
+    trainer: Trainer, model: Model, momentum: MomentumTerm, divergent: bool
+) -> dict[str, Any]:
     reports = zip(trainer.stages, trainer.record.reports, strict=True)
     errors = [1 - report["holdout_gain"]["psi"] for stage, report in reports if stage.trial]
     residual, strain = (
@@ -81,7 +83,7 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
     velocity_error = _velocity_error(flow, mae)
     divergence = divergence_of(fields, velocity_error, settings)
     metrics: dict[str, Any] = {"constants": {}, "inferred": ["p"] * flow.infers_pressure}
-    for momentum in (term for term in trainer.problem.terms if isinstance(term, Momentum)):
+    for momentum in (term for term in trainer.problem.terms if isinstance(term, MomentumTerm)):
         metrics["momentum"] = _momentum_report(trainer, model, momentum, bool(divergence))
         if VISCOSITY in model.parameters:
             factors = [stage.pop("viscosity_factor") for stage in trainer.record.reports]

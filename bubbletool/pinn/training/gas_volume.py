@@ -4,12 +4,13 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.flow.dataset import make_fields, mesh_moves, positions
+from bubbletool.flow.domain.solids import all_nodes
 from bubbletool.flow.interpolation import grid_points, grid_shape
 from bubbletool.flow.mesh import area_weights, weighted_mean
-from bubbletool.flow.solids import all_nodes
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.settings import TrainSettings
+from bubbletool.subsets import even_subset
 
 POINTS, TIMES = 8192, 16
 #: Gas has reached the edge of the data, where it may leave, once phi there exceeds this.
@@ -52,7 +53,7 @@ def gas_drift(
     """
     if "phi" not in fields or len(known := np.flatnonzero(coverage.has["phi"])) < 2:
         return None
-    steps = np.unique(np.linspace(0, len(known) - 1, TIMES).round().astype(int))
+    steps = np.array(even_subset(len(known), TIMES))
     halves = np.sort(np.concatenate([steps, steps[:-1] + 0.5]))
     times = np.interp(halves, np.arange(len(known)), coverage.times[known])
     grid = even_grid(coverage, POINTS, times)

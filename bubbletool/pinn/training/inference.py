@@ -11,7 +11,7 @@ from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.model.parameters import VISCOSITY
 from bubbletool.pinn.model.uncertainty import ErrorModel, difficulty
-from bubbletool.pinn.terms.momentum import MEASURED_ROWS, Momentum
+from bubbletool.pinn.terms.momentum import MEASURED_ROWS, MomentumTerm
 from bubbletool.pinn.training.gas_volume import even_grid, ring
 from bubbletool.pinn.training.validation import GAUSSIAN_MULTIPLE, Expected, topped_up, unseen_points
 
@@ -30,7 +30,7 @@ LEAST_CURL = 0.3
 LEAST_WIDTH = 0.02
 
 
-def levelled(model: Model, momentum: Momentum, coverage: Coverage) -> Model:
+def levelled(model: Model, momentum: MomentumTerm, coverage: Coverage) -> Model:
     """The model with its inferred pressure's mean over the liquid at zero, at each time."""
     pressure = model.subnet("p")
     saved = coverage.times[coverage.has["p"]]
@@ -49,7 +49,7 @@ def levelled(model: Model, momentum: Momentum, coverage: Coverage) -> Model:
     return dataclasses.replace(model, subnets=subnets)
 
 
-def relative_residual(model: Model, momentum: Momentum) -> float:
+def relative_residual(model: Model, momentum: MomentumTerm) -> float:
     """The mean size of the equation's residual, over that of its terms."""
     balance = momentum.measured(model.parameters, momentum.in_liquid(model, 2 * MEASURED_ROWS))
     return float(np.linalg.norm(balance.residual, axis=1).mean() / balance.size.mean())
@@ -68,7 +68,7 @@ def pressure_error(
     return Expected(model, float(errors.mean()))
 
 
-def viscosity(model: Model, momentum: Momentum, factors: list[float]) -> dict[str, Any]:
+def viscosity(model: Model, momentum: MomentumTerm, factors: list[float]) -> dict[str, Any]:
     """The estimate and its interval. `factors` are the first guess's multiples that the stages ended with.
 
     Inertia is regressed on friction and friction on inertia, and with errors in both the truth lies between

@@ -37,7 +37,7 @@ CONSTANT_RATE = 3.0
 
 
 @dataclasses.dataclass
-class Record:
+class LoopState:
     """Everything about a run in progress that is not an array."""
 
     momentum_weight: float
@@ -87,7 +87,7 @@ class Trainer:
         self.stages = stages(self.settings, points, self.validates, momentum, steps.gpu)
         #: The subnet whose validation error decides for each. The momentum equation ties p to the first.
         self.judges = [0 if momentum and net.name == "p" else i for i, net in enumerate(self.problem.subnets)]
-        self.record = Record(self.settings.momentum_weight or MOMENTUM_WEIGHT, [1.0] * len(self.judges))
+        self.record = LoopState(self.settings.momentum_weight or MOMENTUM_WEIGHT, [1.0] * len(self.judges))
         self.best, self.validated, self.before_trials = (_arrays(parameters) for _ in range(3))
         self.parameters = _tensors(parameters)
         self.state = steps.optimiser.init(self.parameters)
@@ -112,7 +112,7 @@ class Trainer:
         self.checkpoints.save(state, _flat(trees | {"search": search}))
 
     def restore(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        self.record = Record(**state["record"])
+        self.record = LoopState(**state["record"])
         self.best, self.validated = under("best.", arrays), under("validated.", arrays)
         self.parameters, self.before_trials = (
             _tensors(under("parameters.", arrays)),

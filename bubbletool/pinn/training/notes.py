@@ -7,8 +7,8 @@ import xarray as xr
 
 from bubbletool.flow.dataset import positions
 from bubbletool.flow.divergence import SUSPICIOUS, relative_divergence
+from bubbletool.flow.domain.observed import ObservedRegion
 from bubbletool.flow.mesh import nearest
-from bubbletool.flow.region import Region
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.physics import Flow
 from bubbletool.pinn.samples import LEAST_NODES, Split
@@ -30,7 +30,7 @@ def _in_lines(fields: xr.Dataset) -> bool:
     nodes = nodes[np.isfinite(nodes).all(axis=1)]
     if not LEAST_NODES <= len(nodes) <= MOST_CHECKED_NODES:
         return False
-    return bool(np.median(Region(nodes).radius / nearest(nodes, nodes, 3)[0][:, 2]) > LINE_GAP)
+    return bool(np.median(ObservedRegion(nodes).radius / nearest(nodes, nodes, 3)[0][:, 2]) > LINE_GAP)
 
 
 def _on_errors(model: Model, metrics: dict[str, Any], split: Split) -> list[str]:

@@ -15,13 +15,13 @@ from bubbletool.pinn.model.subnet import Subnet
 from bubbletool.pinn.physics import Flow, Liquid
 from bubbletool.pinn.samples import Samples, Split, gather, groups
 from bubbletool.pinn.settings import TrainSettings
-from bubbletool.pinn.terms.data import Data
-from bubbletool.pinn.terms.momentum import Momentum
+from bubbletool.pinn.terms.data import DataTerm
+from bubbletool.pinn.terms.momentum import MomentumTerm
+from bubbletool.pinn.terms.no_slip import WallTerm
 from bubbletool.pinn.terms.poisson import DataAndPoisson
 from bubbletool.pinn.terms.problem import Problem
 from bubbletool.pinn.terms.term import Term
 from bubbletool.pinn.terms.transport import Transport
-from bubbletool.pinn.terms.walls import WallTerm
 from bubbletool.pinn.training.plan import sized
 from bubbletool.pinn.training.steps import Steps
 
@@ -104,7 +104,7 @@ def _physical_terms(
     flow: Flow,
     coverage: Coverage,
     subnets: list[Subnet],
-    data: dict[str, Data],
+    data: dict[str, DataTerm],
     settings: TrainSettings,
     gpu: bool,
 ) -> list[Term]:
@@ -128,7 +128,7 @@ def _physical_terms(
         if settings.axisymmetric:
             radius = points[:, "xy".index(settings.radius)]
             points = points[radius > CORE * radius.max()]
-        terms.append(Momentum(subnets, flow.liquid, points[points[:, 2] >= first], settings, gpu))
+        terms.append(MomentumTerm(subnets, flow.liquid, points[points[:, 2] >= first], settings, gpu))
     return terms
 
 
@@ -144,7 +144,7 @@ def prepare(
         subnet, samples = _subnet(name, fields, gathered[name], drift, settings)
         two_phase = name == "p" and "phi" in names and "p" not in flow.liquid_only
         subnet = dataclasses.replace(subnet, jumps=settings.jumps and settings.sigmoid and two_phase)
-        kind = DataAndPoisson if name == "p" and settings.poisson_weight else Data
+        kind = DataAndPoisson if name == "p" and settings.poisson_weight else DataTerm
         data[name] = kind(subnet, samples, settings, gpu)
     subnets = [term.subnet for term in data.values()]
     if flow.liquid and flow.liquid.infers_pressure:

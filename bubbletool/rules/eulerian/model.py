@@ -12,7 +12,7 @@ from bubbletool import progress
 from bubbletool.errors import InputError
 from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame
-from bubbletool.metrics.perimeter_grid import Grid, grid_scores
+from bubbletool.metrics.perimeter_grid import PerimeterGrid, grid_scores
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.eulerian.index import convolved_indices, ranges
 from bubbletool.rules.evolution import Evolution, Population
@@ -30,10 +30,10 @@ def history_needed(settings: RuleSettings) -> float:
 
 
 @dataclasses.dataclass(frozen=True)
-class Observation:
+class GriddedFoam:
     """What the rule knows of a foam. Arrays are on `grid`."""
 
-    grid: Grid
+    grid: PerimeterGrid
     local: np.ndarray  #: the last snapshot's local index, GPRL Eq. 1
     indices: np.ndarray  #: (links, rows, columns) convolved indices
     start: np.ndarray  #: the index that growth is added to
@@ -41,15 +41,15 @@ class Observation:
 
 
 def observe(
-    foam: pd.DataFrame, time: float, horizon: float, settings: RuleSettings, grid: Grid | None = None
-) -> Observation:
+    foam: pd.DataFrame, time: float, horizon: float, settings: RuleSettings, grid: PerimeterGrid | None = None
+) -> GriddedFoam:
     snapshots = [foam_at(foam, time - age * settings.spacing) for age in range(settings.snapshots)]
-    grid = grid or Grid.around(settings.cell_size, *snapshots)
+    grid = grid or PerimeterGrid.around(settings.cell_size, *snapshots)
     local = [grid.perimeters(snapshot) / settings.total_perimeter for snapshot in snapshots]
     indices = convolved_indices(local, settings)
     elapsed = time + horizon - foam["time"].iloc[0]
     clock = elapsed / settings.total_time if settings.time_link == "long" else horizon / 60
-    return Observation(
+    return GriddedFoam(
         grid, local[0], indices, local[0] if settings.start_from == "local" else indices[0], clock
     )
 
@@ -70,13 +70,13 @@ class GridModel:
         count = 4 * len(ranges(settings))
         return cls(genes[:count].reshape(-1, 4).tolist(), genes[count:].tolist())
 
-    def growth_rate(self, seen: Observation) -> np.ndarray:
+    def growth_rate(self, seen: GriddedFoam) -> np.ndarray:
         """GPRL Eq. 3."""
         return np.sum(
             [link(index, each) for index, each in zip(seen.indices, self.links, strict=True)], axis=0
         )
 
-    def perimeters(self, seen: Observation, settings: RuleSettings) -> np.ndarray:
+    def perimeters(self, seen: GriddedFoam, settings: RuleSettings) -> np.ndarray:
         """GPRL Eq. 5 or its short form, as a perimeter in each cell, none below zero."""
         lapse = exponential(np, np.log(seen.clock), *self.time_link) if self.time_link else seen.clock
         return settings.total_perimeter * np.maximum(seen.start + lapse * self.growth_rate(seen), 0.0)
@@ -121,12 +121,12 @@ def population_errors(xp: Any, genes: Any, data: Mapping[str, Any]) -> Any:
     )
 
 
-def _movable(seen: Observation, target: np.ndarray) -> np.ndarray:
+def _movable(seen: GriddedFoam, target: np.ndarray) -> np.ndarray:
     """The occupied cells, but for those where nothing is positive: every organism forecasts zero there."""
     return (target > 0) & ((seen.start > 0) | (seen.indices > 0).any(axis=0))
 
 
-def fitness_data(seen: Observation, target: np.ndarray, cells: int | None = None) -> dict[str, np.ndarray]:
+def fitness_data(seen: GriddedFoam, target: np.ndarray, cells: int | None = None) -> dict[str, np.ndarray]:
     """The cells of the `target` index whose error depends on the genes.
 
     Weightless ones pad them to `cells`, so that one compilation serves all epochs.
@@ -178,7 +178,7 @@ def learn(
     else:
         population = Population(evolution.random_genes(), np.ones(settings.organisms, np.float32))
     observations = [
-        observe(foam, time, settings.horizon, settings, Grid.around(settings.cell_size, foam))
+        observe(foam, time, settings.horizon, settings, PerimeterGrid.around(settings.cell_size, foam))
         for foam, time in epochs
     ]
     reals = [

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from bubbletool.foam.table.robust import misfit, softness
-from bubbletool.rules.lagrangian.terms import Term, Values, growth, with_parameters
+from bubbletool.rules.lagrangian.terms import GrowthTerm, Values, growth, with_parameters
 from bubbletool.rules.settings import RuleSettings
 
 FOLDS = 3
@@ -18,14 +18,14 @@ STEEPEST = 50.0  #: of a linear term, in units of its `rate`: far beyond any fit
 
 
 @dataclasses.dataclass(frozen=True)
-class Data:
+class FittingData:
     values: Values
     rate: np.ndarray  #: the growth to be matched
     floor: np.ndarray  #: the growth at which each bubble vanishes
     patch: np.ndarray  #: the number of the part of the foam that it is in, in a random order
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Data":
-        return Data(
+    def __getitem__(self, rows: np.ndarray | slice) -> "FittingData":
+        return FittingData(
             {name: each[rows] for name, each in self.values.items()},
             self.rate[rows],
             self.floor[rows],
@@ -43,7 +43,7 @@ class Data:
 class Prior:
     """What earlier data say of the parameters: their best values, and the curvature of the loss there."""
 
-    terms: list[Term]
+    terms: list[GrowthTerm]
     precision: np.ndarray
 
     @functools.cached_property
@@ -56,11 +56,11 @@ class Prior:
         return np.sqrt(np.maximum(values, 0.0))[:, None] * vectors.T
 
 
-def parameters(terms: Sequence[Term]) -> np.ndarray:
+def parameters(terms: Sequence[GrowthTerm]) -> np.ndarray:
     return np.array([value for term in terms for value in term.parameters])
 
 
-def bounds(terms: Sequence[Term], settings: RuleSettings) -> np.ndarray:
+def bounds(terms: Sequence[GrowthTerm], settings: RuleSettings) -> np.ndarray:
     """(2, parameters) least and greatest values. A link stays a rising or a falling one."""
     limits, exponent = [], (settings.min_exponent, settings.max_exponent)
     for term in terms:
@@ -73,12 +73,12 @@ def bounds(terms: Sequence[Term], settings: RuleSettings) -> np.ndarray:
 
 
 def refine(
-    terms: Sequence[Term],
-    data: Data,
+    terms: Sequence[GrowthTerm],
+    data: FittingData,
     settings: RuleSettings,
     prior: Prior | None = None,
     evaluations: int = 12,
-) -> tuple[list[Term], np.ndarray]:
+) -> tuple[list[GrowthTerm], np.ndarray]:
     """The nearest terms of least soft absolute error, and the curvature of that loss."""
     if not terms:
         return [], np.zeros((0, 0))
@@ -128,7 +128,7 @@ def refine(
     return with_parameters(terms, fit.x), fit.jac.T @ fit.jac
 
 
-def held_out_forecast(terms: Sequence[Term], data: Data, settings: RuleSettings) -> np.ndarray:
+def held_out_forecast(terms: Sequence[GrowthTerm], data: FittingData, settings: RuleSettings) -> np.ndarray:
     """Each example's growth by the terms as fitted to the other folds."""
     forecast = np.zeros(len(data.rate))
     for fold in range(FOLDS):

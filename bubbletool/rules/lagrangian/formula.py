@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from bubbletool.foam.table.timeline import duration_text
 from bubbletool.rules.lagrangian.quantities import QUANTITIES
-from bubbletool.rules.lagrangian.terms import Term
+from bubbletool.rules.lagrangian.terms import GrowthTerm
 from bubbletool.rules.notation import aligned, link_definition, number
 
 
-def _term(term: Term, link: str, latex: bool) -> tuple[float, str]:
+def _term(term: GrowthTerm, link: str, latex: bool) -> tuple[float, str]:
     """The coefficient, and what it multiplies."""
     symbol = QUANTITIES[term.quantity].latex if latex else QUANTITIES[term.quantity].symbol
     if term.is_linear:
@@ -25,7 +25,7 @@ def _term(term: Term, link: str, latex: bool) -> tuple[float, str]:
     return coefficient, body
 
 
-def bubble_formula(terms: Sequence[Term], unit: str, horizon: float, latex: bool = False) -> str:
+def bubble_formula(terms: Sequence[GrowthTerm], unit: str, horizon: float, latex: bool = False) -> str:
     """The growth of a Lagrangian rule; as text, with the meaning and unit of each symbol."""
     parts = []
     links: list[str] = []

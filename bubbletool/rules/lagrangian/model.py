@@ -20,7 +20,7 @@ from bubbletool.rules.films import MECHANICS, Mechanics
 from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import fitting, search
 from bubbletool.rules.lagrangian.quantities import MOVEMENTS, OPTIONAL, QUANTITIES, RECENT, observe
-from bubbletool.rules.lagrangian.terms import Term, Values, growth
+from bubbletool.rules.lagrangian.terms import GrowthTerm, Values, growth
 from bubbletool.rules.settings import RuleSettings
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ SHORTER = 4  #: the intervals are also sized at this fraction of the horizon, to
 
 @dataclasses.dataclass(frozen=True)
 class Formula:
-    terms: list[Term]
+    terms: list[GrowthTerm]
     #: The curvature of the loss in the terms' parameters: the prior of further learning.
     precision: list[list[float]]
     spread: list[float]  #: half the interval of growth per minute, as coefficients of `_risks`
@@ -118,7 +118,7 @@ def _observed(
     memory: float,
     rate_constant: float,
     mechanics: Mechanics,
-) -> fitting.Data:
+) -> fitting.FittingData:
     """The quantities of the examples `cases`, of which only those that every foam has."""
     starts, parts = cases.groupby(["experiment", "time"]), []
     with progress.task("Measuring bubbles", starts.ngroups) as update:
@@ -127,15 +127,15 @@ def _observed(
             parts.append(seen.iloc[chosen["row"]].set_axis(chosen.index))
             update(len(parts), "")
     values = _as_values(pd.concat(parts, join="inner").loc[cases.index])
-    return fitting.Data(
+    return fitting.FittingData(
         values, cases["rate"].to_numpy(), cases["floor"].to_numpy(), cases["patch"].to_numpy()
     )
 
 
 def _formula(
-    terms: list[Term],
-    data: fitting.Data,
-    sooner: fitting.Data,
+    terms: list[GrowthTerm],
+    data: fitting.FittingData,
+    sooner: fitting.FittingData,
     settings: RuleSettings,
     prior: fitting.Prior | None = None,
 ) -> Formula:
@@ -146,7 +146,7 @@ def _formula(
     spread = nnls(_risks(data.values, rate), np.minimum(errors, np.quantile(errors, WILD)))[0]
     spread[0] = max(spread[0], NARROWEST * errors.mean(), 1e-9 * softness(data.rate))
 
-    def multiple(examples: fitting.Data, rate: np.ndarray) -> float:
+    def multiple(examples: fitting.FittingData, rate: np.ndarray) -> float:
         ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (_risks(examples.values, rate) @ spread)
         return max(float(np.quantile(ratio, settings.confidence, method="higher")), 1e-9)
 

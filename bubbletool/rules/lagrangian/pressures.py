@@ -11,7 +11,7 @@ from scipy.sparse import coo_array, eye_array
 from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import spsolve
 
-from bubbletool.rules.films import Stage
+from bubbletool.rules.films import FilmState
 
 #: A film of less curvature than this counts as partly flat. 0.1 and 0.3 were tried on simulated rafts.
 FLAT = 0.1
@@ -20,7 +20,7 @@ ENDS = 0.5
 SHORTEST = 0.05  #: keeps a film that is about to flip from leaving its cells unconnected
 
 
-def curvatures(stage: Stage) -> np.ndarray:
+def curvatures(stage: FilmState) -> np.ndarray:
     """Of each film, towards its first cell. Round a bubble, length × curvature sums to (n − 6) π/3."""
     cells, (first, second) = len(stage.excess) + 1, stage.pairs.T
     lengths = coo_array((np.maximum(stage.lengths, SHORTEST), (first, second)), shape=(cells, cells))
@@ -30,7 +30,7 @@ def curvatures(stage: Stage) -> np.ndarray:
     return pressure[second] - pressure[first]
 
 
-def pressure_sums(stages: Sequence[Stage], count: int) -> dict[str, np.ndarray]:
+def pressure_sums(stages: Sequence[FilmState], count: int) -> dict[str, np.ndarray]:
     """`inward_films` and `pressure_contrast` of each of `count` bubbles, averaged over its life."""
     sums, lived = np.zeros((2, count)), np.zeros(count)
     for stage in stages:

@@ -19,7 +19,7 @@ from bubbletool.rules.recent import border_radius_ahead, mean_ahead, recent, slo
 
 
 @dataclasses.dataclass(frozen=True)
-class Quantity:
+class Feature:
     symbol: str
     latex: str
     meaning: str
@@ -27,49 +27,49 @@ class Quantity:
 
 
 QUANTITIES = {
-    "sides": Quantity("(n − 6)", "(n - 6)", "its sides, less six"),
-    "expected_sides": Quantity(
+    "sides": Feature("(n − 6)", "(n - 6)", "its sides, less six"),
+    "expected_sides": Feature(
         "(m − 6)",
         "(m - 6)",
         "its mean sides over the horizon as neighbours vanish and short films flip, less six",
     ),
-    "side_change": Quantity("(m − n)", "(m - n)", "its mean sides over the horizon, less its sides now"),
-    "wet_sides": Quantity("W", "W", "6nCr/√(3πA) of the wet law, with r averaged over the horizon"),
-    "recent_sides": Quantity("Δn_past", r"\Delta n_\mathrm{past}", "its recent mean sides, less its sides"),
-    "packing_sides": Quantity(
+    "side_change": Feature("(m − n)", "(m - n)", "its mean sides over the horizon, less its sides now"),
+    "wet_sides": Feature("W", "W", "6nCr/√(3πA) of the wet law, with r averaged over the horizon"),
+    "recent_sides": Feature("Δn_past", r"\Delta n_\mathrm{past}", "its recent mean sides, less its sides"),
+    "packing_sides": Feature(
         "Δn_pack", r"\Delta n_\mathrm{pack}", "the sides that positions and sizes imply, less its sides"
     ),
-    "side_contrast": Quantity("D", "D", "its neighbours with fewer sides, less those with more"),
-    "inward_films": Quantity(
+    "side_contrast": Feature("D", "D", "its neighbours with fewer sides, less those with more"),
+    "inward_films": Feature(
         "B", "B", "the length of its films that bulge in, less those that bulge out, in mean radii"
     ),
-    "pressure_contrast": Quantity(
+    "pressure_contrast": Feature(
         "Q", "Q", "its neighbours' pressures less its own, summed over the ends of its films"
     ),
-    "short_films": Quantity("F", "F", "its films that are short enough to flip soon, counted softly"),
-    "vanishing_neighbours": Quantity("V", "V", "its neighbours that are about to vanish, counted softly"),
-    "index": Quantity(
+    "short_films": Feature("F", "F", "its films that are short enough to flip soon, counted softly"),
+    "vanishing_neighbours": Feature("V", "V", "its neighbours that are about to vanish, counted softly"),
+    "index": Feature(
         "I", "I", "its signed convolved index: from −1 among larger bubbles to 1 among smaller ones"
     ),
-    "relative_size": Quantity("S", "S", "the logarithm of its area over its neighbours' mean area"),
-    "recent_growth": Quantity("G", "G", "its recent growth beyond von Neumann's law and swelling", "{}²/min"),
-    "swelling": Quantity(
+    "relative_size": Feature("S", "S", "the logarithm of its area over its neighbours' mean area"),
+    "recent_growth": Feature("G", "G", "its recent growth beyond von Neumann's law and swelling", "{}²/min"),
+    "swelling": Feature(
         "E", "E", "its share, by perimeter, of the gas that the drying foam has lately gained", "{}²/min"
     ),
-    "common_growth": Quantity(
+    "common_growth": Feature(
         "U", "U", "the median bubble's recent growth beyond von Neumann's law", "{}²/min"
     ),
-    "own_growth": Quantity(
+    "own_growth": Feature(
         "O", "O", "its recent growth beyond that of like bubbles, if its sides have held", "{}²/min"
     ),
-    "rim": Quantity("R", "R", "1 if it touches the open air"),
-    "constant": Quantity("1", "1", "the same for every bubble"),
-    "liquid_fraction": Quantity(
+    "rim": Feature("R", "R", "1 if it touches the open air"),
+    "constant": Feature("1", "1", "the same for every bubble"),
+    "liquid_fraction": Feature(
         "ε",
         r"\varepsilon",
         "wetness: the share of the foam's interior that is not gas, averaged over the horizon",
     ),
-    "border_radius": Quantity(
+    "border_radius": Feature(
         "r", "r", "wetness: the Plateau border radius, averaged over the horizon as the foam dries", "{}"
     ),
 }

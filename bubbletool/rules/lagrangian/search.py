@@ -13,9 +13,9 @@ from bubbletool.foam.table.robust import SOFTNESS, fit_linear, softness
 from bubbletool.rules.engines import Engine
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
-from bubbletool.rules.lagrangian.fitting import Data, bounds, held_out_forecast, parameters, refine
+from bubbletool.rules.lagrangian.fitting import FittingData, bounds, held_out_forecast, parameters, refine
 from bubbletool.rules.lagrangian.quantities import ALTERNATIVES, WETNESS
-from bubbletool.rules.lagrangian.terms import Term, growth, with_parameters
+from bubbletool.rules.lagrangian.terms import GrowthTerm, growth, with_parameters
 from bubbletool.rules.links import link_magnitude
 from bubbletool.rules.settings import RuleSettings
 
@@ -37,7 +37,7 @@ def _span(values: np.ndarray) -> list[float]:
     return [float(values.min()), float(values.max())]
 
 
-def _candidates(names: Sequence[str], data: Data) -> list[Term]:
+def _candidates(names: Sequence[str], data: FittingData) -> list[GrowthTerm]:
     """A linear term of each quantity, alone and scaled by each measure of wetness that varies."""
     spans = {name: _span(data.values[name]) for name in names}
     wetness = [
@@ -49,7 +49,7 @@ def _candidates(names: Sequence[str], data: Data) -> list[Term]:
     rate, terms = float(f"{RATE_SCALE * softness(data.rate) / SOFTNESS:.1g}"), []
     for name in names:
         if name not in WETNESS and (scale := float(f"{np.quantile(np.abs(data.values[name]), 0.999):.2g}")):
-            plain = Term(name, scale, rate, [0.0], spans[name])
+            plain = GrowthTerm(name, scale, rate, [0.0], spans[name])
             terms += [
                 plain,
                 *(dataclasses.replace(plain, wetness=wet, wetness_span=spans[wet]) for wet in wetness),
@@ -57,11 +57,11 @@ def _candidates(names: Sequence[str], data: Data) -> list[Term]:
     return terms
 
 
-def _can_bend(term: Term, data: Data) -> bool:
+def _can_bend(term: GrowthTerm, data: FittingData) -> bool:
     return len(np.unique(data.values[term.quantity])) > 2
 
 
-def screen(names: Sequence[str], data: Data, settings: RuleSettings) -> list[Term]:
+def screen(names: Sequence[str], data: FittingData, settings: RuleSettings) -> list[GrowthTerm]:
     """Add, one at a time, the quantity that helps a robust linear fit most."""
     offers = []
     for term in _candidates(names, data):
@@ -69,7 +69,7 @@ def screen(names: Sequence[str], data: Data, settings: RuleSettings) -> list[Ter
         offers.append((term, [inputs["x"], inputs["x"] * inputs["wet"]] if term.wetness else [inputs["x"]]))
     if not offers:
         raise InputError("--without leaves no quantity that these bubbles have. Leave out fewer.")
-    chosen: list[Term] = []
+    chosen: list[GrowthTerm] = []
     basis: list[np.ndarray] = []
     forecast = np.zeros(len(data.rate))
 
@@ -95,7 +95,7 @@ def screen(names: Sequence[str], data: Data, settings: RuleSettings) -> list[Ter
     return with_parameters(chosen, np.clip(parameters(chosen), *bounds(chosen, settings)))
 
 
-def population_errors(terms: Sequence[Term], xp: Any, genes: Any, data: Mapping[str, Any]) -> Any:
+def population_errors(terms: Sequence[GrowthTerm], xp: Any, genes: Any, data: Mapping[str, Any]) -> Any:
     """Each organism's absolute error over that of no change. Its genes are the parameters of `terms`."""
     rest, total = (genes[:, gene, None] for gene in range(genes.shape[1])), 0.0
     for k, term in enumerate(terms):
@@ -110,13 +110,15 @@ def population_errors(terms: Sequence[Term], xp: Any, genes: Any, data: Mapping[
     )
 
 
-def _as_link(line: Term) -> Term:
+def _as_link(line: GrowthTerm) -> GrowthTerm:
     """The link that agrees with a linear term at |x| = 1/2 and 1."""
     half, whole = np.log1p(max(line.shape[0] or 1e-9, -0.9) * np.array([0.5, 1.0]))
     return dataclasses.replace(line, shape=2 * [float(whole), float(np.log2(whole / half))])
 
 
-def evolve(lines: Sequence[Term], data: Data, settings: RuleSettings, engine: Engine, job: Job) -> list[Term]:
+def evolve(
+    lines: Sequence[GrowthTerm], data: FittingData, settings: RuleSettings, engine: Engine, job: Job
+) -> list[GrowthTerm]:
     """Give the linear terms links, and return the best organism of a population that starts round them."""
     terms = [_as_link(term) if _can_bend(term, data) else term for term in lines]
     low, high = bounds(terms, settings)
@@ -135,21 +137,21 @@ def evolve(lines: Sequence[Term], data: Data, settings: RuleSettings, engine: En
         )
 
 
-def _as_line(term: Term, data: Data) -> Term:
+def _as_line(term: GrowthTerm, data: FittingData) -> GrowthTerm:
     inputs = term.inputs(data.values)
     line = dataclasses.replace(term, shape=[1.0]).growth(inputs)
     return dataclasses.replace(term, shape=[float(line @ term.growth(inputs) / (line @ line or 1.0))])
 
 
-def _without_wetness(term: Term, data: Data) -> Term:
+def _without_wetness(term: GrowthTerm, data: FittingData) -> GrowthTerm:
     factor = float(1 - term.damping * term.inputs(data.values)["wet"].mean())
     shape = [value if place % 2 else value * factor for place, value in enumerate(term.shape)]
     return dataclasses.replace(term, shape=shape, wetness=None, wetness_span=[], damping=0.0)
 
 
 def simplify(
-    terms: list[Term], names: Sequence[str], data: Data, settings: RuleSettings, tried: list[str]
-) -> tuple[str, list[Term]] | None:
+    terms: list[GrowthTerm], names: Sequence[str], data: FittingData, settings: RuleSettings, tried: list[str]
+) -> tuple[str, list[GrowthTerm]] | None:
     """One step of pruning, and its description; None if all that is left earns its place on held-out patches.
 
     The choice of sides, each link and each wetness factor are challenged once, and noted in `tried`;
@@ -158,12 +160,12 @@ def simplify(
 
     current = data.errors(held_out_forecast(terms, data, settings))
 
-    def cost(trial: list[Term]) -> tuple[float, float]:
+    def cost(trial: list[GrowthTerm]) -> tuple[float, float]:
         """How much the held-out error rises, and the standard error of that, patch by patch."""
         rise = data.errors(held_out_forecast(trial, data, settings)) - current
         return rise.mean(), float(np.linalg.norm(np.bincount(data.patch, rise - rise.mean())) / len(rise))
 
-    def is_as_good(trial: list[Term], rise: float, standard_error: float) -> bool:
+    def is_as_good(trial: list[GrowthTerm], rise: float, standard_error: float) -> bool:
         saved = len(parameters(terms)) - len(parameters(trial))
         return bool(
             rise
@@ -203,11 +205,11 @@ def simplify(
 
 
 def find_terms(
-    label: str, names: Sequence[str], data: Data, settings: RuleSettings, engine: Engine, job: Job
-) -> tuple[list[Term], list[dict[str, Any]]]:
+    label: str, names: Sequence[str], data: FittingData, settings: RuleSettings, engine: Engine, job: Job
+) -> tuple[list[GrowthTerm], list[dict[str, Any]]]:
     """The terms, chosen among the quantities `names`, and a record of each step, kept under `label`."""
     state = job.state.setdefault(label, {"stage": "screen", "terms": [], "tried": [], "history": []})
-    terms = [Term(**term) for term in state["terms"]]
+    terms = [GrowthTerm(**term) for term in state["terms"]]
     # Even a job that is out of time needs something to offer.
     while state["stage"] == "screen" or (state["stage"] != "done" and not job.stopped):
         if state["stage"] == "screen":

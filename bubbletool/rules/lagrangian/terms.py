@@ -12,7 +12,7 @@ Values = Mapping[str, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
-class Term:
+class GrowthTerm:
     """rate × L(x) × (1 − damping × w / the largest w), with x the quantity over `scale` and w the wetness.
 
     L is GPRL Eq. 4 if `shape` holds its four parameters, continued in proportion to x beyond |x| = 1. If
@@ -76,11 +76,11 @@ class Term:
         return columns + [-self.rate * link * inputs["wet"]] * bool(self.wetness)
 
 
-def growth(terms: Sequence[Term], values: Values) -> np.ndarray:
+def growth(terms: Sequence[GrowthTerm], values: Values) -> np.ndarray:
     return sum((term.growth(term.inputs(values)) for term in terms), np.zeros(len(values["constant"])))
 
 
-def with_parameters(terms: Sequence[Term], parameters: np.ndarray) -> list[Term]:
+def with_parameters(terms: Sequence[GrowthTerm], parameters: np.ndarray) -> list[GrowthTerm]:
     """The terms with other `parameters`, given one term after another."""
     rest, changed = iter(parameters.tolist()), []
     for term in terms:

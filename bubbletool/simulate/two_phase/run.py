@@ -10,7 +10,7 @@ from bubbletool import progress
 from bubbletool.flow.dataset import FIELDS, Domain, make_fields
 from bubbletool.simulate.two_phase.grid import box_domain
 from bubbletool.simulate.two_phase.settings import FlowSettings
-from bubbletool.simulate.two_phase.stepping import Flow
+from bubbletool.simulate.two_phase.stepping import Simulation
 from bubbletool.simulate.two_phase.tank import make_tank
 
 #: The length unit, the time unit, and how many of each make a metre or a second.
@@ -29,7 +29,7 @@ def _domain(settings: FlowSettings) -> Domain:
 def run_flow(settings: FlowSettings) -> xr.Dataset:
     """The fields at the cells' centres, row by row from the bottom left, in single precision."""
     tank = make_tank(settings)
-    flow, grid = Flow(settings, tank), tank.grid.part(tank.view)
+    flow, grid = Simulation(settings, tank), tank.grid.part(tank.view)
     length_unit, time_unit, scale = UNITS[settings.units]
     # Rounded, so that a time such as 2000 µs can be selected by its value.
     times = [float(f"{time:.12g}") for time in np.linspace(0, settings.duration * scale, settings.times)]

@@ -14,7 +14,7 @@ from bubbletool.simulate.two_phase.stokes import Stokes, velocity
 from bubbletool.simulate.two_phase.tank import Tank
 
 
-class Flow:
+class Simulation:
     """The state of BubbleNet's Eq. 1, 3 and 4, in SI units."""
 
     def __init__(self, settings: FlowSettings, tank: Tank) -> None:

@@ -6,8 +6,8 @@ from scipy.special import expit
 
 from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.filters import blur
-from bubbletool.foam.segment.geometry import depths
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.distances import depths
+from bubbletool.geometry.outlines import Outlines
 
 
 class Surface:

@@ -9,7 +9,7 @@ import numpy as np
 from bubbletool.foam.segment.drawing import clutter, optics, shapes
 from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.filters import blur
-from bubbletool.foam.segment.outlines import Outlines
+from bubbletool.geometry.outlines import Outlines
 
 #: How often each kind is drawn.
 KINDS = {

@@ -1,0 +1,1 @@
+"""Label images: reading them as bubbles, and the folder that `--labels` writes."""

@@ -1,0 +1,1 @@
+"""From the outlines of one frame to the measures of its bubbles."""

@@ -1,0 +1,1 @@
+"""Following bubbles through a film: prediction, linking, events, and the doubts that they raise."""

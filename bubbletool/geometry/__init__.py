@@ -1,0 +1,1 @@
+"""Outlines, lattices, meshes, locating points and the periodic plane. It knows nothing of bubbles."""

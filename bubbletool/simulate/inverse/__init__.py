@@ -1,1 +1,0 @@
-"""The flow round bubbles whose interface is observed, on the operators of `two_phase`."""
