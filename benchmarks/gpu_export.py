@@ -116,7 +116,7 @@ def export_rules(folder):
 
 def score(results, flow):
     """Finish the model whose weights the GPU trained, and score it on the nodes that coarsening dropped."""
-    from bubbletool.pinn.fit import corrected
+    from bubbletool.pinn.training.correcting import corrected
 
     fine, coarse = bubbletool.read_fields(flow), bubbletool.coarsen(flow)
     trainer, described, split = trainer_of(coarse, gpu=True)
