@@ -1,12 +1,12 @@
 """Distances from points to closed outlines, for drawing bubbles and for teaching the network."""
 
-import numba
 import numpy as np
 
 from bubbletool.geometry.outlines import Outlines
+from bubbletool.jit import compiled
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _nearest(x: float, y: float, corners: np.ndarray) -> tuple[float, float, float]:
     """The depth of a point in a polygon, negative outside, and the outward direction there."""
     least, to_x, to_y, inside = 1e30, 0.0, 0.0, False
@@ -25,7 +25,7 @@ def _nearest(x: float, y: float, corners: np.ndarray) -> tuple[float, float, flo
     return depth, to_x / depth, to_y / depth
 
 
-@numba.njit(cache=True)
+@compiled()
 def _depths(
     points: np.ndarray, starts: np.ndarray, counts: np.ndarray, size: int, margin: float
 ) -> np.ndarray:
@@ -53,7 +53,7 @@ def depths(
     return found[:, 0].astype(int), found[:, 1].astype(int), found[:, 2], found[:, 3] + 1j * found[:, 4]
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _rays(
     points: np.ndarray, starts: np.ndarray, counts: np.ndarray, origins: np.ndarray, directions: np.ndarray
 ) -> np.ndarray:

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bubbletool
+from bubbletool.geometry.outlines import Outlines
 from bubbletool.simulate.raft.coarsening import Raft, film_height
-from bubbletool.simulate.raft.rings import Rings
 from bubbletool.simulate.raft.settings import RaftSettings
 
 K0 = RaftSettings.rate
@@ -154,7 +154,7 @@ def test_impossible_settings_are_refused(cli, tmp_path, arguments, cause):
 @given(st.integers(24, 60), st.integers(24, 90), st.floats(0.1, 10))
 def test_a_resampled_circle_stays_a_circle(before, after, radius):
     turn = np.arange(before) * 2 * np.pi / before
-    rings = Rings(radius * np.column_stack([np.cos(turn), np.sin(turn)]), np.array([before]))
-    points = rings.resampled(np.array([after]), rings.points)
+    rings = Outlines(radius * np.column_stack([np.cos(turn), np.sin(turn)]), np.array([before]))
+    points = rings.resampled(after, curved=True)
     assert len(points) == after
     np.testing.assert_allclose(np.hypot(*points.T), radius, rtol=1e-3)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from bubbletool.geometry.outlines import Outlines
 from bubbletool.simulate.raft.coarsening import Snapshot
-from bubbletool.simulate.raft.rings import Rings
 
 SHIFT = 6  #: fractional bits of the positions that OpenCV draws
 BACKGROUND = 222.0  #: grey level of the lamp, at its brightest
@@ -34,7 +34,7 @@ class View:
         """(point, 2) column and row, whole at the centres of pixels."""
         return (points - self.corner) / self.pixel_size - 0.5
 
-    def paint(self, rings: Rings, values: np.ndarray, inset: float = 0.45) -> np.ndarray:
+    def paint(self, rings: Outlines, values: np.ndarray, inset: float = 0.45) -> np.ndarray:
         """(height, width) uint16: the value of each ring where its gas is, and 0 in the liquid.
 
         OpenCV also fills the pixels that an edge crosses, so rings are first moved `inset` pixels inwards.
@@ -55,11 +55,11 @@ class View:
         return BACKGROUND * (1 - 0.09 * (x + 0.2) ** 2 - 0.05 * (y[:, None] - 0.1) ** 2)
 
 
-def _outline_lengths(rings: Rings, view: View) -> np.ndarray:
+def _outline_lengths(rings: Outlines, view: View) -> np.ndarray:
     """(height, width) float32: the length of outline in each pixel, shared bilinearly."""
     lengths = rings.perimeters() / view.pixel_size
     counts = np.ceil(2 * lengths).astype(int)
-    x, y = view.pixels(rings.resampled(counts, rings.points)).T
+    x, y = view.pixels(rings.resampled(counts, curved=True)).T
     (right, column), (down, row) = np.modf(x), np.modf(y)
     height, width = view.shape
     pixel = (row * width + column).astype(int) + np.array([[0], [1], [width], [width + 1]])

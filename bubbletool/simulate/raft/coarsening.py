@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from bubbletool.errors import RunError
+from bubbletool.geometry.outlines import Outlines
 from bubbletool.simulate.raft import mechanics
 from bubbletool.simulate.raft.packing import lay_down
-from bubbletool.simulate.raft.rings import Rings
 from bubbletool.simulate.raft.settings import RaftSettings
 
 #: In border radii: the spacing of points, the range of the disjoining pressure, and the radius below which
@@ -27,7 +27,7 @@ class Snapshot:
     """The raft at one time. Entry 0 of each array is the open air."""
 
     time: float  #: s
-    rings: Rings
+    rings: Outlines
     track: np.ndarray
     area: np.ndarray  #: mm²
     pressure: np.ndarray  #: above the liquid's, over the surface tension: 1/mm
@@ -63,7 +63,7 @@ class Raft:
         return len(self.area) - 1
 
     def snapshot(self) -> Snapshot:
-        rings = Rings(self.rings.points.copy(), self.rings.counts)
+        rings = Outlines(self.rings.points.copy(), self.rings.counts)
         return Snapshot(self.time, rings, self.track, self.area, self.pressure)
 
     def advance(self, until: float) -> None:
@@ -123,8 +123,8 @@ class Raft:
             return
         rings, self.spacing = self.rings, spacing
         counts = np.maximum(np.round(rings.perimeters() / spacing), 8).astype(int) * keep
-        state = rings.resampled(counts, np.hstack([rings.points, self.velocity]))
-        self.rings, self.velocity = Rings(state[:, :2].copy(), counts[counts > 0]), state[:, 2:].copy()
+        state = rings.resampled(counts, np.hstack([rings.points, self.velocity]), curved=True)
+        self.rings, self.velocity = Outlines(state[:, :2].copy(), counts[counts > 0]), state[:, 2:].copy()
 
     def _relax(self, radius: float, growth: np.ndarray, keep: np.ndarray | bool = True) -> None:
         """One round of mechanics with borders of that radius, while the areas change by `growth`."""

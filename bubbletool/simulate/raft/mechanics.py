@@ -7,10 +7,11 @@ Where two rings meet, a disjoining pressure holds them apart: that stretch is a 
 
 import math
 
-import numba
 import numpy as np
 
-#: Positions and velocities (point, 2), then `bounds`, `before` and `after` of `Rings`.
+from bubbletool.jit import compiled
+
+#: Positions and velocities (point, 2), then `bounds`, `before` and `after` of `Outlines`.
 Surfaces = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 #: For each contact: a point, the start of the segment that it faces, and their force for each mm that they
 #: are closer than the range of the disjoining pressure; then that range.
@@ -22,7 +23,7 @@ MASS = 4.0
 #: point moves more than `TOP_SPEED` spacings.
 REACH, STEPS, TOP_SPEED = 2.2, 25, 0.04
 
-compiled = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
+kernel = compiled(nogil=True, fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
 
 
 def find_contacts(points: np.ndarray, ring: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +37,7 @@ def find_contacts(points: np.ndarray, ring: np.ndarray, reach: float) -> tuple[n
     return (found // 2).astype(np.uint32), partners.ravel()[found].astype(np.uint32)
 
 
-@compiled
+@kernel
 def _nearest_two(
     points: np.ndarray,
     ring: np.ndarray,
@@ -71,7 +72,7 @@ def _nearest_two(
         partners[point, 0], partners[point, 1] = best, second
 
 
-@compiled
+@kernel
 def _push_apart(surfaces: Surfaces, contacts: Contacts, force: np.ndarray, total_push: np.ndarray) -> None:
     """Add the disjoining forces to `force` and their sizes to `total_push`. A contact follows its point."""
     points, _, _, before, after = surfaces
@@ -98,7 +99,7 @@ def _push_apart(surfaces: Surfaces, contacts: Contacts, force: np.ndarray, total
             force[head, 1] -= share * push_y
 
 
-@compiled
+@kernel
 def _move(
     surfaces: Surfaces,
     force: np.ndarray,
@@ -137,7 +138,7 @@ def _move(
     return inflation / mobility
 
 
-@compiled
+@kernel
 def relax(
     surfaces: Surfaces,
     contacts: Contacts,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from bubbletool.simulate.raft.rings import Rings
+from bubbletool.geometry.outlines import Outlines, as_pairs, evenly
 from bubbletool.simulate.raft.settings import RaftSettings
 
 #: Length over width. The GPRL paper's elongated raft lies in a field of 16 by 6 mm.
@@ -17,7 +17,7 @@ def _from_spine(points: np.ndarray, half_length: float) -> np.ndarray:
     return points - np.clip(points, [-half_length, 0], [half_length, 0])
 
 
-def lay_down(settings: RaftSettings, spacing: float) -> tuple[Rings, np.ndarray]:
+def lay_down(settings: RaftSettings, spacing: float) -> tuple[Outlines, np.ndarray]:
     """Rings with points about `spacing` mm apart, and the areas (bubble,) that the bubbles are to have."""
     random = np.random.default_rng([settings.seed, list(ASPECT).index(settings.shape)])
     radii = np.exp(settings.polydispersity * random.normal(size=settings.bubbles).clip(-2.5, 2.5))
@@ -45,9 +45,7 @@ def lay_down(settings: RaftSettings, spacing: float) -> tuple[Rings, np.ndarray]
     counts = np.maximum(np.ceil(np.append(around, 2 * np.pi * radii) / spacing), 8).astype(int)
     turn = np.linspace(0, -2 * np.pi, 400)
     edge = half_width * np.exp(1j * turn) + half_length * np.sign(np.cos(turn))
-    travelled = np.append(0, np.cumsum(np.abs(np.diff(edge))))
-    outlines = [np.interp(np.linspace(0, travelled[-1], counts[0], endpoint=False), travelled, edge)]
+    outlines = [evenly(edge[None, :-1], counts[0])[0]]
     for (x, y), radius, count in zip(centres, room * radii, counts[1:], strict=True):
         outlines.append(x + 1j * y + radius * np.exp(2j * np.pi * np.arange(count) / count))
-    points = np.concatenate(outlines)
-    return Rings(np.column_stack([points.real, points.imag]), counts), areas
+    return Outlines(as_pairs(np.concatenate(outlines)), counts), areas
