@@ -15,6 +15,7 @@ from bubbletool.flow.dataset import FIELDS, Domain, make_fields
 from bubbletool.npz import read_arrays
 from bubbletool.outputs import PathLike, write_json
 from bubbletool.provenance import check_format_version
+from bubbletool.verdict import Doubt, Verdict
 
 FORMAT_VERSION = 2
 WILD_VECTORS = "wild_vectors.csv"
@@ -47,6 +48,19 @@ class Run:
         return f"Run(mean absolute error on {self.metrics['scope']}: {self.metrics['mae']})"
 
     @property
+    def verdict(self) -> Verdict:
+        """Whether the run can be used, and if not, which of its fields cannot and why."""
+        return verdict_in(self.metrics)
+
+    @property
+    def liquid_attrs(self) -> dict[str, float]:
+        """The density and gravity that it was trained with, in SI, as the attributes of its predictions."""
+        settings = self.description["settings"]
+        if settings.get("liquid_density") is None:
+            return {}
+        return {"liquid_density": float(settings["liquid_density"]), "gravity": float(settings["gravity"])}
+
+    @property
     def support(self) -> xr.Dataset:
         """The training nodes and times, with each field true where it was observed or inferred."""
         stored = self.observed
@@ -64,6 +78,14 @@ class Run:
             {key: (dims, stored[key]) for key, dims in _EXTRAS.items() if key in stored}
         )
         return fields.assign_attrs(liquid_only=self.description.get("liquid_only", []))
+
+
+def verdict_in(metrics: dict[str, Any]) -> Verdict:
+    """That of a run's metrics. Before format 3, a doubt against p was one of the notes."""
+    if "verdict" in metrics:
+        return Verdict.restored(metrics["verdict"])
+    warnings = [note for note in metrics.get("notes", []) if "Do not trust p" in note]
+    return Verdict(tuple(Doubt(note, fields=("p",)) for note in warnings))
 
 
 def stored_support(support: xr.Dataset) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import bubbletool
 from bubbletool.checkpoints import Checkpoints
+from bubbletool.flow.dataset import verdict_of
 from bubbletool.outputs import sole_writer
 from bubbletool.pinn.training.loop import Trainer
 
@@ -168,9 +169,18 @@ def test_a_run_of_format_version_1_has_no_intervals():
 @pytest.mark.parametrize("name", ["run-v2", "run-v2-inferred"])
 def test_runs_of_format_version_2_keep_their_predictions(name):
     stored = pd.read_csv(FIXTURES / f"{name}.csv")
-    predicted = bubbletool.predict(FIXTURES / name, grid="6x4", time=[0.4], error=True)
+    predicted = bubbletool.predict(FIXTURES / name, grid="6x4", time=[0.4], error=True, despite_verdict=True)
     assert list(predicted) == list(stored) and "p_high" in stored
     np.testing.assert_allclose(predicted.to_array()[:, 0].T, stored, rtol=1e-3, atol=1e-4)
+
+
+def test_an_earlier_run_that_said_not_to_trust_p_gives_none():
+    assert bubbletool.load_run(FIXTURES / "run-v2").verdict.sound
+    doubted = FIXTURES / "run-v2-inferred"
+    assert bubbletool.load_run(doubted).verdict.doubted_fields == ["p"]
+    left = bubbletool.predict(doubted, grid="6x4", error=True)
+    assert "u_high" in left and not {"p", "p_high"} & set(left) and verdict_of(left).sound
+    assert verdict_of(bubbletool.predict(doubted, grid="6x4", despite_verdict=True)).doubted_fields == ["p"]
 
 
 def test_a_run_of_a_later_format_or_with_a_pickle_is_refused(run_folder, tmp_path):
