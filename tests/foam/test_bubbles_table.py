@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.known_rules import bubble_foam
 from bubbletool import InputError, read_bubbles, write_bubbles
 from bubbletool.foam.table.columns import length_unit
-from bubbletool.foam.table.header import is_bubbles_header
+from bubbletool.foam.table.header import is_sizes_header
 from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.foam.table.reading import read_tables
 from bubbletool.foam.table.timeline import foam_at
@@ -153,9 +153,10 @@ def test_shapes_speeds_and_verdicts_are_kept_in_our_units(read):
         "x_px,y_px,area_px2,diameter_px,major_px,volume_px3,vx_px_s,angle,confidence,hidden,verdict\n"
         "1,2,4,2,3,8,5,30,,True,Lost tracks\n",
         pixel_size=0.5,
+        despite_verdict=True,
     )
     wanted = {"diameter_mm": 1, "major_mm": 1.5, "volume_mm3": 1, "vx_mm_s": 2.5, "angle": 30, "hidden": True}
-    assert table.loc[0, list(wanted)].to_dict() == wanted and table["verdict"].tolist() == ["lost tracks"]
+    assert table.loc[0, list(wanted)].to_dict() == wanted and table["verdict"].tolist() == ["Lost tracks"]
 
 
 def test_other_tools_details_that_are_not_ours_are_left_out(read):
@@ -193,8 +194,8 @@ def test_a_later_interval_gives_the_true_times(read):
 
 
 def test_headers():
-    assert is_bubbles_header(["centroid-0", "centroid-1", "area"])
-    assert not is_bubbles_header(["x", "y", "t", "u", "v", "p", "phi"])
+    assert is_sizes_header(["centroid-0", "centroid-1", "area"])
+    assert not is_sizes_header(["x", "y", "t", "u", "v", "p", "phi"])
 
 
 @given(st.floats(0.01, 100), st.floats(-1e4, 1e4))

@@ -1,6 +1,7 @@
-"""The bubbles table's columns, with and without their units, and writing it."""
+"""The bubbles table's columns, with and without their units; what they say of its frames; and writing it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,17 @@ import pandas as pd
 from bubbletool.errors import InputError
 from bubbletool.foam.table import header
 from bubbletool.outputs import PathLike, whole_file
+from bubbletool.verdict import Doubt, Verdict
 
 Unit = Literal["mm", "px"]
 FIRST: tuple[str, ...] = ("frame", "time", "track", "x", "y", "area", "perimeter", "sides", "rim")
 #: The `verdict` of a frame that gave `extract` no cause for doubt. That of any other frame is the cause.
 SOUND = "ok"
+#: Frames without rows are listed in these columns: those that are rightly empty, and those that are doubted.
+EMPTY_FRAMES, FAILED_FRAMES = "empty_frames", "failed_frames"
+#: An entry of such a list: `7`, `7..12`, or `7..13/2` for every second. A spreadsheet makes `7-12` a date.
+_RUN = re.compile(r"(\d+)(?:\.\.(\d+)(?:/([1-9]\d*))?)?")
+MOST_LISTED_FRAMES = 10_000_000
 
 
 def length_unit(table: pd.DataFrame) -> Unit:
@@ -60,8 +67,93 @@ def require_times(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def _as_runs(numbers: list[int]) -> str:
+    runs: list[list[int]] = []
+    for number in numbers:
+        last = runs[-1] if runs else []
+        continues = len(last) == 1 or (len(last) > 1 and number - last[-1] == last[1] - last[0])
+        if continues:
+            last.append(number)
+        else:
+            runs.append([number])
+    entries = []
+    for run in runs:
+        if len(run) < 3:
+            entries += map(str, run)
+        elif run[1] - run[0] == 1:
+            entries.append(f"{run[0]}..{run[-1]}")
+        else:
+            entries.append(f"{run[0]}..{run[-1]}/{run[1] - run[0]}")
+    return " ".join(entries)
+
+
+def _listed_frames(table: pd.DataFrame, column: str) -> np.ndarray:
+    if column not in table:
+        return np.empty(0, int)
+    runs = []
+    for cell in table[column].dropna().unique():
+        # A column of single numbers and blanks is read back as floats.
+        for entry in str(cell).removesuffix(".0").split():
+            match = _RUN.fullmatch(entry)
+            if not match:
+                raise InputError(f"{source_name(table)}: {column} has {entry[:40]!r}. Extract it again.")
+            first, last, step = match.groups()
+            runs.append(range(int(first), int(last or first) + 1, int(step or 1)))
+    if sum(run.stop - run.start for run in runs) > MOST_LISTED_FRAMES:
+        raise InputError(f"{source_name(table)}: {column} lists over ten million frames. Extract it again.")
+    listed = np.array([number for run in runs for number in run], int)
+    return np.setdiff1d(listed, table["frame"].unique())
+
+
+def with_empty_frames(table: pd.DataFrame, empty: Iterable[int], failed: Iterable[int] = ()) -> pd.DataFrame:
+    """The table with lists of its frames that have no rows: those rightly `empty`, and those that `failed`.
+
+    Each is listed in the rows of the last frame before it, or else of the first frame. A frame without rows
+    that is not listed as empty was not observed.
+    """
+    table = table.drop(columns=[EMPTY_FRAMES, FAILED_FRAMES], errors="ignore")
+    filled = np.unique(table["frame"])
+    for column, given in ((EMPTY_FRAMES, empty), (FAILED_FRAMES, failed)):
+        numbers = pd.Series(sorted(given), dtype=int)
+        if len(numbers) and len(filled):
+            carriers = filled[np.maximum(np.searchsorted(filled, numbers) - 1, 0)]
+            lists = {frame: _as_runs(group.tolist()) for frame, group in numbers.groupby(carriers)}
+            table[column] = table["frame"].map(lists).fillna("")
+    return table
+
+
+def empty_frames(table: pd.DataFrame) -> np.ndarray:
+    """The numbers of the frames in which there was rightly no bubble."""
+    return _listed_frames(table, EMPTY_FRAMES)
+
+
+def verdict_in_columns(table: pd.DataFrame) -> Verdict:
+    """A frame's doubt stands in its rows. One against the whole result stands in every row."""
+    if "verdict" not in table:
+        return Verdict()
+    doubted = table.loc[table["verdict"] != SOUND, ["frame", "verdict"]].drop_duplicates("frame")
+    doubts = [
+        Doubt(f"{cause[:1].upper()}{cause[1:].rstrip('.')}.", frames=tuple(frames.tolist()))
+        for cause, frames in doubted.groupby("verdict", sort=False)["frame"]
+    ]
+    filled = table["frame"].nunique()
+    if doubts and len(doubted) == filled:
+        doubts = [Doubt(doubt.cause) for doubt in doubts]
+    failed = _listed_frames(table, FAILED_FRAMES)
+    if len(failed):
+        doubts.append(Doubt("The bubbles of some frames are missing.", frames=tuple(failed.tolist())))
+    return Verdict(tuple(doubts), filled + len(failed) + len(empty_frames(table)))
+
+
+def table_verdict(table: pd.DataFrame) -> Verdict:
+    """The verdict on a table. For one that has been read, it is that from before any frame was left out."""
+    if "verdict" in table.attrs:
+        return Verdict.restored(table.attrs["verdict"])
+    return verdict_in_columns(table)
+
+
 def write_bubbles(table: pd.DataFrame, path: PathLike) -> None:
     """Write CSV, whole or not at all. Times keep every digit and other numbers seven."""
     times = {name: table[name].map("{:.15g}".format) for name in ("time_s", "seen_time_s") if name in table}
     with whole_file(path) as draft:
-        table.assign(**times).to_csv(draft, index=False, float_format="%.7g")
+        table.assign(**times).to_csv(draft, index=False, float_format="%.7g", encoding="utf-8")

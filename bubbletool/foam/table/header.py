@@ -31,7 +31,7 @@ NAMES = {
         name: (name,)
         for name in (
             *("angle", "roundness", "vx", "vy", "confidence", "sharpness", "hidden", "verdict"),
-            "cell_area",
+            *("cell_area", "still", "empty_frames", "failed_frames"),
             # Forecasts have these too.
             *("area_low", "area_high", "von_neumann_area", "wet_law_area"),
             *("seen_time", "seen_x", "seen_y", "seen_area", "seen_perimeter", "seen_sides"),
@@ -40,11 +40,11 @@ NAMES = {
 }
 SIZES = ("area", "diameter", "radius", "volume", "perimeter")  #: in the order in which they are trusted
 PIXELS = ("px", "pix")  #: how a unit of pixels starts
-FLAGS = ("rim", "border", "hidden")
+FLAGS = ("rim", "border", "hidden", "still")
 #: Another tool's column of one of these names is left out if it does not read as ours, and is not needed.
 DETAILS = (
     *("major", "minor", "angle", "roundness", "vx", "vy"),
-    *("volume", "cell_area", "confidence", "sharpness", "hidden"),
+    *("volume", "cell_area", "confidence", "sharpness", "hidden", "still"),
 )
 #: Other tools mean other things by these (4πA/P², say), so each counts only beside another column of ours.
 ONLY_BESIDE = {"circularity": "border_radius", "angle": "diameter", "roundness": "diameter"}
@@ -135,12 +135,6 @@ def candidates(cells: Sequence[str], chosen: dict[str, str] | None = None) -> di
         if any(groups):
             found[role] = next(group for group in groups if group)
     return found
-
-
-def is_bubbles_header(cells: list[str], chosen: dict[str, str] | None = None) -> bool:
-    """Whether a row names positions and a size."""
-    roles = candidates(cells, chosen)
-    return {"x", "y"} <= roles.keys() and any(size in roles for size in SIZES)
 
 
 def is_sizes_header(cells: list[str], chosen: dict[str, str] | None = None) -> bool:

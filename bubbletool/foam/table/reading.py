@@ -12,12 +12,22 @@ import pandas as pd
 from bubbletool import tables
 from bubbletool.errors import InputError
 from bubbletool.foam.table import header
-from bubbletool.foam.table.columns import Unit, in_order, require_times, source_name, with_units
+from bubbletool.foam.table.columns import (
+    Unit,
+    empty_frames,
+    in_order,
+    require_times,
+    source_name,
+    verdict_in_columns,
+    with_empty_frames,
+    with_units,
+)
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.foam.table.roles import columns_by_role, values_by_role
 from bubbletool.foam.table.timeline import INSTANT, duration_text
 from bubbletool.outputs import PathLike
 from bubbletool.settings import flag, resolve
+from bubbletool.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +50,10 @@ def read_bubbles(source: Source, *, until: float | None = None, **options: Any) 
     `options` are the fields of `TableOptions`. Tracks, sides, rim contact and area or perimeter are
     estimated where the table lacks them. There is no `time_s` unless the table or `interval` gives times.
     Columns that have no role are left out, and so are rows after the time `until` (s), before anything is
-    estimated.
+    estimated. So are the frames that `extract` doubted, unless `despite_verdict`.
     """
-    from bubbletool.foam.table.estimates import completed
-
     (table,) = read_tables([source], estimate=False, **options)
-    return completed(table if until is None else _seen_until(table, until))
+    return _with_estimates(table if until is None else _seen_until(table, until))
 
 
 def read_tables(sources: Sequence[Source], *, estimate: bool = True, **options: Any) -> list[pd.DataFrame]:
@@ -63,9 +71,15 @@ def read_tables(sources: Sequence[Source], *, estimate: bool = True, **options: 
         raise InputError(f"{flag(option)} does not apply to {names}: {NEEDLESS[option]}.")
     if not estimate:
         return found
+    return [_with_estimates(table) for table in found]
+
+
+def _with_estimates(table: pd.DataFrame) -> pd.DataFrame:
     from bubbletool.foam.table.estimates import completed
 
-    return [completed(table) for table in found]
+    whole = completed(table)
+    whole.attrs = table.attrs
+    return whole
 
 
 def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused: set[str]) -> pd.DataFrame:
@@ -92,9 +106,28 @@ def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused
             table = table[~repeated]
     if not table["frame"].is_monotonic_increasing:
         table = table.sort_values("frame", kind="stable")
+    table.attrs = {"source": name}
+    verdict = verdict_in_columns(table)
+    if not settings.despite_verdict:
+        table = _without_doubted_frames(table, verdict, name)
     table = with_units(in_order(table).reset_index(drop=True), unit)
-    table.attrs["source"] = name
+    table.attrs = {"source": name, "verdict": verdict.stored()}
     return table
+
+
+def _without_doubted_frames(table: pd.DataFrame, verdict: Verdict, name: str) -> pd.DataFrame:
+    verdict.refuse_if_unusable(name)
+    if verdict.sound:
+        return table
+    log.warning(
+        "%s: left out %d of %d frames, which extract doubts. %s",
+        name,
+        len(verdict.doubted_frames),
+        verdict.frame_count,
+        verdict.reasons,
+    )
+    kept = table[~table["frame"].isin(verdict.doubted_frames)]
+    return with_empty_frames(kept, empty_frames(table), failed=verdict.doubted_frames)
 
 
 def _seen_until(table: pd.DataFrame, until: float) -> pd.DataFrame:

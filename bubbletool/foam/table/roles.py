@@ -82,7 +82,7 @@ def values_by_role(
 
 
 def _values(column: pd.Series, role: str, needed: bool, layout: tables.Layout | None, name: str) -> pd.Series:
-    if role == "neighbours":
+    if role in ("neighbours", "empty_frames", "failed_frames"):
         return (
             (column.astype("Int64") if column.dtype.kind == "f" else column)
             .astype("string")
@@ -90,7 +90,8 @@ def _values(column: pd.Series, role: str, needed: bool, layout: tables.Layout | 
             .astype(str)
         )
     if role == "verdict":
-        return column.astype("string").fillna("").astype(str).str.strip().str.lower().replace("", SOUND)
+        causes = column.astype("string").fillna("").astype(str).str.strip()
+        return causes.mask(causes.str.lower().isin(["", SOUND]), SOUND)
     if role in header.FLAGS:
         values = column if column.dtype == bool else column.astype(str).str.strip().str.lower().map(TRUTHS)
         bad, wanted = values.isna(), "True or False"
