@@ -20,6 +20,8 @@ LEARN      =
 SEEN_UNTIL = 6min
 SCALE      = $(if $(filter data-samples/%,$(FILM)),--pixel-size 0.08 --interval 3ms)
 INFER      = $(if $(filter data-samples/%,$(FILM)),--fluids glycerol-air --liquid-viscosity 0.15 --gravity 9.81 --axisymmetric)
+# OVERWRITE=yes replaces outputs that were edited, or that an earlier release wrote without a record.
+OVERWRITE  =
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
 BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract rules \
@@ -55,6 +57,13 @@ quote = '$(subst ','\'',$1)'
 # A path for the shell, whatever it holds. Anything else, such as a pattern or a list, is left to the shell.
 path  = $(if $(shell test -e $(call quote,$1) && echo yes),$(call quote,$1),$1)
 
+# The options that name the target as a command's output.
+to = -o '$@'$(replacing)
+replacing = $(if $(OVERWRITE), --overwrite)
+
+# A result that fails its verdict is still written. Without its options' file $1, the next make does it again.
+or_redo = || { status=$$?; rm -f '$1'; exit $$status; }
+
 # A file that holds the text $2 and changes only with it, so that new options redo their step.
 define remember
 $1: $$(if $$(subst [$$(strip $2)],,[$$(shell cat '$1' 2>/dev/null)]),FORCE) | $$(call needs)
@@ -76,19 +85,19 @@ $(eval $(call remember,$F/.coarsen,$$(FLOW) $$(READ) $$(COARSEN)))
 $(eval $(call remember,$F/.train,train-pinn $$(TRAIN)))
 
 $F/coarse.nc: $F/.coarsen $(call newer,$F/coarse.nc,$(FLOW))
-	$(TOOL) coarsen $(call path,$(FLOW)) -o '$@' $(READ) $(COARSEN)
+	$(TOOL) coarsen $(call path,$(FLOW)) $(to) $(READ) $(COARSEN)
 
 $F/run/metrics.json: $F/coarse.nc $F/.train
-	$(TOOL) train-pinn '$<' -o '$(@D)' $(TRAIN)
+	$(TOOL) train-pinn '$<' -o '$(@D)'$(replacing) $(TRAIN) $(call or_redo,$F/.train)
 
 $F/prediction.nc: $F/run/metrics.json
-	$(TOOL) predict '$(<D)' --like $(call path,$(FLOW)) $(READ) -o '$@'
+	$(TOOL) predict '$(<D)' --like $(call path,$(FLOW)) $(READ) $(to)
 
 $F/score.json: $F/prediction.nc
-	$(TOOL) score '$<' $(call path,$(FLOW)) $(READ) --trained-on '$F/coarse.nc' -o '$@'
+	$(TOOL) score '$<' $(call path,$(FLOW)) $(READ) --trained-on '$F/coarse.nc' $(to)
 
 $F/comparison.png: $F/prediction.nc
-	$(TOOL) plot '$<' --reference $(call path,$(FLOW)) $(READ) -o '$@'
+	$(TOOL) plot '$<' --reference $(call path,$(FLOW)) $(READ) $(to)
 
 # --- Foam ---
 
@@ -100,20 +109,20 @@ $(eval $(call remember,$B/.learn,learn-rules $$(LEARN)))
 $(eval $(call remember,$B/.forecast,$$(SEEN_UNTIL)))
 
 $B/bubbles.csv: $B/.extract $(call newer,$B/bubbles.csv,$(FRAMES),$(EXTRACT))
-	$(TOOL) extract $(call path,$(FRAMES)) -o '$@' $(EXTRACT)
+	$(TOOL) extract $(call path,$(FRAMES)) $(to) $(EXTRACT) $(call or_redo,$B/.extract)
 
 $B/rule.json: $B/bubbles.csv $B/.learn $(call newer,$B/rule.json,,$(LEARN))
-	$(TOOL) learn-rules '$<' -o '$@' $(LEARN)
+	$(TOOL) learn-rules '$<' $(to) $(LEARN)
 
 $B/forecast.csv: $B/rule.json $B/.forecast
-	$(TOOL) predict '$<' --from '$B/bubbles.csv' --seen-until $(SEEN_UNTIL) -o '$@'
+	$(TOOL) predict '$<' --from '$B/bubbles.csv' --seen-until $(SEEN_UNTIL) $(to)
 
 $B/score.json: $B/forecast.csv
 	@echo "This forecast is of the foam that the rule was learnt on. The test on unseen data is in learn-rules' report."
-	$(TOOL) score '$<' '$B/bubbles.csv' -o '$@'
+	$(TOOL) score '$<' '$B/bubbles.csv' $(to)
 
 $B/forecast.png: $B/forecast.csv
-	$(TOOL) plot '$<' --reference '$B/bubbles.csv' -o '$@'
+	$(TOOL) plot '$<' --reference '$B/bubbles.csv' $(to)
 
 # --- Film ---
 
@@ -124,13 +133,13 @@ $(eval $(call remember,$M/.extract,$$(FILM) $$(SCALE)))
 $(eval $(call remember,$M/.infer,infer $$(INFER)))
 
 $M/bubbles.csv: $M/.extract $(call newer,$M/bubbles.csv,$(FILM),$(SCALE))
-	$(TOOL) extract $(call path,$(FILM)) -o '$@' --fields '$M/phi.nc' $(SCALE)
+	$(TOOL) extract $(call path,$(FILM)) $(to) --fields '$M/phi.nc' $(SCALE) $(call or_redo,$M/.extract)
 
 $M/flow.nc: $M/bubbles.csv $M/.infer
-	$(TOOL) infer '$M/phi.nc' -o '$@' $(INFER)
+	$(TOOL) infer '$M/phi.nc' $(to) $(INFER) $(call or_redo,$M/.infer)
 
 $M/flow.png: $M/flow.nc
-	$(TOOL) plot '$<' -o '$@'
+	$(TOOL) plot '$<' $(to)
 
 # --- Checks ---
 

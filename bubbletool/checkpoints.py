@@ -80,7 +80,7 @@ class Checkpoints:
             try:
                 arrays = read_arrays(path)
                 header = json.loads(arrays.pop("_header").tobytes())
-            except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            except (ValueError, KeyError):
                 log.warning("%s is damaged, so the job goes on from before it.", path)
                 path.unlink()
                 continue

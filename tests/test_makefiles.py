@@ -23,6 +23,7 @@ if command == "train-pinn":
     output.mkdir(exist_ok=True)
     output /= "metrics.json"
 output.write_text("")
+sys.exit(3 if "--fail" in sys.argv else 0)
 """
 
 pytestmark = pytest.mark.skipif(
@@ -37,7 +38,7 @@ def make(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
 
-    def run(makefile, *arguments):
+    def run(makefile, *arguments, status=0):
         """The commands that make called."""
         (tmp_path / "calls").write_text("")
         given = [
@@ -49,7 +50,8 @@ def make(tmp_path):
             *arguments,
         ]
         alone = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-        subprocess.run(["make", "-f", ROOT / makefile, *given], cwd=tmp_path, check=True, env=alone)
+        ended = subprocess.run(["make", "-f", ROOT / makefile, *given], cwd=tmp_path, env=alone)
+        assert ended.returncode == status
         return (tmp_path / "calls").read_text().split()
 
     return run
@@ -93,3 +95,16 @@ def test_a_sweep_gives_each_job_a_gpu_of_its_own(make):
     arguments = ("docs/jobs/sweep.mk", "-j4", "CASES=flow.nc b/flow.nc", "SEEDS=0 1", "GPUS=0 1")
     assert make(*arguments) == ["train-pinn"] * 4 + ["score"]
     assert make(*arguments) == ["score"]
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "command"),
+    [("flow", "TRAIN", "train-pinn"), ("foam", "EXTRACT", "extract"), ("film", "INFER", "infer")],
+)
+def test_a_failed_verdict_stops_every_make(make, target, options, command):
+    assert make("Makefile", target, f"{options}=--fail", status=2)[-1] == command
+    assert make("Makefile", target, f"{options}=--fail", status=2) == [command]
+
+
+def test_a_sweep_gathers_its_failed_runs(make):
+    assert make("docs/jobs/sweep.mk", "CASES=flow.nc", "TRAIN=--fail") == ["train-pinn"] * 2 + ["score"]

@@ -5,7 +5,7 @@ import gc
 import importlib
 import io
 import logging
-import pkgutil
+import os
 import shlex
 import signal
 import sys
@@ -16,7 +16,7 @@ import typer
 from bubbletool import __version__, progress, provenance
 from bubbletool.cli import console
 from bubbletool.cli.options import tidy_help
-from bubbletool.errors import InputError, RunError
+from bubbletool.errors import NO_ROOM, InputError, RunError
 from bubbletool.provenance import readable
 
 app = typer.Typer(
@@ -25,28 +25,40 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 WRONG_PATH = {
-    *(errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+    errno.ENOENT,
+    errno.EACCES,
+    errno.EPERM,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
 }
-#: The order in `--help`: each pipeline's steps, then what both share. Any other command follows these.
-ORDER = [
-    *("convert", "coarsen", "train-pinn", "infer", "extract", "train-segmenter", "learn-rules"),
-    *("predict", "measure", "score", "plot"),
+#: The modules of the commands, in the order of `--help`: each pipeline's steps, then what they share.
+COMMANDS = [
+    "convert",
+    "coarsen",
+    "train_pinn",
+    "infer",
+    "extract",
+    "train_segmenter",
+    "learn_rules",
+    "predict",
+    "measure",
+    "score",
+    "plot",
+    "doctor",
+    "simulate",
 ]
 
 
 def _add_commands() -> None:
-    """`cli/some_name.py` is `bubbletool some-name` if it has a `command`, or an `app` of subcommands.
-
-    A module whose name extends that of an `app`, as `simulate_raft` does, is left to that app.
-    """
-    names = {found.name.replace("_", "-") for found in pkgutil.iter_modules(__path__)}
-    for name in [*(name for name in ORDER if name in names), *sorted(names - set(ORDER))]:
-        if "-" in name and name.partition("-")[0] in names:
-            continue
-        module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    """A module has a `command`, or an `app` of subcommands."""
+    for module_name in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{module_name}")
+        name = module_name.replace("_", "-")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
-        elif hasattr(module, "command"):
+        else:
             app.command(name)(module.command)
 
 
@@ -72,6 +84,16 @@ def _root(
     """
 
 
+def _call(arguments: list[str]) -> int:
+    status = 0
+    try:
+        app(arguments, prog_name="bubbletool")
+    except SystemExit as end:
+        status = int(end.code or 0)
+    sys.stdout.flush()
+    return status
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     log, handler = logging.getLogger("bubbletool"), console.LogHandler()
@@ -80,17 +102,18 @@ def run(arguments: list[str]) -> int:
     command = provenance.command.set(readable(shlex.join(["bubbletool", *arguments])))
     display = progress.display.set(console.show_progress)
     try:
-        app(arguments, prog_name="bubbletool")
-    except SystemExit as end:
-        return int(end.code or 0)
+        return _call(arguments)
     except (InputError, RunError) as error:
         console.remark(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 1
     except OSError as error:
-        if error.errno not in WRONG_PATH:
-            raise
-        console.remark(f"Error: {error.filename}: {error.strerror}. Check the path.")
-        return 2
+        if error.errno in WRONG_PATH:
+            console.remark(f"Error: {error.filename}: {error.strerror}. Check the path.")
+            return 2
+        if error.errno in NO_ROOM:
+            console.remark(f"Error: cannot write {error.filename or 'the report'}: {error.strerror}.")
+            return 1
+        raise
     except MemoryError:
         console.remark("Error: out of memory. Use less data, or ask for more memory.")
         return 1
@@ -98,7 +121,15 @@ def run(arguments: list[str]) -> int:
         log.removeHandler(handler)
         provenance.command.reset(command)
         progress.display.reset(display)
-    return 0
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python would try again as it exits, and print a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def main() -> None:
@@ -107,5 +138,6 @@ def main() -> None:
     # Leaving by an exception removes half-written outputs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     status = run(sys.argv[1:])
+    _drop_unwritable_output()
     gc.freeze()  # with TensorFlow loaded, the last collection would take a second
     sys.exit(status)

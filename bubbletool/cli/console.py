@@ -15,7 +15,8 @@ LOG_INTERVAL = 5.0  #: seconds between progress lines in a log
 
 
 def remark(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # a full log is no reason to lose a job
+        print(text, file=sys.stderr, flush=True)
 
 
 class LogHandler(logging.Handler):

@@ -2,23 +2,24 @@
 
 import contextlib
 import dataclasses
-import errno
 import functools
 import os
 import shutil
+import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, overload
 
-from bubbletool.errors import InputError
-from bubbletool.outputs.files import PARTIAL, PathLike, flush, real, sole_writer, write_failure
-from bubbletool.outputs.kinds import result_kind
+from bubbletool.errors import NO_ROOM, InputError
+from bubbletool.outputs.files import PARTIAL, PathLike, flush, keep_permissions, real, write_failure
+from bubbletool.outputs.kinds import result_kind, signed_kind
+from bubbletool.outputs.locks import sole_writer
+from bubbletool.outputs.publishing import Moves, remove_if_empty
 from bubbletool.outputs.records import Record, read_record, record_path, recorded_kind
 from bubbletool.provenance import digest
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 REMEDY = "Choose another output, or add --overwrite."
 
 
@@ -42,7 +43,7 @@ class Claim:
     path: Path
     kind: str
     is_folder: bool
-    names: list[str]  #: of the folder's files or of the side files
+    names: list[str]  #: of the folder's files, or of the side files and then the file itself
     keep: bool = False  #: whether the files of an earlier call stay, if this one does not write them
 
     @property
@@ -58,6 +59,34 @@ class Claim:
     @property
     def record_file(self) -> Path:
         return record_path(self.path, self.is_folder)
+
+    def is_main(self, name: str) -> bool:
+        """Whether `name` is the file that the user named."""
+        return not self.is_folder and name == self.path.name
+
+    def place(self, name: str) -> Path:
+        """Where a file goes. The one that the user named is written through a link."""
+        return real(self.path) if self.is_main(name) else self.home / name
+
+    def drafts(self) -> dict[str, Path]:
+        """The files that were written, by their names, in the order in which they are to appear."""
+        files = [path for path in sorted(self.staging.rglob("*")) if path.is_file()]
+        found = {path.relative_to(self.staging).as_posix(): path for path in files}
+        order = {name: index for index, name in enumerate(self.names)}
+        return {name: found[name] for name in sorted(found, key=lambda name: order.get(name, -1))}
+
+    def objection(self, name: str, hashes: Mapping[str, str]) -> str | None:
+        """Why the file that is there may not be replaced, given the `hashes` of those that we wrote."""
+        path = self.home / name
+        if self.is_main(name) and path.is_file():
+            is_empty = path.stat().st_size == 0
+            if is_empty or (name not in hashes and signed_kind(path) == self.kind):
+                return None
+        if name not in hashes:
+            return f"{path} exists, and there is no record that this command wrote it"
+        if not path.is_file() or digest(path) != hashes[name]:
+            return f"{path} has changed since it was written"
+        return None
 
 
 class Outputs:
@@ -81,8 +110,9 @@ class Outputs:
 
     def protect(self, inputs: Iterable[object]) -> None:
         """Add inputs, before the outputs are claimed."""
-        paths = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
-        self._inputs |= {identity: path for path in paths if (identity := _identity(path))}
+        for item in inputs:
+            if isinstance(item, str | os.PathLike) and (identity := _identity(item)):
+                self._inputs[identity] = Path(item)
 
     @overload
     def file(self, path: PathLike, kind: str, endings: Iterable[str] = ()) -> Path: ...
@@ -92,8 +122,9 @@ class Outputs:
         """The draft of a file that the user named. Write its side files at `beside(draft, ending)`."""
         if path is None:
             return None
-        names = [beside(path, ending).name for ending in endings] if Path(path).name else []
-        return self._claim(Claim(Path(path), kind, False, names)) / Path(path).name
+        name = Path(path).name
+        side_names = [beside(path, ending).name for ending in endings] if name else []
+        return self._claim(Claim(Path(path), kind, False, [*side_names, name])) / name
 
     @overload
     def folder(self, path: PathLike, kind: str, names: Iterable[str], keep: bool = False) -> Path: ...
@@ -130,12 +161,7 @@ class Outputs:
                 raise InputError(f"The outputs {other.path} and {path} overlap. Give each its own place.")
         self._check_not_input(path)
         try:
-            with contextlib.suppress(FileNotFoundError):
-                if path.stat() and path.is_dir() != claim.is_folder:
-                    found, wanted = ("file", "folder") if claim.is_folder else ("folder", "file")
-                    raise InputError(
-                        f"{path} is a {found}, and this output is a {wanted}. Choose another name."
-                    )
+            _check_file_or_folder(claim)
             self._make_folder(claim.staging.parent)
             self._held.enter_context(sole_writer(path))
             self._held.callback(shutil.rmtree, claim.staging, ignore_errors=True)
@@ -153,7 +179,7 @@ class Outputs:
         if not folder.exists():
             self._make_folder(folder.parent)
             folder.mkdir(exist_ok=True)
-            self._held.callback(_remove_if_empty, folder)
+            self._held.callback(remove_if_empty, folder)
 
     def _check_not_input(self, path: Path) -> None:
         if _identity(path) in self._inputs:
@@ -163,106 +189,80 @@ class Outputs:
         """Refuse a file or folder that holds another kind of result."""
         path, found = claim.path, None
         if claim.is_folder and any(not entry.name.startswith(".") for entry in path.glob("*")):
-            found = read_record(path, folder=True).kind
+            found = read_record(path, folder=True).kind or result_kind(path / "metrics.json")
         elif path.is_file():
-            # Any figure is of the same kind as another.
-            found = result_kind(path) or (None if claim.kind == "figure" else recorded_kind(path))
-            for folder in real(path).parents[:2]:
-                record = read_record(folder, folder=True)
-                if real(path).relative_to(folder).as_posix() in record.files:
-                    if _identity(folder) in self._inputs:
-                        source = self._inputs[_identity(folder)]
-                        raise InputError(f"{path} is part of the input {source}. Choose another output.")
-                    found = record.kind
+            found = self._kind_of_owner(path) or result_kind(path) or recorded_kind(path)
         if found not in (None, claim.kind) and not self.overwrite:
             raise InputError(f"{path} holds another kind of result ({found}, not {claim.kind}). {REMEDY}")
 
-    def _to_replace(self, claim: Claim, names: list[str]) -> tuple[list[Path], dict[str, str]]:
-        """The files that make way for `names`, and the record of the earlier ones that stay."""
+    def _kind_of_owner(self, path: Path) -> str | None:
+        """The kind of the output folder that a file is part of, which must be no input."""
+        for folder in real(path).parents[:2]:
+            record = read_record(folder, folder=True)
+            if real(path).relative_to(folder).as_posix() in record.files:
+                if source := self._inputs.get(_identity(folder)):
+                    raise InputError(f"{path} is part of the input {source}. Choose another output.")
+                return record.kind
+        return None
+
+    def _to_replace(self, claim: Claim, names: list[str]) -> tuple[list[str], dict[str, str]]:
+        """The files that make way for `names`, and the hashes of the earlier ones that stay."""
         record = read_record(claim.path, claim.is_folder)
-        ours = record.files if record.kind == claim.kind else {}
-        going = dict.fromkeys(names if claim.keep else [*ours, *names])
-        paths = {name: claim.home / name for name in going if os.path.lexists(claim.home / name)}
-        refused = []
-        for name, path in paths.items():
+        hashes = record.files if record.kind == claim.kind else {}
+        going = dict.fromkeys(names)
+        if not claim.keep:
+            going = dict.fromkeys(name for name in hashes if name not in going) | going
+        present = [name for name in going if os.path.lexists(claim.place(name))]
+        for name in present:
+            path = claim.home / name
             self._check_not_input(path)
             if path.is_dir():
                 raise InputError(f"{path} is a folder, and this output is a file. Choose another output.")
-            if self.overwrite:
-                continue
-            if name not in ours:
-                refused.append(f"{path} exists, and this command did not write it")
-            elif not path.is_file() or digest(path) != ours[name]:
-                refused.append(f"{path} has changed since it was written")
-        if refused:
-            more = f" (and {len(refused) - 1} more would be lost)" * (len(refused) > 1)
-            raise InputError(f"{refused[0]}{more}. {REMEDY}")
-        return list(paths.values()), {name: value for name, value in ours.items() if name not in going}
+        if not self.overwrite:
+            _refuse([claim.objection(name, hashes) for name in present])
+        return present, {name: value for name, value in hashes.items() if name not in going}
 
     def _publish(self) -> None:
-        """Take the old files away and then bring the new ones, so that a kill never leaves a mixture.
-
-        The first output claimed goes first and comes last, so it vouches for the rest. The records change
-        in between, so that whatever a kill leaves is still known to be ours.
-        """
-        leaving: list[tuple[Path, Path]] = []
-        records: list[tuple[Path, Path]] = []
-        coming: list[tuple[Path, Path]] = []
+        """The first output claimed comes last, so it vouches for the rest."""
+        moves = Moves()
         for claim in reversed(self.claims):
-            drafts = {
-                path.relative_to(claim.staging).as_posix(): path
-                for path in sorted(claim.staging.rglob("*"))
-                if path.is_file()
-            }
-            if not drafts:
-                continue
-            for draft in drafts.values():
-                flush(draft)
-            main = None if claim.is_folder else drafts.pop(claim.path.name)
-            place = {name: index for index, name in enumerate(claim.names)}
-            names = sorted(drafts, key=lambda name: place.get(name, -1))
-            old, kept = self._to_replace(claim, names)
-            last = claim.home / names[-1] if claim.is_folder else real(claim.path)
-            old = [path for path in old if path != last] + [last] * os.path.lexists(last)
-            aside = Path(tempfile.mkdtemp(dir=claim.staging))
-            leaving += [(path, aside / str(index)) for index, path in enumerate(old)]
-            self.afterwards += [
-                functools.partial(_remove_if_empty, each) for each in {path.parent for path in old}
-            ]
-            coming += [(drafts[name], claim.home / name) for name in names]
-            coming += [(main, last)] if main else []
-            if names or claim.record_file.exists():
-                Record(claim.kind, kept | {name: digest(drafts[name]) for name in names}).write(aside / "new")
-                records.append((aside / "new", claim.record_file))
-        if coming:
-            os.utime(coming[-1][0])  # for make, the first output is the newest
-        if len(coming) == 1 and len(leaving) <= 1 and not records:
-            coming[0][0].replace(coming[0][1])
-        else:
-            _move_all(leaving[::-1], records, coming)
+            if drafts := claim.drafts():
+                self._plan(claim, drafts, moves)
+        moves.make()
+
+    def _plan(self, claim: Claim, drafts: Mapping[str, Path], moves: Moves) -> None:
+        old, hashes = self._to_replace(claim, list(drafts))
+        aside = Path(tempfile.mkdtemp(dir=claim.staging))
+        for index, name in enumerate(old):
+            moves.leaving.append((claim.place(name), aside / str(index)))
+        for folder in {claim.place(name).parent for name in old}:
+            self.afterwards.append(functools.partial(remove_if_empty, folder))
+        for name, draft in drafts.items():
+            flush(draft)
+            hashes[name] = digest(draft)
+            keep_permissions(draft, claim.place(name))
+            moves.coming.append((draft, claim.place(name)))
+        Record(claim.kind, hashes).write(aside / "record")
+        moves.records.append((aside / "record", claim.record_file))
+
+
+def _check_file_or_folder(claim: Claim) -> None:
+    try:
+        is_folder = stat.S_ISDIR(claim.path.stat().st_mode)
+    except FileNotFoundError:
+        return
+    if is_folder != claim.is_folder:
+        found, wanted = ("folder", "file") if is_folder else ("file", "folder")
+        raise InputError(f"{claim.path} is a {found}, and this output is a {wanted}. Choose another name.")
+
+
+def _refuse(objections: list[str | None]) -> None:
+    raised = [objection for objection in objections if objection]
+    if len(raised) > 1:
+        raise InputError(f"{raised[0]} (and {len(raised) - 1} more would be lost). {REMEDY}")
+    if raised:
+        raise InputError(f"{raised[0]}. {REMEDY}")
 
 
 def _is_about_a_draft(error: OSError) -> bool:
     return error.errno in NO_ROOM or PARTIAL in str(error.filename)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        folder.rmdir()
-
-
-def _move_all(*stages: list[tuple[Path, Path]]) -> None:
-    """Make every (source, target) move in turn, or after an error or a signal, none."""
-    tried = []
-    try:
-        for source, target in (move for stage in stages for move in stage):
-            if target.is_file():  # a record, which is replaced in one step
-                tried.append((target, Path(shutil.copy2(target, source.with_name("earlier")))))
-            tried.append((source, target))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, target)
-    except BaseException:
-        for source, target in reversed(tried):
-            if os.path.lexists(target) and not os.path.lexists(source):
-                shutil.move(target, source)
-        raise

@@ -1,4 +1,4 @@
-"""Writing one file whole, and locking one output."""
+"""Writing one file whole."""
 
 import contextlib
 import json
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bubbletool.errors import InputError, RunError
+from bubbletool.errors import RunError
 
 PathLike = str | os.PathLike[str]
 
@@ -36,6 +36,14 @@ def flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
+def keep_permissions(draft: Path, target: Path) -> None:
+    """Give a draft the mode and the group of the file that it will replace, if there is one."""
+    with contextlib.suppress(OSError):
+        shutil.copymode(target, draft)
+        if hasattr(os, "chown"):
+            os.chown(draft, -1, target.stat().st_gid)
+
+
 def _scratch_prefix(target: Path) -> str:
     return f"{PARTIAL}{zlib.crc32(os.fsencode(target.name)):08x}-"
 
@@ -54,39 +62,21 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=_scratch_prefix(target)) as scratch:
-            yield (draft := Path(scratch) / Path(path).name)
+            draft = Path(scratch) / Path(path).name
+            yield draft
             flush(draft)
+            keep_permissions(draft, target)
             draft.replace(target)
     except OSError as error:
         raise write_failure(target, error) from error
 
 
-@contextlib.contextmanager
-def sole_writer(path: PathLike) -> Iterator[None]:
-    """Hold a file or folder, so that a second job with the same output stops at once.
-
-    The operating system drops the lock when its holder dies, so a killed job blocks no other.
-    """
-    import filelock
-
-    target = real(path)
-    lock = target / ".bubbletool.lock" if target.is_dir() else target.with_name(f".{target.name}.lock")
-    try:
-        held = filelock.FileLock(lock).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another job is writing {path}. Wait for it, or choose another output.") from None
-    with held:
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                lock.unlink()
-
-
 def to_json(content: Any) -> str:
     """Strict JSON of plain and NumPy values; a number that is not finite becomes null."""
-    plain = json.loads(json.dumps(content, default=lambda item: item.tolist()), parse_constant=lambda _: None)
-    return json.dumps(plain, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    lenient = json.dumps(content, default=lambda item: item.tolist())
+    finite = json.loads(lenient, parse_constant=lambda _: None)
+    text = json.dumps(finite, indent=2, ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
 
 
 def write_json(content: Any, path: PathLike) -> None:

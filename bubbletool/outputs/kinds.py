@@ -1,4 +1,4 @@
-"""Which kind of our results a file holds, told from its keys, columns or arrays."""
+"""Which kind of our results a file holds, told from its keys, columns, arrays or provenance."""
 
 import contextlib
 import json
@@ -39,7 +39,8 @@ HEADER_BYTES, JSON_BYTES = 2**16, 2**27
 
 def result_kind(path: Path) -> str | None:
     """None for a file that is not recognisably ours."""
-    suffix, names = path.suffix.lower(), set()
+    suffix = path.suffix.lower()
+    names: set[str] = set()
     with contextlib.suppress(OSError, ValueError, TypeError, IndexError, RecursionError, zipfile.BadZipFile):
         if not path.is_file():
             return None
@@ -57,3 +58,39 @@ def result_kind(path: Path) -> str | None:
                     return kind
             names = set(header.split(","))
     return next((kind for kind, signs in SIGNS.get(suffix, ()) if signs <= names), None)
+
+
+def _has_provenance_attribute(path: Path) -> bool:
+    import h5py
+
+    with path.open("rb") as stream, h5py.File(stream) as file:
+        return set(json.loads(file.attrs["provenance"])) == {"command", "version", "inputs"}
+
+
+def _has_our_variable(path: Path) -> bool:
+    from scipy.io.matlab import MatReadError, whosmat
+
+    with contextlib.suppress(MatReadError, NotImplementedError):  # the latter for MATLAB 7.3
+        return any(name == "bubbletool" for name, *_ in whosmat(path, appendmat=False))
+    return False
+
+
+def _has_our_xml_attribute(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b' bubbletool="' in stream.read(HEADER_BYTES)
+
+
+#: The formats of fields that hold their provenance, and how to see that it is ours.
+SIGNATURES = {".nc": _has_provenance_attribute, ".mat": _has_our_variable, ".pvd": _has_our_xml_attribute}
+
+
+def signed_kind(path: Path) -> str | None:
+    """The kind of a file that has our provenance inside it, and None for any other."""
+    is_signed = SIGNATURES.get(path.suffix.lower())
+    if is_signed is None:
+        kind = result_kind(path)
+        return kind if kind in ("rule", "segmenter") else None
+    with contextlib.suppress(OSError, KeyError, ValueError, TypeError, IndexError):
+        if is_signed(path):
+            return "fields"
+    return None

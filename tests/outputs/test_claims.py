@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from bubbletool import InputError, RunError
 from bubbletool.checkpoints import resumable
-from bubbletool.outputs import Outputs, beside, whole_file
+from bubbletool.outputs import Outputs, beside, locks, whole_file
 
 EVERY = ["a.csv", "a_one.txt", "a_two.txt", "pictures/0.txt", "pictures/deep/1.txt"]
 
@@ -46,7 +47,7 @@ def test_a_repeat_needs_no_flag_even_after_a_copy(tmp_path):
     assert {path.name for path in (tmp_path / "copy").rglob(".*")} == {".a.csv.bubbletool", ".bubbletool"}
 
 
-@pytest.mark.parametrize("name", EVERY[1:])
+@pytest.mark.parametrize("name", EVERY)
 @pytest.mark.parametrize("written", [False, True])
 def test_a_file_that_is_the_users_stops_the_command_before_its_work(tmp_path, name, written):
     if written:
@@ -59,6 +60,36 @@ def test_a_file_that_is_the_users_stops_the_command_before_its_work(tmp_path, na
     assert everything(tmp_path) == before
     write(tmp_path, "new", overwrite=True)
     assert visible(tmp_path) == dict.fromkeys(EVERY, "new")
+
+
+def test_an_empty_file_is_replaced_and_permissions_are_kept(tmp_path):
+    (tmp_path / "a.csv").touch(mode=0o600)
+    write(tmp_path, "old")
+    (tmp_path / "a_one.txt").chmod(0o440)
+    write(tmp_path, "new")
+    assert visible(tmp_path) == dict.fromkeys(EVERY, "new")
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in EVERY[:2]] == [0o600, 0o440]
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS, 524])
+def test_a_mount_without_locks_is_written_by_one_job_and_outlives_a_killed_one(tmp_path, monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    monkeypatch.setattr(locks, "LEASE", 0.6)
+    lease, left = tmp_path / ".a.csv.lease", []
+
+    def second():
+        left.append(lease.read_text().replace(socket.gethostname(), "another-node"))
+        with pytest.raises(InputError, match="Another job"):
+            write(tmp_path, "second")
+
+    write(tmp_path, "first", during=second)
+    lease.write_text(left[0])
+    write(tmp_path, "requeued")
+    assert visible(tmp_path) == dict.fromkeys(EVERY, "requeued")
+    assert {path.name for path in tmp_path.rglob(".*")} == {".a.csv.bubbletool", ".bubbletool"}
 
 
 def test_a_file_that_is_edited_during_the_work_is_kept(tmp_path):

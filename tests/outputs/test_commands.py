@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from PIL import Image
+from scipy.io import savemat
 
 import bubbletool
 from bubbletool.outputs import Outputs, sole_writer
@@ -68,68 +70,67 @@ def test_a_folder_of_another_kind_is_left_alone(cli):
     refused(cli, *EXTRACT, "--overlay", "frames", "--overwrite", naming=["is an input"])
 
 
-def as_version_1(folder):
-    """Replace a folder's record by the first release's marker."""
-    names = sorted(path.name for path in Path(folder).iterdir() if path.name != ".bubbletool")
-    Path(folder, ".bubbletool").write_text(json.dumps(names))
-
-
 def edit(path):
-    """As a user would, some time later."""
     with Path(path).open("ab") as stream:
         stream.write(b"\n")
-    os.utime(path, (later := Path(path).stat().st_mtime + 5, later))
 
 
-@pytest.mark.parametrize("old", [False, True])
-def test_a_raft_replaces_only_its_own_frames(cli, old):
+def test_a_raft_replaces_only_its_own_frames(cli):
     cli(*RAFT, "-o", "raft", "--frames=3")
     Path("raft/frames/frame_0001_marked.png").write_text("own")
-    if old:
-        as_version_1("raft")
     cli(*RAFT, "-o", "raft", "--frames=2")
     assert sorted(path.name for path in Path("raft/frames").iterdir()) == [
         "frame_0000.png",
         "frame_0001.png",
         "frame_0001_marked.png",
     ]
-    if old:
-        as_version_1("raft")
     edit("raft/frames/frame_0001.png")
     refused(cli, *RAFT, "-o", "raft", "--frames=1", naming=["frame_0001.png", "--overwrite"])
 
 
-@pytest.mark.parametrize(
-    "edited", [None, "exp_frames.csv", "exp_settings.json", "labels/f1.png", "seen/f1.png"]
-)
-def test_the_first_releases_extraction_is_repeated_unless_it_was_edited(cli, edited):
-    arguments = [*EXTRACT, "--labels", "labels", "--overlay", "seen"]
-    cli(*arguments)
-    for newer in (".exp.csv.bubbletool", "exp_outlines.npz"):
-        Path(newer).unlink()
-    as_version_1("labels")
-    as_version_1("seen")
-    if edited:
-        edit(edited)
-        refused(cli, *arguments, naming=[edited, "--overwrite"])
+def test_a_forgotten_name_for_the_output_destroys_no_table(cli):
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("diameter_mm\n1\n2\n3\n")
+    refused(cli, "measure", "-o", "a.csv", "b.csv", naming=["a.csv", "--overwrite"])
+
+
+def test_an_edited_table_is_kept(cli):
+    cli(*EXTRACT)
+    edit("exp.csv")
+    refused(cli, *EXTRACT, naming=["exp.csv has changed", "--overwrite"])
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.mat"])
+def test_fields_are_known_by_the_provenance_inside_them(cli, name):
+    cli("convert", FIELDS, "-o", name)
+    Path(f".{name}.bubbletool").unlink()
+    cli("convert", FIELDS, "-o", name)
+    Path(f".{name}.bubbletool").unlink()
+    if name == "a.nc":
+        xr.Dataset(attrs={"provenance": "A solver"}).to_netcdf(name, engine="h5netcdf")
     else:
-        cli(*arguments)
+        savemat(name, {"u": np.ones(3)})
+    refused(cli, "convert", FIELDS, "-o", name, naming=[name, "--overwrite"])
 
 
-def test_the_first_releases_figure_belongs_to_the_rule_that_followed_it():
-    Path("old_summary.png").write_text("figure")
+def test_a_rule_is_known_by_the_provenance_inside_it():
     shutil.copyfile(RULE, "old.json")
     with Outputs() as outputs:
-        outputs.file("old.json", "rule", ["summary.png"])
-    edit("old_summary.png")
-    with pytest.raises(bubbletool.InputError, match="old_summary.png has changed"), Outputs() as outputs:
-        outputs.file("old.json", "rule", ["summary.png"])
+        outputs.file("old.json", "rule").write_text("new")
+    assert Path("old.json").read_text() == "new"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_standard_output_is_one_line():
+    command = [sys.executable, "-m", "bubbletool", "--version"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1
+    assert result.stderr == "Error: cannot write the report: No space left on device.\n"
 
 
 def test_a_run_is_written_in_place_among_the_users_files(cli, home, monkeypatch):
-    shutil.copytree(FIXTURES / "run-v1", "run")
-    Path("run/.bubbletool").touch()
-    edit("run/metrics.json")  # the first release touched it when a finished job was repeated
+    shutil.copytree(FIXTURES / "run-v2", "run")
     Path("run/dangling").symlink_to("absent")
     monkeypatch.chdir("run")
     with Path("log.txt").open("w") as log:
@@ -167,7 +168,7 @@ def test_a_full_disk_leaves_the_earlier_extraction_whole(cli):
 
 def test_a_result_does_not_replace_another_kind(cli):
     shutil.copy(RULE, "rule.json")
-    shutil.copytree(FIXTURES / "run-v1", "run")
+    shutil.copytree(FIXTURES / "run-v2", "run")
     cli(*EXTRACT)
     forecast = ["predict", RULE, "--from", TRUTH, "--seen-until=6min", "-o"]
     for name in ("f.xlsx", "rule.json"):
@@ -181,8 +182,9 @@ def test_a_result_does_not_replace_another_kind(cli):
     for name in ("sizes.csv", "sizes_times.csv"):
         refused(cli, *forecast, name, naming=["another kind", "--overwrite"])
     Path("own.csv").write_text("a,b\n1,2\n")
-    for name in ("own.csv", "own.csv"):
-        cli(*forecast, name)
+    refused(cli, *forecast, "own.csv", naming=["own.csv exists", "--overwrite"])
+    cli(*forecast, "own.csv", "--overwrite")
+    cli(*forecast, "own.csv")
     cli("coarsen", FIELDS, "-o", "own.csv", "--overwrite")
     refused(cli, *EXTRACT[:3], "own.csv", naming=["another kind"])
 
