@@ -134,7 +134,10 @@ class Series:
         plan: Plan = self.plan or make_plan(
             [region.cut(pixels)], region.mask, self.settings, self.settings.threads
         )
-        return segment(region.cut(pixels), region.mask, plan, self.settings), region, plan.record()
+        found = segment(region.cut(pixels), region.mask, plan, self.settings)
+        if region.mask is not None:
+            found = label_images.within_mask(found, region.mask)
+        return found, region, plan.record()
 
     def _work(self, wanted: Wanted, index: int, load: Load, load_photograph: Load | None) -> FrameResult:
         frame, pixels = self.footage.frames[index], load()

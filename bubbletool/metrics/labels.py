@@ -22,8 +22,11 @@ def _counted(labels: np.ndarray, mask: np.ndarray | None, min_area: int) -> tupl
     counted = areas >= max(min_area, 1)
     counted[0] = False
     if mask is not None:
-        sums = (np.bincount(labels.ravel(), place.ravel()) for place in np.indices(labels.shape, np.int32))
-        counted &= mask[tuple(np.round(total / np.maximum(areas, 1)).astype(int) for total in sums)]
+        rows, columns = (
+            np.bincount(labels.ravel(), place.ravel()) / np.maximum(areas, 1)
+            for place in np.indices(labels.shape, np.int32)
+        )
+        counted &= mask[rows.round().astype(int), columns.round().astype(int)]
     return areas, counted
 
 
@@ -35,30 +38,23 @@ def match_labels(
     iou: float = 0.5,
 ) -> tuple[np.ndarray, int, int]:
     """Each match's intersection over union, and the numbers of predicted and of true bubbles."""
-    (areas, counted), (true_areas, true_counted) = (
-        _counted(one, mask, min_area) for one in (predicted, true)
-    )
+    areas, counted = _counted(predicted, mask, min_area)
+    true_areas, true_counted = _counted(true, mask, min_area)
     both = (predicted > 0) & (true > 0)
-    keys, shared = np.unique(
-        predicted[both].astype(np.int64) * len(true_areas) + true[both], return_counts=True
-    )
-    ours, theirs = np.divmod(keys, len(true_areas))
+    pair_keys = predicted[both].astype(np.int64) * len(true_areas) + true[both]
+    pair_keys, shared = np.unique(pair_keys, return_counts=True)
+    ours, theirs = np.divmod(pair_keys, len(true_areas))
     overlap = shared / (areas[ours] + true_areas[theirs] - shared)
-    return (
-        overlap[(overlap > iou) & counted[ours] & true_counted[theirs]],
-        int(counted.sum()),
-        int(true_counted.sum()),
-    )
+    matches = (overlap > iou) & counted[ours] & true_counted[theirs]
+    return overlap[matches], int(counted.sum()), int(true_counted.sum())
 
 
 def pooled_scores(matches: Sequence[tuple[np.ndarray, int, int]]) -> dict[str, Any]:
     """The scores of several results of `match_labels` together. What has no denominator is NaN."""
     overlaps = np.concatenate([match[0] for match in matches])
-    matched, predicted, true = (
-        len(overlaps),
-        sum(match[1] for match in matches),
-        sum(match[2] for match in matches),
-    )
+    matched = len(overlaps)
+    predicted = sum(match[1] for match in matches)
+    true = sum(match[2] for match in matches)
     ratios = {
         "precision": (matched, predicted),
         "recall": (matched, true),

@@ -8,13 +8,17 @@ import numpy as np
 from bubbletool.foam.segmentation import Segmentation
 
 BAND = 1 << 16  #: pixels indexed at once, to stay in the cache, since NumPy widens an index to 64 bits
-#: Space that opens to the outside is no Plateau border if it is this many times as wide as the usual one.
+#: A gap this many times as wide as the usual pocket of liquid between bubbles is open space.
 #: Chosen on the shared rafts, and on dry foams whose edge cells were removed.
 POCKETS = 6.0
 MOST_PIXELS = 24e6  #: a larger frame is taken at every second pixel, which keeps this under 300 MB
 #: Bubbles are a foam if they fill this share of the region that they span (jammed discs fill 0.84, less
 #: their films), and under half of their sides face open space.
 PACKED = 0.55
+LEAST_RADIUS = 3.0  #: pixels: smaller bubbles are given this radius when open space is sought
+NARROWEST_OPENING = 2.0  #: pixels: a gap of a smaller radius is a film
+OPEN_GAPS = 4  #: among dispersed bubbles, open space is this many times as wide as the narrow gaps
+STIFFNESS = 4  #: pixels⁴: pulls sides of a few pixels, which cannot show a curve, towards straight
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,10 +51,11 @@ def pixel_counts(labels: np.ndarray, count: int) -> np.ndarray:
 
 def at_edge(labels: np.ndarray, count: int, mask: np.ndarray | None) -> np.ndarray:
     """Whether each label from 1 to `count` reaches the edge of the picture or of the mask."""
-    found = np.zeros(count + 2, bool)
+    found = np.zeros(count + 2, bool)  # with places for 0 and for the open air
     found[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
     if mask is not None:
-        found[labels[cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)) < mask]] = True
+        interior = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        found[labels[mask & ~interior]] = True
     return found[1:-1]
 
 
@@ -67,8 +72,9 @@ def _zones(sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _boundaries(zones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of the two pixels at each step between zones other than 0."""
     columns, flat = zones.shape[1], zones.ravel()
-    beside, below = np.flatnonzero(flat[1:] != flat[:-1]), np.flatnonzero(flat[columns:] != flat[:-columns])
-    beside = beside[beside % columns != columns - 1]
+    beside = np.flatnonzero(flat[1:] != flat[:-1])
+    beside = beside[beside % columns != columns - 1]  # the end of a row is not beside the start of the next
+    below = np.flatnonzero(flat[columns:] != flat[:-columns])
     here, there = np.concatenate([beside, below]), np.concatenate([beside + 1, below + columns])
     seen = (flat[here] > 0) & (flat[there] > 0)
     return here[seen], there[seen]
@@ -76,8 +82,8 @@ def _boundaries(zones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _reach(zones: np.ndarray, distance: np.ndarray, areas: np.ndarray) -> float:
     """The radius of a disc that fits in open space, and not between the bubbles of a foam."""
-    large = max(float(np.sqrt(np.average(areas, weights=areas) / np.pi)), 3.0)
-    pockets = np.zeros(len(areas) + 1, np.float32)
+    large = max(float(np.sqrt(np.average(areas, weights=areas) / np.pi)), LEAST_RADIUS)
+    pockets = np.zeros(len(areas) + 1, np.float32)  # the widest liquid beside each bubble
     for side in _boundaries(zones):
         np.maximum.at(pockets, zones.ravel()[side], distance.ravel()[side])
     # The lower quartile, since in a small foam most bubbles face the open.
@@ -85,21 +91,28 @@ def _reach(zones: np.ndarray, distance: np.ndarray, areas: np.ndarray) -> float:
     if usual == 0:  # cells that touch all round have no liquid
         return 0.0
     if POCKETS * usual < large:
-        return max(POCKETS * usual, 2.0)
-    near = distance[::3, ::3]
-    near = near[(near > 0) & (near <= large)]
-    return max(large, 4 * float(np.quantile(near, 0.25)) if near.size else 0)
+        return max(POCKETS * usual, NARROWEST_OPENING)
+    gaps = distance[::3, ::3]
+    gaps = gaps[(gaps > 0) & (gaps <= large)]
+    if not gaps.size:
+        return large
+    return max(large, OPEN_GAPS * float(np.quantile(gaps, 0.25)))
 
 
 def _open_space(far: np.ndarray, reach: float, mask: np.ndarray | None) -> np.ndarray:
-    """Where a disc of radius `reach`, centred where it is `far`, can roll in from outside, less a film."""
+    """What a disc of radius `reach` sweeps as it rolls in from outside, but for one pixel round the bubbles.
+
+    `far` marks the places that are far enough from any bubble for its centre.
+    """
     count, pieces = cv2.connectedComponents(far.view(np.uint8))
     inside = np.append(True, ~at_edge(pieces, count - 1, mask))
     if inside.all():
         return np.zeros_like(far)
     blocked = looked_up(inside, pieces).astype(np.uint8)
     del pieces
-    return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1 if reach else blocked == 0
+    if reach == 0:
+        return blocked == 0
+    return cv2.distanceTransform(blocked, cv2.DIST_L2, 5) < reach - 1
 
 
 def _curvatures(side: np.ndarray, x: np.ndarray, y: np.ndarray, towards: np.ndarray) -> np.ndarray:
@@ -116,9 +129,9 @@ def _curvatures(side: np.ndarray, x: np.ndarray, y: np.ndarray, towards: np.ndar
     along, across = x * cos[side] + y * sin[side], y * cos[side] - x * sin[side]
     squared = along**2
     spread = mean(squared) + 1e-9
+    # The part of along² that no straight line explains; least squares gives its coefficient.
     bow = squared - spread[side] - along * (mean(squared * along) / spread)[side]
-    # The added constant pulls sides of a few pixels, which cannot show a curve, towards straight.
-    curvature = 2 * mean(bow * across) / (mean(bow**2) + 4)
+    curvature = 2 * mean(bow * across) / (mean(bow**2) + STIFFNESS)
     return curvature * np.sign((towards[:, 1] - centre_y) * cos - (towards[:, 0] - centre_x) * sin)
 
 
@@ -128,8 +141,9 @@ def find_contacts(
     """`areas` and `centres`, (bubbles, 2), are in pixels. There must be a bubble."""
     if found.labels.size <= MOST_PIXELS:
         return _contacts(found.labels, found.air, mask, areas, centres)
-    pictures = [None if one is None else one[::2, ::2].copy() for one in (found.air, mask)]
-    half = _contacts(found.labels[::2, ::2].copy(), pictures[0], pictures[1], areas / 4, centres / 2)
+    half_air = None if found.air is None else found.air[::2, ::2].copy()
+    half_mask = None if mask is None else mask[::2, ::2].copy()
+    half = _contacts(found.labels[::2, ::2].copy(), half_air, half_mask, areas / 4, centres / 2)
     return Contacts(half.pairs, half.curvature / 2, 4 * half.foam_cells, 4 * half.view_cells, half.packed)
 
 
@@ -156,11 +170,14 @@ def _contacts(
         zones[_open_space(far, reach, mask) & (labels == 0) & (zones > 0)] = air_label
     foam_cells = pixel_counts(zones, count)
 
-    (here, there), columns = _boundaries(zones), zones.shape[1]
-    one, other = zones.ravel()[here] % air_label, zones.ravel()[there] % air_label
+    here, there = _boundaries(zones)
+    one, other = zones.ravel()[here] % air_label, zones.ravel()[there] % air_label  # the air becomes 0
+    # A key stands for a pair of labels. Those below `air_label` pair a bubble with the air.
     keys = np.minimum(one, other).astype(np.int64) * air_label + np.maximum(one, other)
-    open_share = np.count_nonzero(keys < air_label) / max(int(np.count_nonzero([one, other])), 1)
+    bubble_faces = np.count_nonzero(one) + np.count_nonzero(other)
+    open_share = np.count_nonzero(keys < air_label) / max(int(bubble_faces), 1)
     keys, side = np.unique(keys, return_inverse=True)
+    columns = zones.shape[1]
     x, y = (here % columns + there % columns) / 2, (here // columns + there // columns) / 2
     curvature = _curvatures(side, x, y, centres[keys % air_label - 1])
     # Only liquid lies between these whole bubbles and the edge, so a neighbour may have been taken away.
@@ -168,4 +185,4 @@ def _contacts(
     exposed = np.setdiff1d(exposed, keys)
     pairs = np.column_stack(np.divmod(np.append(keys, exposed), air_label))
     packed = bool(open_share < 0.5 and areas.sum() > PACKED * foam_cells.sum())
-    return Contacts(pairs, np.append(curvature, 0.0 * exposed), foam_cells, view_cells, packed)
+    return Contacts(pairs, np.append(curvature, np.zeros(len(exposed))), foam_cells, view_cells, packed)

@@ -8,9 +8,14 @@ import numpy as np
 from bubbletool.foam.measures.contacts import at_edge, find_contacts, pixel_counts
 from bubbletool.foam.measures.shapes import shape_columns, unit_shapes
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.geometry.outlines import Outlines
+from bubbletool.geometry.outlines import Outlines, as_complex
 
 SHARP_CORNER = 5.5  #: pixels: the radius that a perfectly sharp corner of 120 degrees seems to have
+BEND_STEP = (
+    3  #: pixels between the points that show a bend; the jitter between closer ones would pass for one
+)
+FEWEST_POINTS = 8  #: that a small outline keeps
+TINY = 1e-9  #: added to a length that may be zero, before a division
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,27 +32,33 @@ class Measured:
         return len(self.columns.get("label", ()))
 
 
+def _thinned(outlines: Outlines) -> Outlines:
+    """With only points that are about `BEND_STEP` apart."""
+    points_a_pixel = outlines.counts / (outlines.perimeters() + TINY)
+    stride = np.minimum(BEND_STEP * points_a_pixel, outlines.counts / FEWEST_POINTS)
+    stride = np.maximum(stride, 1).round().astype(int)
+    place = np.arange(len(outlines.points)) - outlines.starts[outlines.owner]
+    keep = place % stride[outlines.owner] == 0
+    return Outlines(outlines.points.compress(keep, axis=0), np.ceil(outlines.counts / stride).astype(int))
+
+
 def border_radii(outlines: Outlines, radius: np.ndarray) -> np.ndarray:
     """The Plateau border radius r of GPRL's Eq. 6.
 
     An outline of flat sides joined by arcs of radius r has ∮κ ds = 2π and ∮κ² ds = 2π/r. `radius` is that of
     a circle of the same area, which r cannot exceed.
     """
-    # Every third point: the jitter between closer ones would pass for curvature.
-    place = np.arange(len(outlines.points)) - np.repeat(outlines.starts, outlines.counts)
-    stride = np.clip(
-        np.minimum(3 * outlines.counts / (outlines.perimeters() + 1e-9), outlines.counts / 8), 1, None
-    )
-    stride = stride.round().astype(int)
-    keep = place % np.repeat(stride, outlines.counts) == 0
-    coarse = Outlines(outlines.points.compress(keep, axis=0), -(-outlines.counts // stride))
-    points = coarse.points[:, 0] + 1j * coarse.points[:, 1]
+    coarse = _thinned(outlines)
+    points = as_complex(coarse.points)
     step = coarse.following(points) - points
     turn = np.angle(step * coarse.preceding(step).conj())
-    length = (np.abs(step) + coarse.preceding(np.abs(step))) / 2 + 1e-9
-    seen = np.minimum(2 * np.pi / (coarse.total(turn**2 / length) + 1e-9), radius)
+    length = (np.abs(step) + coarse.preceding(np.abs(step))) / 2 + TINY
+    apparent = np.minimum(2 * np.pi / (coarse.total(turn**2 / length) + TINY), radius)
     # Smoothing spreads each corner into the flat sides, of which a circle has none.
-    return np.sqrt(np.maximum(seen**2 - SHARP_CORNER**2 * (1 - seen / radius), (seen / 3) ** 2))
+    flat_share = 1 - apparent / radius
+    corrected_squared = apparent**2 - SHARP_CORNER**2 * flat_share
+    least = apparent / 3
+    return np.sqrt(np.maximum(corrected_squared, least**2))
 
 
 def _cell_areas(cells: np.ndarray, area: np.ndarray, found: Segmentation) -> np.ndarray:
@@ -61,13 +72,14 @@ def _cell_areas(cells: np.ndarray, area: np.ndarray, found: Segmentation) -> np.
 
 def of_one_kind(series: Sequence[Measured]) -> list[Measured]:
     """A series' frames, all taken for a foam or all for dispersed bubbles, as most of its bubbles are."""
-    packed = 2 * sum(one.count for one in series if one.packed) > sum(one.count for one in series)
-    return [
-        one
-        if one.packed == packed or one.other_cells is None
-        else dataclasses.replace(one, columns=one.columns | {"cell_area": one.other_cells})
-        for one in series
-    ]
+    in_foams = sum(frame.count for frame in series if frame.packed)
+    packed = in_foams > sum(frame.count for frame in series) / 2
+    alike = []
+    for frame in series:
+        if frame.packed != packed and frame.other_cells is not None:
+            frame = dataclasses.replace(frame, columns=frame.columns | {"cell_area": frame.other_cells})
+        alike.append(frame)
+    return alike
 
 
 def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
@@ -80,15 +92,18 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
     contacts = find_contacts(found, area, np.column_stack([x, y]), mask)
     first, second = contacts.pairs.T
     sides = np.bincount(contacts.pairs.ravel(), minlength=count + 1)[1:]
-    bulge = np.bincount(second, contacts.curvature, count + 1) - np.bincount(
-        first, contacts.curvature, count + 1
-    )
+    outwards = np.bincount(second, contacts.curvature, count + 1)
+    inwards = np.bincount(first, contacts.curvature, count + 1)
+    bulge = (outwards - inwards)[1:]
     cut = at_edge(found.labels, count, mask)
     radius = np.sqrt(area / np.pi)
     # GPRL's Eq. 6: C = sqrt(A / π) times the mean curvature of the sides. A lone bubble is one round side.
-    circularity = np.where(sides > 1, radius * bulge[1:] / np.maximum(sides, 1), 1.0)
+    circularity = np.where(sides > 1, radius * bulge / np.maximum(sides, 1), 1.0)
     label = np.arange(1, count + 1)
-    cells = [_cell_areas(one, area, found) for one in (contacts.view_cells, contacts.foam_cells)]
+    view_cells = _cell_areas(contacts.view_cells, area, found)
+    foam_cells = _cell_areas(contacts.foam_cells, area, found)
+    cells, other_cells = (foam_cells, view_cells) if contacts.packed else (view_cells, foam_cells)
+    view_area = found.labels.size if mask is None else np.count_nonzero(mask)
     columns = {
         **shape,
         "x": x + 0.5,
@@ -99,8 +114,9 @@ def measure(found: Segmentation, mask: np.ndarray | None = None) -> Measured:
         "circularity": np.where(cut, np.nan, circularity),
         "border_radius": np.where(cut, np.nan, border_radii(found.outlines, radius)),
         "label": label,
-        "cell_area": cells[contacts.packed],
+        "cell_area": cells,
+        "view_area": np.full(count, float(view_area)),
         **found.columns,
     }
-    shapes, other_cells = unit_shapes(found.outlines), cells[not contacts.packed]
+    shapes = unit_shapes(found.outlines)
     return Measured(columns, contacts.pairs, shapes, found.unexplained, contacts.packed, other_cells)

@@ -28,6 +28,15 @@ def _spread(outlines: Outlines, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return sums / (6 * np.where(twice_area == 0, np.inf, twice_area))
 
 
+def _extents(outlines: Outlines, angle: np.ndarray) -> np.ndarray:
+    """The size of each outline from tip to tip, in the direction of its `angle` (radians)."""
+    if not len(outlines):
+        return np.empty(0)
+    x, y = outlines.points.T
+    along = x * np.cos(angle)[outlines.owner] + y * np.sin(angle)[outlines.owner]
+    return np.maximum.reduceat(along, outlines.starts) - np.minimum.reduceat(along, outlines.starts)
+
+
 def shape_columns(outlines: Outlines) -> dict[str, np.ndarray]:
     """The columns of the bubbles table that an outline alone gives.
 
@@ -38,6 +47,7 @@ def shape_columns(outlines: Outlines) -> dict[str, np.ndarray]:
     perimeter, diameter = outlines.perimeters(), 2 * np.sqrt(area / np.pi)
     xx, yy, xy = _spread(outlines, x, y)
     mean, half_difference = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    angle = np.arctan2(2 * xy, xx - yy) / 2
     return {
         "x": x,
         "y": y,
@@ -46,8 +56,10 @@ def shape_columns(outlines: Outlines) -> dict[str, np.ndarray]:
         "diameter": diameter,
         "major": 4 * np.sqrt(np.maximum(mean + half_difference, 0)),
         "minor": 4 * np.sqrt(np.maximum(mean - half_difference, 0)),
-        "angle": np.degrees(np.arctan2(2 * xy, xx - yy) / 2),
+        "angle": np.degrees(angle),
         "roundness": np.pi * diameter / np.where(perimeter > 0, perimeter, np.nan),
+        "major_extent": _extents(outlines, angle),
+        "minor_extent": _extents(outlines, angle + np.pi / 2),
     }
 
 
