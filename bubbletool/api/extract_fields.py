@@ -12,9 +12,9 @@ import xarray as xr
 from bubbletool import progress
 from bubbletool.api.kinds import name_of, naming
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import domain_of, is_axisymmetric, units_of, with_domain
+from bubbletool.flow.dataset import domain_of, is_axisymmetric, units_of
 from bubbletool.flow.domain.axis import fold
-from bubbletool.flow.domain.sides import periodic_ends
+from bubbletool.flow.domain.periods import with_periods
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_si
@@ -45,21 +45,6 @@ def _with_phi(fields: xr.Dataset, name: str) -> np.ndarray:
     return seen
 
 
-def _with_periods(fields: xr.Dataset, asked: str | None) -> xr.Dataset:
-    domain = domain_of(fields)
-    if asked is None and (domain.periodic or domain.patches):
-        return fields
-    if domain.axisymmetric and "x" in (asked or ""):
-        raise InputError("About an axis x is the radius, which does not repeat. Give --periodic y.")
-    periodic = {}
-    for axis in (asked or "xy"[domain.axisymmetric :]).removeprefix("none"):
-        if ends := domain.periodic.get(axis) or periodic_ends(fields, "xy".index(axis), bool(asked)):
-            periodic[axis] = ends
-            if not asked:
-                log.info("Gas leaves one end in %s and enters the other, so they are joined.", axis)
-    return with_domain(fields, dataclasses.replace(domain, periodic=periodic))
-
-
 def _with_speeds(table: pd.DataFrame, period: np.ndarray) -> pd.DataFrame:
     """Where the gas's velocity was not observed, as by PIV, a bubble has that of its track."""
     path = without_units(table)
@@ -85,7 +70,7 @@ def field_tables(source: Any, options: Mapping[str, Any], frames: slice = np.s_[
         fields = fold(fields, settings.axis or 0.0)
     needed = {"phi", "u", "v"} if {"u", "v"} <= set(units_of(fields)) else {"phi"}
     fields = in_si(fields.drop_vars(set(fields.data_vars) - needed), name)
-    fields = _with_periods(fields.isel(time=numbers), settings.periodic)
+    fields = with_periods(fields.isel(time=numbers), settings.periodic)
 
     step = STEP * max(float(fields[axis].max() - fields[axis].min()) for axis in "xy")
     measured = []

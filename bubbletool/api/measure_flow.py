@@ -11,6 +11,7 @@ from bubbletool.api.kinds import name_of, naming
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Domain, field_names, is_axisymmetric, make_fields
 from bubbletool.flow.domain.axis import fold
+from bubbletool.flow.domain.sides import find_sides
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import Measurements, measure_flow
 from bubbletool.flow.measuring.samplers import MeshSampler, ModelSampler, Values
@@ -50,7 +51,9 @@ def measure_fields(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> M
     with naming(source):
         if settings.about_axis or (is_axisymmetric(fields) and fields["x"].min() < 0):
             fields = fold(fields, settings.axis or 0.0)
-        return measure_flow(MeshSampler(_nearest_times(fields, settings.time)), settings, fluids)
+        return measure_flow(
+            MeshSampler(_nearest_times(fields, settings.time), find_sides(fields)), settings, fluids
+        )
 
 
 def measure_run(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Measurements:
@@ -81,4 +84,4 @@ def measure_run(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Meas
 
     bounded = not np.any(support["reach"]) or "patches" in support.attrs
     with naming(source):
-        return measure_flow(ModelSampler(nodes, predict, bounded), settings, fluids)
+        return measure_flow(ModelSampler(nodes, find_sides(nodes), predict, bounded), settings, fluids)

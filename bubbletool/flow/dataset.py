@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bubbletool.errors import InputError
 from bubbletool.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -17,6 +18,13 @@ UNITS_FILE = "units.json"  #: the ending of the side file of a table
 FIELDS = ("u", "v", "p", "phi")
 #: What `predict` can add.
 DERIVED = ("psi", "vorticity")
+STRESSES = ("uu", "vv", "uv")  #: Reynolds's, over the density
+#: What PIV may give besides: the velocity across the plane, and the stresses.
+OPTIONAL = ("w", *STRESSES)
+
+#: How far a gas fraction may pass 0 and 1: a solver's does by hundredths, and a network's by tenths. A phase
+#: from -1 to 1 passes them by more.
+PHI_OVERSHOOT = 0.75
 
 #: The attributes that hold a `Domain`.
 DOMAIN_ATTRS = ("axisymmetric", "periodic_x", "periodic_y", "patches")
@@ -33,6 +41,32 @@ class Patch:
     kind: Literal["wall", "slip", "moving", "open", "periodic"]
     edges: np.ndarray  #: (edge, 2 ends, x and y), in no order, with the fluid on the left of each
 
+    @property
+    def middles(self) -> np.ndarray:
+        return self.edges.mean(axis=1)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.hypot(*(self.edges[:, 1] - self.edges[:, 0]).T)
+
+    @property
+    def tangents(self) -> np.ndarray:
+        return (self.edges[:, 1] - self.edges[:, 0]) / self.lengths[:, None]
+
+    @property
+    def normals(self) -> np.ndarray:
+        """Out of the fluid."""
+        along_x, along_y = self.tangents.T
+        return np.column_stack([along_y, -along_x])
+
+    def depths(self, places: np.ndarray) -> np.ndarray:
+        """How far into the fluid each of (edge, 2) places is from its own edge."""
+        return ((self.middles - places) * self.normals).sum(axis=1)
+
+    def select(self, edges: np.ndarray) -> "Patch":
+        """Some of its edges, given by their numbers or a mask."""
+        return Patch(self.kind, self.edges[edges])
+
 
 @dataclasses.dataclass(frozen=True)
 class Domain:
@@ -47,7 +81,9 @@ class Domain:
         attrs: dict[str, Any] = {"axisymmetric": 1} if self.axisymmetric else {}
         attrs |= {f"periodic_{axis}": list(map(float, ends)) for axis, ends in self.periodic.items()}
         patches = {name: {"kind": p.kind, "edges": p.edges.tolist()} for name, p in self.patches.items()}
-        return attrs | ({"patches": json.dumps(patches)} if patches else {})
+        if patches:
+            attrs["patches"] = json.dumps(patches)
+        return attrs
 
     @classmethod
     def from_attrs(cls, attrs: Mapping[Any, Any]) -> "Domain":
@@ -89,7 +125,8 @@ def make_fields(
     coords: dict[str, tuple[tuple[str, ...], np.ndarray]] = {"time": (("time",), np.asarray(time, float))}
     for name, array in (("x", x), ("y", y), ("area", area)):
         if array is not None:
-            coords[name] = (("time", "node")[-np.ndim(array) :], np.asarray(array, float))
+            dimensions: tuple[str, ...] = ("time", "node") if np.ndim(array) == 2 else ("node",)
+            coords[name] = (dimensions, np.asarray(array, float))
     if cells is not None:
         coords["cells"] = (("cell", "corner"), np.asarray(cells, np.int32))
     fields = xr.Dataset({name: (("time", "node"), array) for name, array in values.items()}, coords)
@@ -135,7 +172,35 @@ def mesh_moves(fields: xr.Dataset) -> bool:
     return "time" in fields["x"].dims
 
 
+def at_time(coordinate: xr.DataArray, index: int) -> np.ndarray:
+    """(node,) values of a coordinate at the time of that index, whether or not the mesh moves."""
+    return coordinate.values[index] if "time" in coordinate.dims else coordinate.values
+
+
 def positions(fields: xr.Dataset, index: int = 0) -> np.ndarray:
     """(node, 2) positions at the time of that index."""
-    at = index if mesh_moves(fields) else ...
-    return np.column_stack([fields["x"].values[at], fields["y"].values[at]])
+    return np.column_stack([at_time(fields["x"], index), at_time(fields["y"], index)])
+
+
+def all_nodes(fields: xr.Dataset) -> np.ndarray:
+    """(node, 2) the positions at every time, and then those of the nodes that `coarsen` dropped."""
+    nodes = np.column_stack([fields["x"].values.ravel(), fields["y"].values.ravel()])
+    if "dropped_x" in fields.coords:
+        nodes = np.vstack([nodes, np.column_stack([fields["dropped_x"].values, fields["dropped_y"].values])])
+    return nodes[np.isfinite(nodes).all(axis=1)]
+
+
+def is_fraction(low: float, high: float) -> bool:
+    """Whether values from `low` to `high` can be those of phi."""
+    return low >= -PHI_OVERSHOOT and high <= 1 + PHI_OVERSHOOT
+
+
+def check_phi(fields: xr.Dataset, name: str, remedy: str = "") -> None:
+    """Refuses a phi that is no gas fraction. `remedy` is a further sentence for the message."""
+    phi = fields["phi"].values
+    low, high = np.fmin.reduce(phi, axis=None), np.fmax.reduce(phi, axis=None)
+    if np.isfinite(phi).any() and not is_fraction(low, high):
+        raise InputError(
+            f"{name} has phi from {low:.3g} to {high:.3g}, so it is not a gas fraction. Export one that runs "
+            f"from 0 in the liquid to 1 in the gas. {remedy}".rstrip()
+        )

@@ -43,7 +43,8 @@ class Fluids:
 
     def need(self, purpose: str, *names: str) -> tuple[float, ...]:
         """The values of those properties, or an error that says which of them `purpose` lacks."""
-        if missing := [flag(name) for name in names if getattr(self, name) is None]:
+        missing = [flag(name) for name in names if getattr(self, name) is None]
+        if missing:
             raise InputError(
                 f"{purpose} needs {', '.join(missing)}, in SI units. "
                 f"Give {'it' if len(missing) == 1 else 'them'}, or --fluids {' or '.join(PRESETS)}."
@@ -95,16 +96,49 @@ class Boundaries:
         panel=BOUNDARIES,
     )
 
+    def _side_and_kind(self, text: str) -> tuple[str, str]:
+        side, _, kind = text.lower().partition("=")
+        return side.strip(), kind.strip()
+
     def sides(self, about_axis: bool = False) -> dict[str, str]:
         """The kind of each side that was named."""
         found: dict[str, str] = {}
         for text in self.boundary:
-            side, _, kind = (part.strip() for part in text.lower().partition("="))
-            if side not in SIDES or kind not in KINDS or found.setdefault(side, kind) != kind:
+            side, kind = self._side_and_kind(text)
+            if side not in SIDES or kind not in KINDS or found.get(side, kind) != kind:
                 raise InputError(
                     f"--boundary is {text!r}. Write it as SIDE=KIND, at most once for each of "
                     f"{', '.join(SIDES)}, with one of {', '.join(KINDS)}."
                 )
+            found[side] = kind
         if about_axis and "left" in found:
             raise InputError("The left side is the axis, and right is the outer radius. Leave out left=.")
+        return found
+
+
+@dataclasses.dataclass(frozen=True)
+class PlacedBoundaries(Boundaries):
+    """For a command that reads a flow, whose nodes may not show where a side lies."""
+
+    boundary: tuple[str, ...] = option(
+        (),
+        "SIDE=KIND: left, right, top or bottom is a wall (no slip), slip, or open (the fluid goes on beyond "
+        "it). About an axis, right is the outer radius. As bottom=wall@0, with where that side lies.",
+        panel=BOUNDARIES,
+    )
+
+    def _side_and_kind(self, text: str) -> tuple[str, str]:
+        return super()._side_and_kind(text.partition("@")[0])
+
+    def positions(self) -> dict[str, float]:
+        """Of the sides that were given one, in the file's unit."""
+        found = {}
+        for text in self.boundary:
+            if "@" in text:
+                try:
+                    found[self._side_and_kind(text)[0]] = float(text.partition("@")[2])
+                except ValueError:
+                    raise InputError(
+                        f"--boundary is {text!r}. After the @, write a number in the file's unit."
+                    ) from None
         return found

@@ -1,6 +1,5 @@
 """Interpolation of fields: radial bases as the baseline for a model, and linear weights for resampling."""
 
-import contextlib
 from collections import defaultdict
 from functools import partial
 
@@ -8,12 +7,12 @@ import numpy as np
 import xarray as xr
 from scipy.interpolate import RBFInterpolator, make_interp_spline
 from scipy.sparse import csr_array
-from scipy.spatial import Delaunay, QhullError
 from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
 from bubbletool.flow.domain.observed import bracket
-from bubbletool.flow.mesh import nearest
+from bubbletool.geometry.lattice import grid_points, grid_shape  # noqa: F401
+from bubbletool.geometry.locating import locate_or_reach
 
 KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
 #: One system over all nodes costs their number cubed. Past this much work, each point uses its neighbours.
@@ -144,35 +143,4 @@ def best_radial_basis(source: xr.Dataset, reference: xr.Dataset) -> dict[str, tu
 
 
 def linear_weights(points: np.ndarray, targets: np.ndarray) -> csr_array:
-    """(target, point) matrix of linear interpolation on triangles.
-
-    It reaches up to a cell beyond the hull, as from cell centres to a wall, and gives NaN further out.
-    """
-    weights, corners = np.full((len(targets), 3), np.nan), np.zeros((len(targets), 3), int)
-    centre = points.mean(axis=0)
-    with contextlib.suppress(QhullError):
-        mesh, targets = Delaunay(points - centre), targets - centre
-        triangle = mesh.find_simplex(targets, tol=1e-9)
-        if (outside := triangle < 0).any():
-            sound = np.flatnonzero(np.isfinite(mesh.transform).all(axis=(1, 2)))
-            triangle[outside] = sound[
-                nearest(mesh.points[mesh.simplices[sound]].mean(axis=1), targets[outside])[1]
-            ]
-        transform = mesh.transform[triangle]
-        two = np.einsum("nij,nj->ni", transform[:, :2], targets - transform[:, 2])
-        weights, corners = np.column_stack([two, 1 - two.sum(axis=1)]), mesh.simplices[triangle]
-        weights[weights.min(axis=1) < -1.01] = np.nan
-    starts = np.arange(len(targets) + 1) * 3
-    return csr_array((weights.ravel(), corners.ravel(), starts), shape=(len(targets), len(points)))
-
-
-def grid_points(low: np.ndarray, high: np.ndarray, columns: int, rows: int) -> np.ndarray:
-    """(rows * columns, 2) points from corner to corner, x changing fastest."""
-    x, y = np.meshgrid(np.linspace(low[0], high[0], columns), np.linspace(low[1], high[1], rows), copy=False)
-    return np.stack([x, y], axis=-1).reshape(-1, 2)
-
-
-def grid_shape(extent: np.ndarray, count: int) -> tuple[int, int]:
-    """Columns and rows of about `count` square cells over a box of that width and height."""
-    columns = int(np.clip(np.sqrt(count * extent[0] / extent[1]).round(), 2, max(2, count // 2)))
-    return columns, max(2, round(count / columns))
+    return locate_or_reach(points, targets).matrix(len(points))

@@ -3,10 +3,11 @@
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import domain_of, units_of, with_domain
+from bubbletool.flow.dataset import STRESSES, domain_of, is_axisymmetric, units_of, with_domain
 from bubbletool.units import factor
 
 SI = {"x": "m", "y": "m", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa", "psi": "m^2/s", "vorticity": "1/s"}
+SI |= {"w": "m/s"} | dict.fromkeys(STRESSES, "m^2/s^2")
 _STATED_AS = {"x": "length", "y": "length", "time": "time", "u": "velocity", "v": "velocity", "p": "pressure"}
 #: Coordinates in the unit of x, by its power.
 _LENGTHS = {"area": 2, "dropped_x": 1, "dropped_y": 1}
@@ -36,7 +37,7 @@ def in_units(fields: xr.Dataset, units: dict[str, str], name: str) -> xr.Dataset
             fields = with_domain(fields, domain_of(fields).scaled(scale))
             for other, power in _LENGTHS.items():
                 if other in fields.coords:
-                    fields = _scaled(fields, other, scale**power, want + "^2" * (power == 2))
+                    fields = _scaled(fields, other, scale**power, want if power == 1 else f"{want}^{power}")
     return fields
 
 
@@ -51,10 +52,10 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
         needed.remove("time")
     if lacking := {_STATED_AS[each]: SI[each] for each in needed if each not in units}:
         options = " ".join(f"--unit {quantity}={unit}" for quantity, unit in lacking.items())
-        steps = " If its times count frames or steps, give --time-step too." * ("time" in lacking)
-        raise InputError(
-            f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}.{steps}"
-        )
+        message = f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}."
+        if "time" in lacking:
+            message += " If its times count frames or steps, give --time-step too."
+        raise InputError(message)
     for variable in needed:
         if any(factor(units[variable], unit) for unit in ("px", "px/frame", "px/s", "m/frame")):
             raise InputError(
@@ -63,4 +64,5 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
             )
     if density and "p" in fields and (scale := factor(units["p"], "m^2/s^2")):
         fields = _scaled(fields, "p", scale * density, "Pa")
-    return in_units(fields, SI | ({"psi": "m^3/s"} if domain_of(fields).axisymmetric else {}), name)
+    wanted = SI | {"psi": "m^3/s"} if is_axisymmetric(fields) else SI
+    return in_units(fields, wanted, name)

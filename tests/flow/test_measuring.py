@@ -12,7 +12,7 @@ import bubbletool
 from benchmarks.known_measures import MESHES, SI, nodes
 from bubbletool.api.measure import measure
 from bubbletool.flow.dataset import Domain, Patch, make_fields
-from bubbletool.flow.domain.sides import side_positions
+from bubbletool.flow.domain.sides import find_sides
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import measure_flow
 from bubbletool.flow.measuring.samplers import ModelSampler
@@ -142,7 +142,7 @@ def test_the_sides_of_a_grid_are_found(count, size, centres):
     fields = flow(
         (size * x, size * y), u=lambda x, y, t: y * (size - y), v=lambda x, y, t: x * (2 * size - x)
     )
-    assert side_positions(fields) / size == pytest.approx(np.array([[0, 2], [0, 1]]), abs=1e-6)
+    assert find_sides(fields).box / size == pytest.approx(np.array([[0, 2], [0, 1]]), abs=1e-6)
 
 
 def test_the_command_writes_tables_with_units_and_curves(cli, tmp_path):
@@ -187,7 +187,9 @@ def test_a_models_wall_shear_and_flux():
         return {name: np.atleast_2d(one(*places.T, 1) + 0 * places[:, 0]) for name, one in POISEUILLE.items()}
 
     asked = FlowMeasures(line=("1,-1,1,2",), force=("top",))
-    found = measure_flow(ModelSampler(fields, model, bounded=True), asked, Fluids(liquid_viscosity=2)).tables
+    found = measure_flow(
+        ModelSampler(fields, find_sides(fields), model, bounded=True), asked, Fluids(liquid_viscosity=2)
+    ).tables
     assert found["flux"]["flux"].item() == pytest.approx(1, rel=1e-4)
     assert found["forces"][["force_x", "force_y"]].to_numpy()[0] == pytest.approx([24, 24])
 

@@ -3,6 +3,7 @@ import pytest
 
 from bubbletool.flow import mesh
 from bubbletool.flow.dataset import make_fields, positions
+from bubbletool.geometry import meshes
 
 X, Y = (each.ravel() for each in np.meshgrid(np.arange(31.0), np.arange(31.0)))
 
@@ -28,7 +29,7 @@ def test_graded_and_scattered_nodes_have_no_holes():
 def test_cells_of_any_shape_are_used_as_given():
     cells = np.array([[0, 1, 2, 3], [1, 4, 2, -1]])
     fields = make_fields([0, 1, 1, 0, 2, 9], [0, 0, 1, 1, 0, 9], [0], {}, cells=cells)
-    assert mesh.triangle_areas(positions(fields), mesh.triangles(fields)).sum() == 1.5
+    assert meshes.triangle_areas(positions(fields), mesh.triangles(fields)).sum() == 1.5
 
 
 def test_the_liquid_fraction_is_weighted_by_area():
@@ -44,7 +45,7 @@ def test_nodes_on_a_line():
 
 
 def test_areas_of_very_many_nodes_come_from_a_sample(monkeypatch):
-    monkeypatch.setattr(mesh, "AREA_SAMPLE", 400)
+    monkeypatch.setattr(meshes, "AREA_SAMPLE", 400)
     x = (X / 30) ** 2
     assert mesh.area_weights(nodes(x, Y)).sum() == pytest.approx(30, rel=0.05)
     assert mesh.liquid_fraction(nodes(x, Y, phi=x))[0] == pytest.approx(0.5, abs=0.03)
@@ -53,9 +54,9 @@ def test_areas_of_very_many_nodes_come_from_a_sample(monkeypatch):
 def test_a_whole_grid_is_cut_into_triangles_directly():
     x, y = np.meshgrid(1.3 ** np.arange(7), np.arange(5.0))
     points = np.random.default_rng(0).permutation(np.column_stack([x.ravel(), y.ravel()]))
-    corners = mesh.grid_triangles(points)
-    assert len(corners) == 48 and mesh.triangle_areas(points, corners).sum() == pytest.approx(
+    corners = meshes.grid_triangles(points)
+    assert len(corners) == 48 and meshes.triangle_areas(points, corners).sum() == pytest.approx(
         4 * (1.3**6 - 1)
     )
     two_blocks = np.vstack([points, points + (0, 20)])
-    assert mesh.grid_triangles(points[1:]) is None and mesh.grid_triangles(two_blocks) is None
+    assert meshes.grid_triangles(points[1:]) is None and meshes.grid_triangles(two_blocks) is None

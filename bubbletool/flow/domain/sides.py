@@ -1,126 +1,167 @@
-"""Where the sides of a flow lie, and which of them are periodic, when its file does not say."""
+"""Where the four sides of a flow lie, and what they are. Every command asks here."""
 
-import itertools
+import dataclasses
+import logging
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
-from bubbletool.flow.dataset import domain_of, mesh_moves, positions
-from bubbletool.flow.mesh import nearest
+from bubbletool.errors import InputError
+from bubbletool.flow.dataset import Patch, all_nodes, domain_of
+from bubbletool.flow.domain.rows import CENTRES, assumed_node_kind, grid_nodes, outer_rows, shown_node_kinds
+from bubbletool.flow.fluids import SIDES, PlacedBoundaries
+from bubbletool.geometry.lattice import rounding
 
-#: Nodes nearer than this share of the domain's size are on one level. Single precision is good to 1e-7.
-SAME_LEVEL = 1e-6
-#: A row of nodes is on a wall if the velocity there is under this share of the next row's. At the centres of
-#: even cells it is a third along a wall, and a ninth or less across it.
-AT_REST = 0.005
-#: Ends are periodic if phi differs between them by under `ALIKE` of what it does between an end and the
-#: inside, and over `APART` of the gas at an end does not reach right across, as a free surface's does.
-ALIKE, APART = 0.4, 0.5
-#: Nor may there be under this share of the gas that is three rows further in at both: one bubble has no neck
-#: there, but two that face each other have.
-NECK = 0.95
-ACROSS = 200  #: places along an end at which phi is compared
+log = logging.getLogger(__name__)
+
+#: A position that is given for a side must be within this share of the domain of where the nodes put it.
+NEAR = 0.25
+#: An edge lies along a side if both its ends are within this share of the domain of it.
+ALONG = 1e-4
 
 
-def _rows(points: np.ndarray, axis: int, end: int) -> list[np.ndarray]:
-    """The nodes of each of the three outermost levels along an axis, at its low (0) or high (1) end."""
-    depth = points[:, axis] * (1 - 2 * end)
-    tolerance, level = SAME_LEVEL * np.nanmax(np.abs(points)), -np.inf
-    rows: list[np.ndarray] = []
-    while len(rows) < 3 and (depth > level + tolerance).any():
-        level = depth[depth > level + tolerance].min()
-        rows.append(np.flatnonzero(np.abs(depth - level) <= tolerance))
-    return rows
+@dataclasses.dataclass(frozen=True)
+class Side:
+    name: str  #: one of SIDES
+    position: float  #: its x or its y
+    kind: str | None = None  #: as a `Patch`'s, or "axis"; None if neither the file nor the user says
+    assumed: bool = False  #: nothing showed whether it is on the outermost nodes or half a cell beyond
+
+    @property
+    def axis(self) -> int:
+        """0 if its position is an x, and 1 if a y."""
+        return SIDES.index(self.name) // 2
+
+    @property
+    def outward(self) -> int:
+        """The sign of the direction out of the fluid."""
+        return -1 if self.name in ("left", "bottom") else 1
+
+    def distances(self, places: np.ndarray) -> np.ndarray:
+        """How far inside it (..., 2) places are."""
+        return self.outward * (self.position - places[..., self.axis])
 
 
-def _half_cell(points: np.ndarray, rows: list[np.ndarray], axis: int) -> float:
-    """How far a side is beyond these rows if they are the centres of cells, which may grow geometrically."""
-    if len(rows) < 3 or len(rows[1]) < max(2, len(rows[0]) / 2):  # no lattice
-        return 0.0
-    first, second = np.abs(np.diff([points[row[0], axis] for row in rows]))
-    return float(first / (1 + np.clip(second / first, 0.5, 2)))
+@dataclasses.dataclass(frozen=True)
+class Sides:
+    """The box that the fluid fills."""
+
+    by_name: dict[str, Side]  #: in the order of SIDES
+
+    def __getitem__(self, name: str) -> Side:
+        return self.by_name[name]
+
+    @property
+    def box(self) -> np.ndarray:
+        """(x and y, low and high)"""
+        return np.array([side.position for side in self.by_name.values()]).reshape(2, 2)
+
+    def contain(self, places: np.ndarray) -> np.ndarray:
+        """(place,) booleans."""
+        slack = rounding(self.box.T)
+        return np.all([side.distances(places) >= -slack for side in self.by_name.values()], axis=0)
+
+    def edges_along(self, name: str, patch: Patch) -> np.ndarray:
+        """(edge,) whether each edge of a patch lies along that side."""
+        side = self[name]
+        return (np.abs(side.distances(patch.edges)) <= ALONG * np.ptp(self.box[side.axis])).all(axis=1)
+
+    def holds_inside(self, patch: Patch) -> bool:
+        """Whether a patch has an edge along none of the sides, as an obstacle has."""
+        return not np.any([self.edges_along(name, patch) for name in SIDES], axis=0).all()
+
+    def replaced(self, name: str, **changes: float | str | bool) -> "Sides":
+        return Sides(self.by_name | {name: dataclasses.replace(self[name], **changes)})  # type: ignore[arg-type]
+
+    def placed(self, name: str, position: float, unit: float = 1.0) -> "Sides":
+        """With a side where the user says that it is, in a unit of that many of the fields' own."""
+        side = self[name]
+        if not abs(position * unit - side.position) < NEAR * np.ptp(self.box[side.axis]):
+            raise InputError(
+                f"the {name} is near {'xy'[side.axis]} = {side.position / unit:g}, and not at {position:g}. "
+                "Give a number near that, in the file's unit."
+            )
+        return self.replaced(name, position=position * unit, assumed=False)
+
+    def say_assumed(self, names: Iterable[str], example: str, unit: float = 1.0) -> None:
+        """Names those of these sides whose place is assumed. `example` gives the option for a `{side}`."""
+        assumed = [self[name] for name in names if self[name].assumed]
+        if assumed:
+            places = [
+                f"the {side.name} at {'xy'[side.axis]} = {side.position / unit:.6g}" for side in assumed
+            ]
+            log.warning(
+                "Nothing shows whether the nodes are the centres of cells or their corners. Assumed: %s. If "
+                "not, give %s.",
+                ", ".join(places),
+                example.format(side=assumed[0].name, kind=assumed[0].kind),
+            )
 
 
-def _places(values: np.ndarray, tolerance: float) -> int:
-    """The fewest decimal places that come so near to these coordinates."""
-    return next(n for n in itertools.count(-20) if np.allclose(values, values.round(n), 0, tolerance))
+def _sides_of_nodes(fields: xr.Dataset) -> Sides:
+    """On the outermost nodes, or half a cell beyond them if they are the centres of cells."""
+    every, nodes = all_nodes(fields), grid_nodes(fields)
+    extremes = np.column_stack([every.min(axis=0), every.max(axis=0)])
+    shown = shown_node_kinds(fields)
+    kinds = [kind or assumed_node_kind(fields) for kind in shown]
+    rows = [*outer_rows(nodes, 0), *outer_rows(nodes, 1)]
+    found = {}
+    for name, position, own_rows in zip(SIDES, extremes.ravel().tolist(), rows, strict=True):
+        side = Side(name, position)
+        if own_rows is not None:
+            if kinds[side.axis] == CENTRES:
+                position += side.outward * own_rows.half_cell
+            if abs(position) < own_rows.tolerance:
+                position = 0.0  # and not 1e-18, in a message
+            side = Side(name, position, assumed=shown[side.axis] is None)
+        found[name] = side
+    return Sides(found)
 
 
-def _speed_shares(fields: xr.Dataset, rows: list[np.ndarray]) -> list[float]:
-    """For each component that the second of these rows has, the outermost row's size over that."""
-    shares = []
-    for name in (name for name in "uv" if name in fields and not mesh_moves(fields)):
-        outer, inner = (np.abs(fields[name].values[:, row]) for row in rows[:2])
-        if np.isfinite(outer).any() and np.nansum(inner) > 0:
-            shares.append(float(np.nanmean(outer) / np.nanmean(inner)))
-    return shares
+def _with_patches(sides: Sides, patches: list[Patch], nodes: np.ndarray) -> Sides:
+    """A side that the patches reach lies where they end, and has the kind of the longest patch along it."""
+    corners = np.concatenate([patch.edges.reshape(-1, 2) for patch in patches])
+    for name, side in sides.by_name.items():
+        furthest = corners[side.distances(corners).argmin()]
+        if side.distances(furthest) <= side.distances(nodes).min() + rounding(nodes):
+            sides = sides.replaced(name, position=float(furthest[side.axis]), assumed=False)
+    for name in SIDES:
+        lengths = [patch.lengths[sides.edges_along(name, patch)].sum() for patch in patches]
+        if max(lengths) > 0:
+            sides = sides.replaced(name, kind=patches[np.argmax(lengths)].kind)
+    return sides
 
 
-def side_positions(fields: xr.Dataset) -> np.ndarray:
-    """(x and y, low and high) the box that the fluid fills.
+def find_sides(fields: xr.Dataset) -> Sides:
+    """As the file's patches, periods and axis say, and otherwise as its nodes and velocity show."""
+    domain, nodes = domain_of(fields), all_nodes(fields)
+    sides = _sides_of_nodes(fields)
+    patches = [patch for patch in domain.patches.values() if len(patch.edges)]
+    if patches:
+        sides = _with_patches(sides, patches, nodes)
+    for axis, names in (("x", ("left", "right")), ("y", ("bottom", "top"))):
+        for name, position in zip(names, domain.periodic.get(axis, ()), strict=False):
+            sides = sides.replaced(name, position=position, assumed=False)
+    if domain.axisymmetric:
+        rows = outer_rows(grid_nodes(fields), 0)[0]
+        first_cell = 2 * rows.half_cell if rows else 0.0
+        reaches_axis = min(nodes[:, 0].min() - first_cell, sides["left"].position) < rounding(nodes)
+        if reaches_axis and nodes[:, 0].min() > -rounding(nodes):
+            sides = sides.replaced("left", position=0.0, kind="axis", assumed=False)
+    return sides
 
-    Patches, periods and an axis give it. Otherwise it ends at the outermost nodes, or half a cell beyond if
-    they are the centres of cells: if the fluid is not at rest on them, and either comes to rest at that
-    distance or the box then has rounder numbers.
+
+def named_sides(fields: xr.Dataset, named: PlacedBoundaries, unit: float = 1.0) -> Sides:
+    """`find_sides` with what `--boundary` says. It says aloud where it assumes a wall's place.
+
+    `unit` is that of the file, in the fields' own: 0.001 for a file in mm that has been brought to SI.
     """
-    domain, points = domain_of(fields), positions(fields)
-    box = np.column_stack([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])
-    for axis in range(2) if not domain.patches else ():
-        rows = [_rows(points, axis, end) for end in (0, 1)]
-        gaps = [_half_cell(points, one, axis) for one in rows]
-        if not all(gaps):
-            continue
-        shares = [np.array(_speed_shares(fields, one)) for one in rows]
-        steps = [abs(points[one[1][0], axis] - points[one[0][0], axis]) for one in rows]
-        expected = np.concatenate([s * (g + h) / g for s, g, h in zip(shares, gaps, steps, strict=True)])
-        grown, tolerance = box[axis] + (-gaps[0], gaps[1]), min(gaps) / 20
-        rounder = _places(grown, tolerance) < _places(box[axis], tolerance)
-        on_nodes = any(len(one) and (one < AT_REST).all() for one in shares) or 0 in box[axis]
-        if (rounder or (np.abs(expected - 1) < 0.25).any()) and not on_nodes:
-            box[axis] = grown
-    for patch in domain.patches.values():
-        ends = np.vstack([box.T, patch.edges.reshape(-1, 2)])
-        box = np.column_stack([ends.min(axis=0), ends.max(axis=0)])
-    for name, period in domain.periodic.items():
-        box["xy".index(name)] = period
-    if domain.axisymmetric and box[0, 0] < 2 * _half_cell(points, _rows(points, 0, 0), 0):
-        box[0, 0] = 0.0
-    return box
-
-
-def _phi_along(fields: xr.Dataset, axis: int, levels: list[float]) -> np.ndarray:
-    """(level, time, place) phi at the nodes nearest to some lines across an axis."""
-    phi, found = fields["phi"].values, []
-    for index in range(len(phi)):
-        if index == 0 or mesh_moves(fields):
-            points = positions(fields, index)
-            present = np.flatnonzero(np.isfinite(points).all(axis=1))
-            along = np.linspace(points[present, 1 - axis].min(), points[present, 1 - axis].max(), ACROSS)
-            places = np.stack(np.meshgrid(levels, along, indexing="ij")[:: 1 - 2 * axis], axis=-1)
-            nodes = present[nearest(points[present], places)[1]]
-        found.append(phi[index, nodes])
-    return np.stack(found, axis=1)
-
-
-def periodic_ends(fields: xr.Dataset, axis: int, known: bool) -> tuple[float, float] | None:
-    """Where an axis's period starts and ends, if it is `known` to have one, or if the gas that leaves one end
-    is seen to enter the other. A last row of nodes may repeat the first, or lie a cell short of it.
-    """
-    points = positions(fields)
-    rows = [_rows(points, axis, end) for end in (0, 1)]
-    low, high, second = (float(points[row[0], axis]) for row in (rows[0][0], rows[1][0], rows[0][1]))
-    deep = 3 * (second - low)
-    levels = [low, high, second, low + deep, high - deep, *np.linspace(low, high, 7)[1:-1]]
-    first, last, next_row, after, before, *inside = _phi_along(fields, axis, levels)
-    ends, step, *across = (np.nansum(np.abs(first - other)) for other in (last, next_row, *inside))
-    apart = np.count_nonzero((first > 0.5) & (np.min(inside, axis=0) < 0.5))
-    crossing = (
-        ends < ALIKE * np.mean(across)
-        and apart > APART * np.count_nonzero(first > 0.5)
-        and np.nansum(first + last) > 2 * NECK * min(np.nansum(after), np.nansum(before))
-    )
-    if not (known or crossing):
-        return None
-    if ends <= step / 4:
-        return low, high
-    return low - _half_cell(points, rows[0], axis), high + _half_cell(points, rows[1], axis)
+    sides, kinds = find_sides(fields), named.sides()
+    for name, kind in kinds.items():
+        sides = sides.replaced(name, kind=kind)
+    for name, position in named.positions().items():
+        sides = sides.placed(name, position, unit)
+    walls = [name for name, kind in kinds.items() if kind != "open"]
+    sides.say_assumed(walls, "--boundary {side}={kind}@POSITION", unit)
+    return sides

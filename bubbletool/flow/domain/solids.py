@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import ConvexHull
 
-from bubbletool.flow.dataset import domain_of, mesh_moves, positions
+from bubbletool.flow.dataset import all_nodes, domain_of, mesh_moves, positions
 from bubbletool.flow.mesh import delaunay, nearest, side_lengths, triangle_areas, triangles, triangulate
 
 #: A point this near to an edge, as a share of the domain, is on it and counts as fluid.
@@ -66,13 +66,6 @@ def _with_corners(points: np.ndarray, corners: np.ndarray, empty: np.ndarray) ->
     for _ in range(3):
         empty = empty | stretched & (np.isin(corners, corners[empty]).sum(axis=1) > 1)
     return empty
-
-
-def all_nodes(fields: xr.Dataset) -> np.ndarray:
-    """(node, 2) the positions at every time, and then those of the nodes that `coarsen` dropped."""
-    parts = [("x", "y"), *([("dropped_x", "dropped_y")] if "dropped_x" in fields.coords else [])]
-    nodes = np.vstack([np.column_stack([fields[name].values.ravel() for name in pair]) for pair in parts])
-    return nodes[np.isfinite(nodes).all(axis=1)]
 
 
 class Solids:

@@ -1,75 +1,147 @@
-"""The walls of a flow, from its patches and from the sides that the user names."""
+"""The walls of a flow, each a `Patch`: those of its file, and the sides that the user names."""
 
-import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from bubbletool.flow.dataset import domain_of, mesh_moves
-from bubbletool.flow.domain.solids import all_nodes
+from bubbletool.errors import InputError
+from bubbletool.flow.dataset import Patch, domain_of, mesh_moves
+from bubbletool.flow.domain.rows import grid_nodes
+from bubbletool.flow.domain.sides import Sides, find_sides, named_sides
+from bubbletool.flow.fluids import SIDES, PlacedBoundaries
+from bubbletool.geometry.lattice import levels
+from bubbletool.geometry.meshes import nearest
 
-#: For each side, the axis across it and the direction out of the fluid.
-OUTWARD = {"left": (0, -1), "right": (0, 1), "bottom": (1, -1), "top": (1, 1)}
-#: Edges along a named side.
-SIDE_EDGES = 64
-#: Beside a wall the velocity grows in proportion to the distance. So the outermost line of a grid has a
-#: third of the next line's if it holds cell centres, and none if it lies on the wall. This is between.
-ON_WALL = 1 / 6
-#: Coordinates that differ by less than this share of the domain are on one line.
-SAME_LINE = 1e-5
-
-
-@dataclasses.dataclass(frozen=True)
-class Walls:
-    """Along each edge the velocity is zero in one direction. An edge without slip is listed twice."""
-
-    edges: np.ndarray  #: (edge, 2 ends, x and y)
-    directions: np.ndarray  #: (edge, 2) unit vectors
+#: A side that no patch describes has this many edges for a model, and for measuring at most this many.
+MODEL_EDGES, MOST_EDGES = 64, 4000
+#: An edge follows another if it starts within this share of that one's length of its end.
+JOINED = 1e-3
 
 
-def _position(fields: xr.Dataset, nodes: np.ndarray, side: str, kind: str) -> float:
-    """A side's coordinate: on the outermost nodes, or half a cell beyond a grid of cell centres."""
-    axis, sign = OUTWARD[side]
-    depth, tolerance = (sign * nodes[:, axis]).max() - sign * nodes[:, axis], SAME_LINE * np.ptp(nodes)
-    outermost, cell = nodes[depth.argmin(), axis], depth[depth > tolerance].min()
-    if mesh_moves(fields) or (depth <= tolerance).sum() < 3:
-        return outermost
+def _places_on(sides: Sides, name: str, along: np.ndarray) -> np.ndarray:
+    """(place, 2) on a side, at those coordinates along it."""
+    side = sides[name]
+    places = np.full((len(along), 2), side.position)
+    places[:, 1 - side.axis] = along
+    return places
 
-    def size(line: float) -> float:
-        on_line = np.abs(np.abs(fields["xy"[axis]].values - outermost) - line) <= tolerance
-        speeds = np.stack(
-            [fields[name].values[:, on_line] for name in ("uv" if kind == "wall" else "uv"[axis])]
-        )
-        # Noise drops out of the product of two times.
-        squares = speeds[:, 1:] * speeds[:, :-1] if speeds.shape[1] > 1 else speeds**2
-        return np.sqrt(max(np.nansum(squares), 0) / max(np.isfinite(squares).sum(), 1))
 
-    on_wall = size(0) < ON_WALL * size(cell) or size(0) == 0
-    return outermost + (0 if on_wall else sign * cell / 2)
+def _side_patch(sides: Sides, name: str, cuts: np.ndarray) -> Patch:
+    """A side, cut into edges at those rising coordinates along it."""
+    corners = _places_on(sides, name, cuts)
+    if name in ("left", "top"):  # so that the fluid is on the left
+        corners = corners[::-1]
+    kind = "slip" if sides[name].kind == "slip" else "wall"
+    return Patch(kind, np.stack([corners[:-1], corners[1:]], axis=1))
+
+
+def walls_of(fields: xr.Dataset, named: PlacedBoundaries) -> list[Patch]:
+    """Those of kind `wall` or `slip`. A side that is named replaces what the patches say there."""
+    patches = [] if mesh_moves(fields) else list(domain_of(fields).patches.values())
+    if named.boundary:
+        stated, sides = find_sides(fields), named_sides(fields, named)
+        for name in named.sides():
+            patches = [patch.select(~stated.edges_along(name, patch)) for patch in patches]
+        for name, kind in named.sides().items():
+            if kind != "open":
+                low, high = sides.box[1 - sides[name].axis]
+                patches.append(_side_patch(sides, name, np.linspace(low, high, MODEL_EDGES + 1)))
+    walls = [patch.select(patch.lengths > 0) for patch in patches if patch.kind in ("wall", "slip")]
+    return [wall for wall in walls if len(wall.edges)]
+
+
+def blocked_directions(walls: Sequence[Patch]) -> tuple[np.ndarray, np.ndarray]:
+    """(edge, 2 ends, 2) edges, and for each a unit vector along which the velocity is zero.
+
+    An edge without slip is listed twice: across it and along it.
+    """
+    edges, directions = [], []
+    for wall in walls:
+        edges.append(wall.edges)
+        directions.append(wall.normals)
+        if wall.kind == "wall":
+            edges.append(wall.edges)
+            directions.append(wall.tangents)
+    return np.concatenate(edges), np.concatenate(directions)
+
+
+def _beside_nodes(fields: xr.Dataset, sides: Sides, name: str) -> Patch:
+    """A side, with an edge for each node beside it."""
+    nodes, along_axis = grid_nodes(fields), 1 - sides[name].axis
+    low, high = sides.box[along_axis]
+    places = _places_on(sides, name, np.linspace(low, high, MOST_EDGES))
+    beside = levels(nodes[nearest(nodes, places)[1], along_axis])[0]
+    return _side_patch(sides, name, np.concatenate([[low], (beside[1:] + beside[:-1]) / 2, [high]]))
+
+
+def named_wall(fields: xr.Dataset, sides: Sides, text: str) -> Patch:
+    """What `--force` names: a patch, or else a side, as `bottom` or with its position as `bottom=0`."""
+    patches = domain_of(fields).patches
+    in_lower_case = {name.lower(): patch for name, patch in patches.items()}
+    patch = patches.get(text) or in_lower_case.get(text.lower())
+    if patch is not None:
+        return patch
+    name, _, position = text.lower().replace(" ", "").partition("=")
+    if name not in SIDES:
+        names = ", ".join(dict.fromkeys([*patches, *SIDES]))
+        raise InputError(f"it has no patch {text!r}. Give --force one of {names}.")
+    if position:
+        try:
+            place = float(position)
+        except ValueError:
+            raise InputError(
+                f"--force is {text!r}. After the =, write a number in the file's unit."
+            ) from None
+        sides = sides.placed(name, place)
+    elif sides[name].kind == "axis":
+        raise InputError("its left side is the axis, and right is the outer radius. Give --force right.")
+    along = [patch.edges[sides.edges_along(name, patch)] for patch in patches.values()]
+    if any(len(edges) for edges in along):
+        return Patch("slip" if sides[name].kind == "slip" else "wall", np.concatenate(along))
+    sides.say_assumed([name], "--force {side}=POSITION")
+    return _beside_nodes(fields, sides, name)
+
+
+def in_order(wall: Patch) -> tuple[Patch, int]:
+    """A wall with its edges in order, and -1 if that order runs against each edge's own direction, else 1.
+
+    An open wall runs towards greater x, or y if it is upright; a closed one starts from its leftmost point.
+    """
+    starts, ends = wall.edges[:, 0], wall.edges[:, 1]
+    gaps, closest = nearest(starts, ends)
+    following = {edge: int(closest[edge]) for edge in np.flatnonzero(gaps <= JOINED * wall.lengths).tolist()}
+    follows_another = np.isin(np.arange(len(starts)), list(following.values()))
+    order: dict[int, None] = {}
+    for edge in np.lexsort((starts[:, 1], starts[:, 0], follows_another)).tolist():
+        while edge is not None and edge not in order:
+            order[edge] = None
+            edge = following.get(edge)
+    span = (ends - starts).sum(axis=0)
+    if span[np.abs(span).argmax()] < -JOINED * wall.lengths.sum():
+        return wall.select(np.array(list(order))[::-1]), -1
+    return wall.select(np.array(list(order))), 1
+
+
+def nearest_edges(boundary: Patch, places: np.ndarray) -> np.ndarray:
+    """(place,) the number of the edge nearest to each place."""
+    middles, lengths = boundary.middles, boundary.lengths
+    tangents, normals = boundary.tangents, boundary.normals
+    found = np.zeros(len(places), int)
+    for index, place in enumerate(places):
+        beside = ((place - middles) * normals).sum(axis=1)
+        past_end = np.maximum(np.abs(((place - middles) * tangents).sum(axis=1)) - lengths / 2, 0)
+        # Of two edges that end in the nearest corner, this picks the one that the place is squarely beside.
+        found[index] = (beside**2 + 1.001 * past_end**2).argmin()
+    return found
+
+
+class Walls:  # until pinn uses walls_of
+    def __init__(self, walls: Sequence[Patch]) -> None:
+        self.edges, self.directions = blocked_directions(walls)
 
 
 def find_walls(fields: xr.Dataset, sides: dict[str, str]) -> Walls | None:
-    """`sides` gives the kinds of sides of the data's box. They replace what patches say there."""
-    if not {"u", "v"} <= set(fields):
-        return None
-    nodes = all_nodes(fields)
-    box = np.array([nodes.min(axis=0), nodes.max(axis=0)])
-    parts: list[tuple[str, np.ndarray]] = [(p.kind, p.edges) for p in domain_of(fields).patches.values()]
-    parts = [] if mesh_moves(fields) else parts
-    for side in sides:
-        axis, sign = OUTWARD[side]
-        limit = sign * box[int(sign > 0), axis] - SAME_LINE * np.ptp(nodes)
-        parts = [(kind, edges[(sign * edges[:, :, axis] < limit).any(axis=1)]) for kind, edges in parts]
-    for side, kind in sides.items():
-        corners = np.linspace(box[0], box[1], SIDE_EDGES + 1)
-        corners[:, OUTWARD[side][0]] = _position(fields, nodes, side, kind)
-        parts.append((kind, np.stack([corners[:-1], corners[1:]], axis=1)))
-    found = []
-    for kind, edges in parts:
-        edges = edges[(edges[:, 0] != edges[:, 1]).any(axis=1)]
-        along = (edges[:, 1] - edges[:, 0]) / np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1, keepdims=True)
-        across = along[:, ::-1] * [1, -1]
-        found += [
-            (edges, own) for own in {"wall": [across, along], "slip": [across]}.get(kind, []) if len(own)
-        ]
-    return Walls(*map(np.concatenate, zip(*found, strict=True))) if found else None
+    named = PlacedBoundaries(tuple(f"{side}={kind}" for side, kind in sides.items()))
+    walls = walls_of(fields, named) if {"u", "v"} <= set(fields) else []
+    return Walls(walls) if walls else None

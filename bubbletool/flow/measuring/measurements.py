@@ -11,11 +11,10 @@ import pandas as pd
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import is_axisymmetric, make_fields, units_of
-from bubbletool.flow.domain.sides import side_positions
+from bubbletool.flow.domain.walls import in_order, named_wall
 from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.samplers import Sampler, Values
 from bubbletool.flow.measuring.settings import FlowMeasures
-from bubbletool.flow.measuring.wall_paths import find_wall
 from bubbletool.flow.units import in_si
 from bubbletool.units import factor
 
@@ -67,7 +66,7 @@ def _rows(name: str, sampler: Sampler, columns: Mapping[str, np.ndarray]) -> pd.
 
 def _check_inside(sampler: Sampler, fluid: np.ndarray, what: str) -> None:
     if not fluid.any():
-        (left, right), (bottom, top) = side_positions(sampler.fields)
+        (left, right), (bottom, top) = sampler.sides.box
         raise InputError(
             f"{what} is outside the fluid, which lies within x = {left:g} to {right:g} and y = {bottom:g} to "
             f"{top:g} {units_of(sampler.fields).get('x', '')}".rstrip()
@@ -139,14 +138,15 @@ def _viscosity(values: Values, fluids: Fluids) -> np.ndarray | float:
 
 def _force(sampler: Sampler, text: str, fluids: Fluids, units: dict[str, str]) -> dict[str, pd.DataFrame]:
     """The fluid's force on a wall is ∫ p n − μ (∇u + ∇uᵀ) n dS, with n out of the fluid."""
-    wall, about_axis = find_wall(sampler.fields, text), is_axisymmetric(sampler.fields)
+    wall, forward = in_order(named_wall(sampler.fields, sampler.sides, text))
+    about_axis = is_axisymmetric(sampler.fields)
     values, fluid = sampler.at_wall(wall)
     _check_inside(sampler, fluid, f"--force {text}")
     names: list[str] = [name for name in ("u", "v", "p") if name in values]
     if "p" not in names and len(names) < 2:
         raise InputError("a force needs p, or u and v. Name them, as in --field p=pressure.")
     si, (x, y) = _to_si(units, names, fluids), wall.middles.T
-    normal, tangent = wall.normals.T[:, None], wall.tangents.T[:, None]
+    normal, tangent = wall.normals.T[:, None], forward * wall.tangents.T[:, None]
     along = {"distance": np.cumsum(wall.lengths) - wall.lengths / 2, "x": x, "y": y}
     stresses = {}
     if "p" in names:
@@ -157,7 +157,7 @@ def _force(sampler: Sampler, text: str, fluids: Fluids, units: dict[str, str]) -
             [[values[f"d{one}_d{axis}"] * si[one] / si["x"] for axis in "xy"] for one in "uv"]
         )
         rate = -((gradient + gradient.swapaxes(0, 1)) * normal).sum(axis=1)
-        rate = rate - wall.slip * tangent * (rate * tangent).sum(axis=0)
+        rate = rate - (wall.kind == "slip") * tangent * (rate * tangent).sum(axis=0)
         along["shear_rate"] = (rate * tangent).sum(axis=0)
         if fluids.liquid_viscosity is None:
             log.warning("Without --liquid-viscosity, %s has no wall shear and no viscous force.", text)

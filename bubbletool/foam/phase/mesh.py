@@ -9,8 +9,9 @@ import xarray as xr
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import domain_of, positions
-from bubbletool.flow.domain.sides import SAME_LEVEL, side_positions
+from bubbletool.flow.domain.sides import find_sides
 from bubbletool.flow.mesh import area_weights, grid_triangles, node_areas, triangles, triangulate, volumes
+from bubbletool.geometry.lattice import rounding
 
 #: The share of a period that is repeated beyond each end, where the cells' size is not known.
 OVERLAP = 0.3
@@ -86,7 +87,7 @@ def phase_mesh(fields: xr.Dataset, index: int, step: float) -> PhaseMesh:
     domain, every = domain_of(fields).scaled(1 / step), positions(fields, index) / step
     nodes = np.flatnonzero(np.isfinite(every).all(axis=1) & np.isfinite(fields["phi"].values[index]))
     start, end = np.array([domain.periodic.get(axis, (0.0, 0.0)) for axis in "xy"]).T
-    period, tolerance = end - start, SAME_LEVEL * np.ptp(every[nodes], axis=0).max()
+    period, tolerance = end - start, rounding(every[nodes])
     # A node on the far end repeats one on the near end.
     nodes = nodes[((every[nodes] < end - tolerance) | (period == 0)).all(axis=1)]
     points = every[nodes]
@@ -105,7 +106,7 @@ def phase_mesh(fields: xr.Dataset, index: int, step: float) -> PhaseMesh:
     if "area" in fields.coords:
         area = area_weights(fields, index)[nodes] / step**2
     else:  # the triangles stop half a cell short of the sides, if the nodes are the centres of cells
-        box = side_positions(fields) / step
+        box = find_sides(fields).box / step
         box[0, 0] = -box[0, 1] if domain.axisymmetric else box[0, 0]
         filled = np.where(period > 0, 1, np.ptp(box, axis=1) / np.ptp(points, axis=0))
         area = node_areas(points, corners) if area is None else area
