@@ -32,7 +32,7 @@ _MODULES = {
     "load_run": "pinn.run_folder",
     "load_rule": "rules.rule",
     "Extraction": "api.extract",
-    "Verdict": "foam.tracking.doubts",
+    "Verdict": "verdict",
     "Teaching": "api.train_segmenter",
     "Run": "pinn.run_folder",
     "Rule": "rules.rule",

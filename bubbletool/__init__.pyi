@@ -15,12 +15,12 @@ from bubbletool.flow.measuring.measurements import Measurements as Measurements
 from bubbletool.flow.writers import write_fields as write_fields
 from bubbletool.foam.statistics.results import Statistics as Statistics
 from bubbletool.foam.table.columns import write_bubbles as write_bubbles
-from bubbletool.foam.tracking.doubts import Verdict as Verdict
 from bubbletool.pinn.run_folder import Run as Run
 from bubbletool.pinn.run_folder import load_run as load_run
 from bubbletool.quantity import Quantity as Quantity
 from bubbletool.rules.rule import Rule as Rule
 from bubbletool.rules.rule import load_rule as load_rule
+from bubbletool.verdict import Verdict as Verdict
 
 __version__: str
 

@@ -18,10 +18,10 @@ from bubbletool.foam.media.frames import Source, selected
 from bubbletool.foam.media.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from bubbletool.foam.phase.settings import PhaseSettings
 from bubbletool.foam.table.columns import write_bubbles
-from bubbletool.foam.tracking.doubts import Verdict
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance
 from bubbletool.settings import refuse_options, resolve
+from bubbletool.verdict import Verdict
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -81,7 +81,7 @@ def _write(found: Findings, table: Path, figure: bool) -> None:
     write_bubbles(tables.frames, beside(table, "frames.csv"))
     write_bubbles(tables.events, beside(table, "events.csv"))
     tables.drawings.save(beside(table, "outlines.npz"))
-    verdict = {"sound": tables.verdict.sound, "look_at": tables.verdict.worst, "text": str(tables.verdict)}
+    verdict = tables.verdict.stored() | {"look_at": tables.verdict.doubted_frames}
     record = {"format_version": FORMAT_VERSION, "settings": found.settings, "verdict": verdict}
     write_json(record | {"provenance": provenance(found.inputs)}, beside(table, "settings.json"))
     if figure:

@@ -17,9 +17,9 @@ from bubbletool.foam.measures.measure import of_one_kind
 from bubbletool.foam.media.frames import Source
 from bubbletool.foam.series import FrameResult, Series, Wanted
 from bubbletool.foam.tabulate import Tables, tabulate
-from bubbletool.foam.tracking.doubts import Verdict
 from bubbletool.outputs import Outputs, PathLike, readable
 from bubbletool.settings import resolve
+from bubbletool.verdict import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,11 +121,11 @@ def _overlay(
     """For the summary figure: that of the frame that is most in doubt, or else of the last with bubbles."""
     frames = series.footage.frames
     place = max(place for place, result in enumerate(results) if result.measured.count)
-    place = place if verdict.sound else [frame.number for frame in frames].index(verdict.worst[0])
+    place = place if verdict.sound else [frame.number for frame in frames].index(verdict.doubted_frames[0])
     if (picture := results[place].preview) is None:
         picture = series.measure(Wanted(preview=place), [place])[0].preview
     name = readable(frames[place].name) if series.footage.unrelated else f"Frame {frames[place].number}"
-    return picture, name if verdict.sound else f"{name}: {verdict.frames[place]}"
+    return picture, name if verdict.sound else f"{name}: {verdict.doubts[0].cause}"
 
 
 class PictureJob:

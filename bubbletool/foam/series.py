@@ -26,7 +26,7 @@ from bubbletool.foam.media.frames import Frame, loaders
 from bubbletool.foam.overlay import draw_overlay
 from bubbletool.foam.segment.methods import Plan, make_plan, segment
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.foam.tabulate import KNOWN_TRACK
+from bubbletool.foam.tracking.numbering import KNOWN_TRACK
 from bubbletool.foam.used_area import UsedArea
 from bubbletool.geometry.outlines import Outlines
 from bubbletool.runtime import cpu_allowance

@@ -8,19 +8,18 @@ import pandas as pd
 
 from bubbletool.foam.measures.measure import Measured
 from bubbletool.foam.table import header
-from bubbletool.foam.table.columns import FIRST, frame_rows, with_units
-from bubbletool.foam.table.fates import earlier_rows
+from bubbletool.foam.table.columns import FIRST, SOUND, frame_rows, with_empty_frames, with_units
+from bubbletool.foam.table.doubts import judge, outline_doubts, with_link_doubts
+from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.motion import velocities
 from bubbletool.foam.table.outlines import TableOutlines
-from bubbletool.foam.tracking.doubts import Verdict, judge
-from bubbletool.foam.tracking.events import find_events
-from bubbletool.foam.tracking.linking import Tracks, follow, renumbered
+from bubbletool.foam.table.scene import bubble_count, is_foam
+from bubbletool.foam.tracking.linking import follow
+from bubbletool.foam.tracking.numbering import KNOWN_TRACK, REPAINTED, Tracks, renumbered
+from bubbletool.verdict import Verdict
 
 #: The columns of the first release keep their places, and any others follow.
 LEADING: tuple[str, ...] = (*FIRST, "border", "neighbours", "circularity", "border_radius", "label")
-#: A measured column that is not written: the number that a bubble's track should keep, or 0.
-KNOWN_TRACK = "known_track"
-STEADY = 0.7  #: label images are tracked ones if this share of the links keep their value; by chance few do
 _POWERS = {"{}": 1, "{}_s": 1, "{}2": 2, "{}3": 3}
 
 
@@ -31,6 +30,8 @@ class Tables:
     events: pd.DataFrame  #: a row for each vanishing, merger, break-up, neighbour swap and lost track
     drawings: TableOutlines  #: the outlines, in the order in which the bubbles were measured
     verdict: Verdict
+    is_foam: bool
+    bubble_count: int  #: how many there were, as `measure` counts them
 
 
 def _neighbours(pairs: np.ndarray, tracks: np.ndarray) -> list[str]:
@@ -46,17 +47,6 @@ def _neighbours(pairs: np.ndarray, tracks: np.ndarray) -> list[str]:
 def _as_text(name: str) -> str:
     """A name that a spreadsheet will not take for a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
-def _tracks(table: pd.DataFrame, memory: int, period: Sequence[float], exact: bool) -> Tracks:
-    """Bubbles are linked by position and size. Label images that are tracked give the tracks' numbers."""
-    tracks = follow(table, memory, period, exact)
-    if KNOWN_TRACK not in table:
-        return tracks
-    known, earlier = table[KNOWN_TRACK].to_numpy(), earlier_rows(table.assign(track=tracks.track))
-    links = (earlier >= 0) & (known > 0) & (known[earlier] > 0)
-    steady = np.count_nonzero((known == known[earlier])[links]) >= STEADY * np.count_nonzero(links)
-    return renumbered(tracks, known) if steady else tracks
 
 
 def _per_frame(table: pd.DataFrame, unit: str) -> dict[str, pd.Series]:
@@ -94,13 +84,17 @@ def tabulate(
     table = pd.concat([pd.DataFrame(result.columns) for result in filled], ignore_index=True)
     clock = {} if times is None else {"time": np.asarray(times, float)}
     table = table.assign(**{k: np.repeat(v, count) for k, v in {"frame": np.array(numbers), **clock}.items()})
-    tracks = Tracks(np.arange(len(table)) + 1) if unrelated else _tracks(table, memory, period, exact)
+    tracks = Tracks(np.arange(len(table)) + 1) if unrelated else follow(table, memory, period, exact)
+    if KNOWN_TRACK in table and not unrelated:
+        tracks = renumbered(tracks, table)
     drawings = TableOutlines.of(table["frame"].to_numpy(), tracks.track, [result.shapes for result in filled])
     pairs, neighbours = [], []
     for rows, result in zip(frame_rows(table), filled, strict=True):
         pairs.append(np.concatenate([[0], tracks.track[rows]])[result.pairs])
         neighbours += _neighbours(pairs[-1], tracks.track[rows])
-    table = table.assign(track=tracks.track, neighbours=neighbours).drop(columns=KNOWN_TRACK, errors="ignore")
+    table = table.assign(track=tracks.track, neighbours=neighbours).drop(
+        columns=[KNOWN_TRACK, REPAINTED], errors="ignore"
+    )
     table = table.sort_values(["frame", "track"], ignore_index=True)
     for role in table.columns.intersection(list(header.UNITS)):
         table[role] *= (pixel_size or 1.0) ** _POWERS.get(header.UNITS[role], 0)
@@ -114,12 +108,28 @@ def tabulate(
         related, pairs[: related["frame"].nunique()], tracks, "merge" if exact else "rupture"
     )
     unexplained = np.array([result.unexplained for result in measured])
-    verdict = judge(count, unexplained, table, None if unrelated else events, exact)
+    foam = is_foam(table)
+    ratios = outline_doubts(count, unexplained, table, foam, series=not unrelated)
+    if exact:
+        ratios[:] = 0.0
+    if not unrelated:
+        ratios = with_link_doubts(ratios, count, table, events, exact)
+    verdict, causes = judge(ratios)
     unit = "mm" if pixel_size else "px"
     names = {} if files is None else {"file": list(map(_as_text, files))}
-    columns = {**clock, "count": count, **_per_frame(table, unit), **names, "verdict": verdict.frames}
+    columns = {**clock, "count": count, **_per_frame(table, unit), **names, "verdict": causes}
     frames = pd.DataFrame(columns, count.index)
     table["verdict"] = table["frame"].map(frames["verdict"])
     table = table[sorted(table.columns, key=lambda role: (*LEADING, role).index(role))]
+    rowless = causes[count == 0]
+    table = with_empty_frames(table, rowless.index[rowless == SOUND], rowless.index[rowless != SOUND])
     frames = frames.reset_index().rename(columns={"time": "time_s"})
-    return Tables(with_units(table, unit), frames, with_units(events, unit), drawings, verdict)
+    return Tables(
+        with_units(table, unit),
+        frames,
+        with_units(events, unit),
+        drawings,
+        verdict,
+        foam,
+        bubble_count(table),
+    )

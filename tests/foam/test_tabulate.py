@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from bubbletool.foam.measures.measure import Measured
+from bubbletool.foam.table.columns import empty_frames, table_verdict
+from bubbletool.foam.table.doubts import outline_doubts
 from bubbletool.foam.tabulate import tabulate
 from bubbletool.geometry.outlines import Outlines
 
@@ -43,19 +46,62 @@ def test_without_times_no_table_has_a_time_or_a_speed():
     assert tables.events[["frame", "event"]].to_numpy().tolist() == [[1, "lost"]]
 
 
+def causes(*frames, **options):
+    return tabulate(range(len(frames)), None, frames, **options).frames["verdict"].tolist()
+
+
 def test_the_verdict_names_the_cause_and_the_frames():
     assert verdict(frame(), frame(np.s_[2:]), frame(np.s_[4:])).sound
-    assert verdict(frame(), frame(unexplained=0.6), frame()).frames == ["ok", "bubbles missed", "ok"]
-    assert verdict(frame(), frame(np.s_[:0]), frame()).frames == ["ok", "no bubbles", "ok"]
+    assert causes(frame(), frame(unexplained=0.6), frame()) == ["ok", "bubbles missed", "ok"]
+    assert causes(frame(), frame(np.s_[:0]), frame()) == ["ok", "no bubbles", "ok"]
     half = verdict(frame(), frame(), frame(np.s_[::2]), frame(), frame())
-    assert half.frames[2] == "count jumps" and 12 in half.worst and "Look at frames 12" in str(half)
+    assert half.doubted_frames == [12] and "Look at frame 12" in str(half) and not half.failed
     flickering = [frame(np.random.default_rng(seed).random(225) > 0.15) for seed in range(5)]
-    assert verdict(*flickering, memory=0).frames == ["ok"] + ["tracks broken"] * 4
-    assert verdict(*flickering, unrelated=True).sound
+    assert causes(*flickering, memory=0) == ["ok"] + ["tracks broken"] * 4
+    assert verdict(*flickering, memory=0).failed and verdict(*flickering, unrelated=True).sound
 
 
-def test_a_lone_bubble_may_enter_an_empty_view():
-    assert verdict(frame(np.s_[:0]), frame(np.s_[:1]), frame(np.s_[:1])).sound
+@pytest.mark.parametrize("bad", [[4, 5, 8], [0, 1], [19], list(range(6, 14))])
+def test_a_frame_is_judged_against_the_typical_frames_near_it(bad):
+    frames = [frame(np.s_[:1]) if number in bad else frame() for number in range(20)]
+    assert np.flatnonzero(np.array(causes(*frames)) != "ok").tolist() == bad
+
+
+def test_a_foam_that_coarsens_fast_has_no_jump_in_its_count():
+    counts = pd.Series(np.rint(3000 / (1 + 0.4 * np.arange(25))))
+    table = pd.DataFrame({"frame": counts.index})
+    assert outline_doubts(counts, np.zeros(25), table, foam=True, series=True).max(axis=None) < 1
+
+
+def test_the_bubbles_table_alone_tells_its_empty_and_its_failed_frames():
+    none, one = frame(np.s_[:0]), frame(np.s_[:1])
+    lone = tabulate(range(6), None, [none, one, one, none, one, none])
+    assert lone.verdict.sound and empty_frames(lone.bubbles).tolist() == [0, 3, 5]
+    dark = tabulate(range(4), None, [frame(), none, none, frame()])
+    assert table_verdict(dark.bubbles).doubted_frames == [1, 2] and table_verdict(dark.bubbles).failed
+    assert not len(empty_frames(dark.bubbles))
+
+
+def tracks_of(*frames):
+    table = tabulate(range(len(frames)), None, frames).bubbles
+    return table.pivot(index="label", columns="frame", values="track")
+
+
+def test_a_track_that_is_repainted_with_anothers_value_becomes_that_track():
+    numbers = np.arange(225) + 1
+    swapped = np.array([2, 1, *numbers[2:]])
+    untouched = frame(known_track=numbers, repainted=numbers < 0)
+    tracks = tracks_of(untouched, *[frame(known_track=swapped, repainted=numbers <= 2)] * 2)
+    assert tracks.loc[[1, 2, 3]].to_numpy().tolist() == [[1, 2, 2], [2, 1, 1], [3, 3, 3]]
+
+
+@pytest.mark.parametrize("brush", [7, 999])
+def test_a_bubble_drawn_in_with_any_value_goes_with_its_track(brush):
+    numbers = np.arange(225) + 1
+    untouched = frame(known_track=numbers, repainted=numbers < 0)
+    drawn_in = frame(known_track=np.array([brush, *numbers[1:]]), repainted=numbers == 1)
+    tracks = tracks_of(untouched, drawn_in, untouched)
+    assert tracks.loc[[1, 7]].to_numpy().tolist() == [[1, 1, 1], [7, 7, 7]]
 
 
 def test_a_break_up_is_an_event_and_the_larger_piece_goes_on():

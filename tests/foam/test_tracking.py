@@ -10,9 +10,7 @@ from bubbletool.foam.tracking.linking import follow, link
 def packed(side, seed=0):
     random = np.random.default_rng(seed)
     x, y = np.indices((side, side)).reshape(2, -1) * 20 + random.uniform(-3, 3, (2, side**2))
-    return pd.DataFrame(
-        {"x_px": x, "y_px": y, "area_px2": random.uniform(100, 400, side**2), "true": range(side**2)}
-    )
+    return pd.DataFrame({"x": x, "y": y, "area": random.uniform(100, 400, side**2), "true": range(side**2)})
 
 
 def series(*frames):
@@ -30,13 +28,13 @@ def assert_true_tracks(table):
 @given(st.floats(-70, 70), st.floats(-70, 70))
 def test_a_drift_of_several_bubbles_is_followed(right, down):
     first = packed(12)
-    assert_true_tracks(series(first, first.assign(x_px=first["x_px"] + right, y_px=first["y_px"] + down)))
+    assert_true_tracks(series(first, first.assign(x=first["x"] + right, y=first["y"] + down)))
 
 
 def test_ten_thousand_bubbles_through_shear_and_growth():
     first = packed(100)
     growth = np.random.default_rng(1).uniform(0.9, 1.1, len(first))
-    second = first.assign(x_px=first["x_px"] + 0.03 * first["y_px"], area_px2=first["area_px2"] * growth)
+    second = first.assign(x=first["x"] + 0.03 * first["y"], area=first["area"] * growth)
     assert_true_tracks(series(first, second))
 
 
@@ -50,10 +48,10 @@ def test_a_bubble_keeps_its_track_while_unseen_for_as_long_as_the_memory():
 @pytest.mark.parametrize("share", [0.5, 0.15])
 def test_the_larger_of_two_merging_bubbles_goes_on_and_a_missed_film_is_no_rupture(share):
     apart = packed(6)
-    apart.loc[[14, 15], "area_px2"] = 601 * (1 - share), 600 * share
+    apart.loc[[14, 15], "area"] = 601 * (1 - share), 600 * share
     merged, pair = apart.drop(15), apart.loc[[14, 15]]
-    merged.loc[14, ["x_px", "y_px"]] = np.average(pair[["x_px", "y_px"]], axis=0, weights=pair["area_px2"])
-    merged.loc[14, "area_px2"] = 600
+    merged.loc[14, ["x", "y"]] = np.average(pair[["x", "y"]], axis=0, weights=pair["area"])
+    merged.loc[14, "area"] = 600
     table = series(apart, merged)
     assert_true_tracks(table)
     tracks = follow(table)
@@ -71,10 +69,7 @@ def test_one_bubble_and_none():
 def test_bubbles_are_followed_across_periodic_ends(right, down):
     first = packed(6)
     table = series(
-        *(
-            first.assign(x_px=(first["x_px"] + right * n) % 120 - 50, y_px=first["y_px"] + down * n)
-            for n in range(6)
-        )
+        *(first.assign(x=(first["x"] + right * n) % 120 - 50, y=first["y"] + down * n) for n in range(6))
     )
     tracks = follow(table, memory=0, period=(120, 0))
     assert tracks.track.max() == 36 == len(table.groupby([tracks.track, "true"]))
@@ -82,5 +77,5 @@ def test_bubbles_are_followed_across_periodic_ends(right, down):
 
 def test_bubbles_that_speed_up_each_in_its_own_way_are_followed():
     speeds = np.array([1.0, -1.0, 0.3, -0.6, 0.8])
-    first = pd.DataFrame({"x_px": np.arange(5) * 40.0, "area_px2": 300.0, "true": range(5)})
-    assert_true_tracks(series(*(first.assign(y_px=speeds * 4 * n**2) for n in range(8))))
+    first = pd.DataFrame({"x": np.arange(5) * 40.0, "area": 300.0, "true": range(5)})
+    assert_true_tracks(series(*(first.assign(y=speeds * 4 * n**2) for n in range(8))))

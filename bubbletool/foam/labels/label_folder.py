@@ -23,7 +23,7 @@ from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Frame
 from bubbletool.foam.media.picture import Picture
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.foam.tabulate import KNOWN_TRACK
+from bubbletool.foam.tracking.numbering import KNOWN_TRACK
 from bubbletool.geometry.outlines import Outlines
 from bubbletool.provenance import check_format_version
 

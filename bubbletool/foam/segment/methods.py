@@ -18,7 +18,7 @@ from bubbletool.foam.segment.merging import CERTAIN
 from bubbletool.foam.segment.settings import SURE, Method, Polarity, SegmentSettings
 from bubbletool.foam.segment.threshold import find_by_threshold
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.foam.tracking.doubts import UNEXPLAINED
+from bubbletool.foam.table.doubts import UNEXPLAINED
 from bubbletool.runtime import Hardware
 
 CLEAN = 0.85  #: the share of a frame's edges that `cells` must explain

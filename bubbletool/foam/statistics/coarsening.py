@@ -10,9 +10,9 @@ from bubbletool.foam.statistics.results import Quantity, Statistics
 from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.sizes import histogram, log_bins
 from bubbletool.foam.statistics.structure import MOST_SIDES, interior
+from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.fates import Fate, earlier_rows, fates
 from bubbletool.foam.table.growth import rate_constant
-from bubbletool.foam.tracking.events import find_events
 from bubbletool.foam.tracking.linking import Tracks, follow
 from bubbletool.subsets import even_subset
 

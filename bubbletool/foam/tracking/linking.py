@@ -1,6 +1,5 @@
 """Following bubbles from frame to frame, by position and size alone."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,22 +8,14 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from bubbletool.foam.table.columns import frame_rows, without_units
+from bubbletool.foam.tracking.detections import frame_spans
+from bubbletool.foam.tracking.numbering import Tracks
 from bubbletool.foam.tracking.unions import Bubbles, PeriodicPlane, inverse, nearest, unions
 
 CANDIDATES = 5  #: the nearest bubbles that one may be linked to
 GATE = 2.0  #: the dearest link
 GOOD = 0.25  #: a link this cheap is evidence of how the foam has moved
 UNSEEN_COST = 0.3  #: added for a bubble that was missing from the last frame
-
-
-@dataclasses.dataclass(frozen=True)
-class Tracks:
-    track: np.ndarray  #: for each row, from 1
-    #: For a track that ends in a merger, the track that goes on.
-    merged_into: dict[int, int] = dataclasses.field(default_factory=dict)
-    #: For a track that starts in a break-up, the track that it left.
-    split_from: dict[int, int] = dataclasses.field(default_factory=dict)
 
 
 class _Step:
@@ -129,7 +120,7 @@ def follow(
     which x and y repeat, or 0. `exact` bubbles are a solver's: they may have velocities of their own, and
     their gas is measured well enough to follow it into any number of pieces, however small.
     """
-    plain, plane = without_units(table), PeriodicPlane(period)
+    plain, plane = table, PeriodicPlane(period)
     positions, radii = plain[["x", "y"]].to_numpy(float), np.sqrt(plain["area"].to_numpy(float) / np.pi)
     gas = plain["volume" if "volume" in plain else "area"].to_numpy(float)
     ahead = (
@@ -140,7 +131,7 @@ def follow(
     result, issued = Tracks(np.zeros(len(table), int)), 0
     old, moves = Bubbles(positions[:0], radii[:0], gas[:0]), positions[:0]
     track, unseen = np.empty(0, int), np.empty(0, int)
-    for rows in frame_rows(table) if len(table) else ():
+    for rows in frame_spans(table["frame"].to_numpy()):
         new, numbers = Bubbles(positions[rows], radii[rows], gas[rows]), result.track[rows]
         source, pieces, new_moves = np.full(len(numbers), -1), [], np.full(new.at.shape, np.nan)
         if len(track):
@@ -168,27 +159,6 @@ def follow(
         track = np.concatenate([numbers, track[kept]])
         unseen = np.concatenate([0 * numbers, unseen[kept] + 1])
     return result
-
-
-def renumbered(tracks: Tracks, known: np.ndarray) -> Tracks:
-    """The same tracks under the numbers that their rows are `known` by, where that is not 0.
-
-    A number goes to the track that has it in most rows. The other tracks get numbers that no row had.
-    """
-    votes = pd.DataFrame({"track": tracks.track, "known": known})[known > 0].value_counts(sort=False)
-    votes = votes.sort_values(ascending=False, kind="stable")
-    numbers, taken = np.zeros(tracks.track.max() + 1, int), set()
-    for track, number in votes.index.tolist():
-        if not numbers[track] and number not in taken:
-            numbers[track] = number
-            taken.add(number)
-    fresh = np.flatnonzero(numbers == 0)[1:]
-    numbers[fresh] = known.max() + 1 + np.arange(len(fresh))
-    merged, split = (
-        {int(numbers[one]): int(numbers[other]) for one, other in links.items()}
-        for links in (tracks.merged_into, tracks.split_from)
-    )
-    return Tracks(numbers[tracks.track], merged, split)
 
 
 def link(table: pd.DataFrame, memory: int = 2) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bubbletool.foam.table.columns import frame_rows
 from bubbletool.foam.table.fates import Fate, earlier_rows, fates
-from bubbletool.foam.tracking.linking import Tracks
+from bubbletool.foam.tracking.numbering import Tracks
 
 FLICKER = 3  #: a swap that is undone within this many frames is noise at a fourfold vertex
 COLLAPSE = 1.5  #: a bubble with no more gas than it loses in this many frames is vanishing, not merging
