@@ -18,6 +18,7 @@ from bubbletool.flow.dataset import (
     units_of,
     with_domain,
 )
+from bubbletool.flow.domain.rows import node_kind_attrs
 from bubbletool.geometry.lattice import levels, rounding
 
 #: The fields whose sign differs between the two sides of an axis.
@@ -38,7 +39,9 @@ def fold(fields: xr.Dataset, axis: float) -> xr.Dataset:
             f"--axis is {axis:g}, far from the data, whose x runs from {nodes[:, 0].min():g} to "
             f"{nodes[:, 0].max():g}. Give it in the file's unit."
         )
-    folded = fields.drop_vars(set(fields.data_vars) - {*FIELDS, *OPTIONAL})
+    folded = fields.drop_vars(set(fields.data_vars) - {*FIELDS, *OPTIONAL}).assign_attrs(
+        node_kind_attrs(fields)
+    )
     for name in ("x", "dropped_x"):
         if name in fields.coords:
             radius = np.abs(fields[name].values - axis)

@@ -13,8 +13,6 @@ from bubbletool.geometry.lattice import levels, rounding
 from bubbletool.geometry.meshes import nearest
 
 VERTICES, CENTRES = "vertices", "centres"
-#: For x and for y, the attribute that keeps what a flow's nodes are, once they can no longer show it.
-RECORDED_AS = ("nodes_along_x", "nodes_along_y")
 
 MOST_GROWTH = 2.0  #: of one cell over the next, that is believed
 #: A velocity comes to rest half a cell out if it is from this many to that many times what that would give.
@@ -125,10 +123,8 @@ def _areas_reach_out(fields: xr.Dataset, nodes: np.ndarray, ends: list[list[Oute
     return bool(margins.all() and np.nansum(at_time(fields["area"], 0)) > np.prod(extent + margins / 2))
 
 
-def shown_node_kinds(fields: xr.Dataset) -> list[str | None]:
+def _shown_kinds(fields: xr.Dataset) -> list[str | None]:
     """Along x and along y, VERTICES or CENTRES if the velocity or the areas show it, and otherwise None."""
-    if all(name in fields.attrs for name in RECORDED_AS):
-        return [fields.attrs[name] for name in RECORDED_AS]
     nodes = grid_nodes(fields)
     ends = [outer_rows(nodes, axis) for axis in range(2)]
     if _areas_reach_out(fields, nodes, ends):
@@ -148,7 +144,7 @@ def shown_node_kinds(fields: xr.Dataset) -> list[str | None]:
     return [along_x or along_y, along_y or along_x]
 
 
-def assumed_node_kind(fields: xr.Dataset) -> str:
+def _assumed_kind(fields: xr.Dataset) -> str:
     """Grids mostly have an even number of cells, so nodes that are odd in number both ways are vertices."""
     nodes = grid_nodes(fields)
     if not all(rows for axis in range(2) for rows in outer_rows(nodes, axis)):
@@ -160,6 +156,18 @@ def assumed_node_kind(fields: xr.Dataset) -> str:
     return VERTICES if odd_across and len(rows) % 2 == 1 else CENTRES
 
 
+def node_kinds(fields: xr.Dataset) -> tuple[list[str], bool]:
+    """Along x and along y, VERTICES or CENTRES; and whether that is only assumed."""
+    if "nodes_are" in fields.attrs:
+        words = fields.attrs["nodes_are"].split()
+        return words[:2], "assumed" in words
+    along_x, along_y = _shown_kinds(fields)
+    if along_x and along_y:
+        return [along_x, along_y], False
+    return [_assumed_kind(fields)] * 2, True
+
+
 def node_kind_attrs(fields: xr.Dataset) -> dict[str, str]:
-    """The attributes that keep what the nodes are, for fields that will lose nodes or their velocity."""
-    return {name: kind for name, kind in zip(RECORDED_AS, shown_node_kinds(fields), strict=True) if kind}
+    """The attribute that keeps `node_kinds`, for fields that are about to lose nodes or their velocity."""
+    kinds, assumed = node_kinds(fields)
+    return {"nodes_are": " ".join([*kinds, "assumed"] if assumed else kinds)}

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Patch, all_nodes, domain_of
-from bubbletool.flow.domain.rows import CENTRES, assumed_node_kind, grid_nodes, outer_rows, shown_node_kinds
+from bubbletool.flow.domain.rows import CENTRES, grid_nodes, node_kinds, outer_rows
 from bubbletool.flow.fluids import SIDES, PlacedBoundaries
 from bubbletool.geometry.lattice import rounding
 
@@ -74,23 +74,21 @@ class Sides:
     def replaced(self, name: str, **changes: float | str | bool) -> "Sides":
         return Sides(self.by_name | {name: dataclasses.replace(self[name], **changes)})  # type: ignore[arg-type]
 
-    def placed(self, name: str, position: float, unit: float = 1.0) -> "Sides":
-        """With a side where the user says that it is, in a unit of that many of the fields' own."""
+    def placed(self, name: str, position: float) -> "Sides":
+        """With a side where the user says that it is."""
         side = self[name]
-        if not abs(position * unit - side.position) < NEAR * np.ptp(self.box[side.axis]):
+        if not abs(position - side.position) < NEAR * np.ptp(self.box[side.axis]):
             raise InputError(
-                f"the {name} is near {'xy'[side.axis]} = {side.position / unit:g}, and not at {position:g}. "
+                f"the {name} is near {'xy'[side.axis]} = {side.position:g}, and not at {position:g}. "
                 "Give a number near that, in the file's unit."
             )
-        return self.replaced(name, position=position * unit, assumed=False)
+        return self.replaced(name, position=position, assumed=False)
 
-    def say_assumed(self, names: Iterable[str], example: str, unit: float = 1.0) -> None:
+    def say_assumed(self, names: Iterable[str], example: str) -> None:
         """Names those of these sides whose place is assumed. `example` gives the option for a `{side}`."""
         assumed = [self[name] for name in names if self[name].assumed]
         if assumed:
-            places = [
-                f"the {side.name} at {'xy'[side.axis]} = {side.position / unit:.6g}" for side in assumed
-            ]
+            places = [f"the {side.name} at {'xy'[side.axis]} = {side.position:.6g}" for side in assumed]
             log.warning(
                 "Nothing shows whether the nodes are the centres of cells or their corners. Assumed: %s. If "
                 "not, give %s.",
@@ -103,8 +101,7 @@ def _sides_of_nodes(fields: xr.Dataset) -> Sides:
     """On the outermost nodes, or half a cell beyond them if they are the centres of cells."""
     every, nodes = all_nodes(fields), grid_nodes(fields)
     extremes = np.column_stack([every.min(axis=0), every.max(axis=0)])
-    shown = shown_node_kinds(fields)
-    kinds = [kind or assumed_node_kind(fields) for kind in shown]
+    kinds, assumed = node_kinds(fields)
     rows = [*outer_rows(nodes, 0), *outer_rows(nodes, 1)]
     found = {}
     for name, position, own_rows in zip(SIDES, extremes.ravel().tolist(), rows, strict=True):
@@ -114,7 +111,7 @@ def _sides_of_nodes(fields: xr.Dataset) -> Sides:
                 position += side.outward * own_rows.half_cell
             if abs(position) < own_rows.tolerance:
                 position = 0.0  # and not 1e-18, in a message
-            side = Side(name, position, assumed=shown[side.axis] is None)
+            side = Side(name, position, assumed=assumed)
         found[name] = side
     return Sides(found)
 
@@ -152,16 +149,13 @@ def find_sides(fields: xr.Dataset) -> Sides:
     return sides
 
 
-def named_sides(fields: xr.Dataset, named: PlacedBoundaries, unit: float = 1.0) -> Sides:
-    """`find_sides` with what `--boundary` says. It says aloud where it assumes a wall's place.
-
-    `unit` is that of the file, in the fields' own: 0.001 for a file in mm that has been brought to SI.
-    """
+def named_sides(fields: xr.Dataset, named: PlacedBoundaries) -> Sides:
+    """`find_sides` with what `--boundary` says. It says aloud where it assumes a wall's place."""
     sides, kinds = find_sides(fields), named.sides()
     for name, kind in kinds.items():
         sides = sides.replaced(name, kind=kind)
     for name, position in named.positions().items():
-        sides = sides.placed(name, position, unit)
+        sides = sides.placed(name, position)
     walls = [name for name, kind in kinds.items() if kind != "open"]
-    sides.say_assumed(walls, "--boundary {side}={kind}@POSITION", unit)
+    sides.say_assumed(walls, "--boundary {side}={kind}@POSITION")
     return sides
