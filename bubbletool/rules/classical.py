@@ -36,9 +36,8 @@ def has_wet_columns(bubbles: pd.DataFrame) -> bool:
 def wet_sides(bubbles: pd.DataFrame) -> np.ndarray:
     """6nCr/√(3πA) of GPRL Eq. 6."""
     curved = 6 * bubbles["sides"] * bubbles["circularity"] * bubbles["border_radius"]
-    return (
-        (curved / np.sqrt(3 * np.pi * bubbles["area"])).replace([np.inf, -np.inf], 0).fillna(0.0).to_numpy()
-    )
+    extra_sides = curved / np.sqrt(3 * np.pi * bubbles["area"])
+    return np.nan_to_num(extra_sides.to_numpy(float), posinf=0.0, neginf=0.0)
 
 
 def _border_height(bubbles: pd.DataFrame, film_width: float) -> np.ndarray:
@@ -53,7 +52,8 @@ def wet_drive(bubbles: pd.DataFrame, sides: np.ndarray, gap: float, film_width: 
 
 
 def fit_von_neumann(foams: Sequence[pd.DataFrame]) -> Law:
-    if (found := rate_constant(*foams)) is None:
+    found = rate_constant(*foams)
+    if found is None:
         raise InputError(
             f"{', '.join(map(source_name, foams))}: too few whole bubbles with other than six sides can be "
             "followed from frame to frame to give K₀. Check the tracks and the sides."
@@ -98,10 +98,13 @@ def forecast_areas(
     gain, sides = laws["von_neumann"].rate_constant * minutes, bubbles["sides"].to_numpy(float)
     outlook = run_ahead(contacts(position, area), position, area, sides, cut, gain, mechanics)
     areas = {"von_neumann": np.where(cut, area, outlook.final_area)}
-    if (wet := laws.get("wet_law")) and wet.gap and has_wet_columns(bubbles):
+    wet = laws.get("wet_law")
+    if wet and wet.gap and has_wet_columns(bubbles):
         if not wet.frozen:
-            sides, radius = outlook.mean_sides, border_radius_ahead(foam, bubbles, horizon, settings.memory)
+            sides = outlook.mean_sides
+            radius = border_radius_ahead(foam, bubbles, horizon, settings.memory)
             bubbles = bubbles.assign(border_radius=radius)
         drive = wet_drive(bubbles, sides, wet.gap, settings.film_width)
-        areas["wet_law"] = np.maximum(area + wet.rate_constant * minutes * drive * ~cut, 0.0)
+        grown = np.maximum(area + wet.rate_constant * minutes * drive, 0.0)
+        areas["wet_law"] = np.where(cut, area, grown)
     return areas

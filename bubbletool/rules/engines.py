@@ -23,22 +23,22 @@ class Engine:
     arrays: Any  #: the few array functions that evolution needs, under NumPy's names
     compile: Callable[[Callable[..., Any]], Callable[..., Any]]
     place: Callable[[np.ndarray], Any]  #: puts an array on the device
-    uniform: Callable[
-        [Any, tuple[int, int]], Any
-    ]  #: float32 draws that depend on a key of two integers alone
-    in_batches: Callable[
-        [Callable[[Any], Any], Any, int], Any
-    ]  #: maps rows to numbers, so many rows at a time
+    #: float32 draws of a shape, which depend on a key of two integers alone.
+    uniform: Callable[[Any, tuple[int, int]], Any]
+    #: Applies a function from rows to numbers, so many rows at a time.
+    in_batches: Callable[[Callable[[Any], Any], Any, int], Any]
+
+
+def _in_numpy_batches(function: Callable[[Any], Any], rows: np.ndarray, size: int) -> np.ndarray:
+    return np.concatenate([function(rows[first : first + size]) for first in range(0, len(rows), size)])
 
 
 NUMPY = Engine(
-    np,
-    lambda function: function,
-    np.asarray,
-    lambda key, shape: np.random.default_rng(key).random(shape, np.float32),
-    lambda function, rows, size: np.concatenate(
-        [function(rows[k : k + size]) for k in range(0, len(rows), size)]
-    ),
+    arrays=np,
+    compile=lambda function: function,
+    place=np.asarray,
+    uniform=lambda key, shape: np.random.default_rng(key).random(shape, np.float32),
+    in_batches=_in_numpy_batches,
 )
 
 
@@ -50,7 +50,8 @@ def xla_engine(for_gpu: bool = False) -> Engine:
         count, length = rows.shape
         if for_gpu or count <= size:
             return function(rows)
-        batches = tf.reshape(tf.concat([rows, rows[: -count % size]], axis=0), (-1, size, length))
+        padding = rows[: -count % size]  # fills the last batch
+        batches = tf.reshape(tf.concat([rows, padding], axis=0), (-1, size, length))
         return tf.reshape(tf.map_fn(function, batches), [-1])[:count]
 
     arrays = types.SimpleNamespace(
@@ -69,11 +70,11 @@ def xla_engine(for_gpu: bool = False) -> Engine:
         where=tf.where,
     )
     return Engine(
-        arrays,
-        functools.partial(tf.function, jit_compile=True, autograph=False),
-        tf.identity,
-        lambda key, shape: tf.random.stateless_uniform(shape, key, alg="philox"),
-        in_batches,
+        arrays=arrays,
+        compile=functools.partial(tf.function, jit_compile=True, autograph=False),
+        place=tf.identity,
+        uniform=lambda key, shape: tf.random.stateless_uniform(shape, key, alg="philox"),
+        in_batches=in_batches,
     )
 
 

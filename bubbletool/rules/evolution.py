@@ -90,9 +90,8 @@ class Evolution:
 
     def random_genes(self) -> np.ndarray:
         shape = (self.settings.organisms, len(self.low))
-        return (
-            np.random.default_rng(self.settings.seed).uniform(self.low, self.high, shape).astype(np.float32)
-        )
+        random = np.random.default_rng(self.settings.seed)
+        return random.uniform(self.low, self.high, shape).astype(np.float32)
 
     def placed(self, data: Mapping[str, np.ndarray]) -> dict[str, Any]:
         """`data` on the engine's device, in float32."""
@@ -108,24 +107,39 @@ class Evolution:
 
     def _breed(self, genes: Any, errors: Any, key: Any) -> Any:
         """Fitness-proportionate selection, crossover and mutation; the best organism lives on."""
-        xp, settings, (organisms, length) = self.engine.arrays, self.settings, genes.shape
+        xp, organisms = self.engine.arrays, genes.shape[0]
         draws = self.engine.uniform(key, (6, organisms))
-        parents = select(xp, (xp.min(errors) / errors) ** settings.selection_power, draws[:2])
-        # A draw above its rate falls past the last gene, so that nothing is crossed or mutated.
-        cut = xp.astype(xp.minimum(draws[2] / (settings.crossover_rate + TINY), 1.0) * length, "int32")
-        mutated = xp.astype(xp.minimum(draws[3] / (settings.mutation_rate + TINY), 1.0) * length, "int32")
-        place = np.arange(length, dtype=np.int32)
+        fitness = (xp.min(errors) / errors) ** self.settings.selection_power
+        parents = select(xp, fitness, draws[:2])
         first, second = xp.take(genes, parents[0], axis=0), xp.take(genes, parents[1], axis=0)
-        # Half the crossings are at one point. The rest lie on the parents' line, to follow narrow valleys.
-        blended = ((draws[5] < 0.5) & (cut < length))[:, None]
-        blends = xp.clip(first + (4.0 * draws[5][:, None] - 0.5) * (second - first), self.low, self.high)
-        children = xp.where(blended, blends, xp.where(cut[:, None] >= place, first, second))
-        step = 2.0 * draws[4][:, None] - 1.0
-        mutants = xp.clip(children + step * step * step * (self.high - self.low) / 2, self.low, self.high)
-        children = xp.where(xp.abs(mutated[:, None] - place) < 1, mutants, children)
-        return xp.where(
-            xp.arange(organisms)[:, None] < 1, xp.take(genes, xp.argmin(errors), axis=0), children
-        )
+        children = self._crossed(first, second, gene_draws=draws[2], blend_draws=draws[5])
+        children = self._mutated(children, gene_draws=draws[3], step_draws=draws[4])
+        best = xp.take(genes, xp.argmin(errors), axis=0)
+        return xp.where(xp.arange(organisms)[:, None] < 1, best, children)
+
+    def _drawn_genes(self, draws: Any, rate: float) -> Any:
+        """(organisms, 1) the number of a gene. A draw above `rate` falls past the last, and changes none."""
+        xp = self.engine.arrays
+        return xp.astype(xp.minimum(draws / (rate + TINY), 1.0) * len(self.low), "int32")[:, None]
+
+    def _crossed(self, first: Any, second: Any, gene_draws: Any, blend_draws: Any) -> Any:
+        """Half the crossings are at one point. The rest lie on the parents' line, to follow valleys."""
+        xp, length = self.engine.arrays, len(self.low)
+        cut = self._drawn_genes(gene_draws, self.settings.crossover_rate)
+        spliced = xp.where(cut >= np.arange(length, dtype=np.int32), first, second)
+        is_blended = (blend_draws[:, None] < 0.5) & (cut < length)
+        along_line = 4.0 * blend_draws[:, None] - 0.5  # from -0.5 to 1.5, for those that are blended
+        blends = xp.clip(first + along_line * (second - first), self.low, self.high)
+        return xp.where(is_blended, blends, spliced)
+
+    def _mutated(self, genes: Any, gene_draws: Any, step_draws: Any) -> Any:
+        """One gene moves by up to half its range. The step is cubed, so that most are small."""
+        xp = self.engine.arrays
+        chosen = self._drawn_genes(gene_draws, self.settings.mutation_rate)
+        step = 2.0 * step_draws[:, None] - 1.0
+        mutants = xp.clip(genes + step * step * step * (self.high - self.low) / 2, self.low, self.high)
+        is_chosen = xp.abs(chosen - np.arange(len(self.low), dtype=np.int32)) < 1
+        return xp.where(is_chosen, mutants, genes)
 
     def run(
         self,

@@ -11,19 +11,17 @@ from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame, until
 from bubbletool.subsets import even_subset
 
-#: A foam, and a time at which a forecast of it starts.
-Start = tuple[pd.DataFrame, float]
-
 
 def start_times(foam: pd.DataFrame, horizon: float, history: float = 0.0) -> np.ndarray:
     """The frames with `history` seconds of the foam before them and `horizon` after them."""
     times = foam["time"].unique()
     usable = times[(times >= times[0] + history - INSTANT) & (times + horizon <= times[-1] + INSTANT)]
     if not len(usable):
-        first = times[min(np.searchsorted(times, times[0] + history - INSTANT), len(times) - 1)] - times[0]
+        earliest_start = min(np.searchsorted(times, times[0] + history - INSTANT), len(times) - 1)
+        needed = max(times[earliest_start] - times[0], history) + horizon
         raise InputError(
             f"{source_name(foam)} spans {duration_text(times[-1] - times[0])}, and a horizon of "
-            f"{duration_text(horizon)} needs at least {duration_text(max(first, history) + horizon)}. "
+            f"{duration_text(horizon)} needs at least {duration_text(needed)}. "
             "Record for longer, or shorten --horizon."
         )
     return usable

@@ -10,9 +10,11 @@ import dataclasses
 import numpy as np
 
 from bubbletool.foam.table.power_diagram import PowerDiagram
+from bubbletool.geometry.outlines import as_complex
 
 SWEEPS = 10  #: relaxations between two changes of area; 25 forecast no better
 STEPS = 32  #: changes of area while a seven-sided bubble gains unit area; 64 forecast no better
+FEWEST_STEPS, MOST_STEPS = 4, 100
 STAGES = 4  #: moments of the run whose films are kept
 #: Share of a cell's misfit in area that one sweep mends, and what is added to its squared lengths so that a
 #: tiny cell does not overshoot. Half or twice the first forecasts as well.
@@ -65,34 +67,12 @@ class FilmNetwork:
         self.shortest = shortest
         self.air = len(radius)
         origin = position.mean(axis=0)
-        centre, radius = (position - origin) @ [1, 1j] / unit, radius / unit
-        junctions = (found.junctions - origin) @ [1, 1j] / unit
-        films = np.hstack([found.ends, found.pairs])
-
-        # Films that reach open air end a little beyond the line between their bubbles' centres.
-        outer = np.flatnonzero(films[:, 1] < 0)
-        start, _, left, right = films[outer].T
-        across = centre[left] - centre[right]
-        distance = np.abs(across)
-        outward = -1j * across / distance
-        foot = centre[right] + across * (1 + (radius[right] ** 2 - radius[left] ** 2) / distance**2) / 2
-        reach = np.maximum(
-            OUTER_REACH * np.sqrt(radius[left] * radius[right]),
-            ((junctions[start] - foot) / outward).real + OUTER_STUB,
-        )
-        films[outer, 1] = tips = len(junctions) + np.arange(len(outer))
-        self.junctions = np.append(junctions, foot + outward * reach)
-
-        # Anticlockwise round a bubble, open air runs from such a film with it on the left to the next.
-        cell, tip = np.append(left, right), np.tile(tips, 2)
-        order = np.lexsort((np.angle(np.append(-across, across)), cell))
-        cell, tip, opens = cell[order], tip[order], order < len(outer)
-        following = np.arange(1, len(cell) + 1)
-        following = np.where(
-            following < np.searchsorted(cell, cell, "right"), following, np.searchsorted(cell, cell)
-        )
-        rim = np.column_stack([tip, tip[following], cell, np.full(len(cell), self.air)])[opens]
-        self.films = np.vstack([films, rim])
+        centre = as_complex(position - origin) / unit
+        self.junctions = as_complex(found.junctions - origin) / unit
+        self.films = np.hstack([found.ends, found.pairs])
+        outer = np.flatnonzero(self.films[:, 1] < 0)
+        self._end_in_the_air(outer, centre, radius / unit)
+        self._close_the_rim(outer, centre)
         self.films_at: list[list[int]] = [[] for _ in self.junctions]
         for film, (first, second) in enumerate(self.films[:, :2].tolist()):
             self.films_at[first].append(film)
@@ -100,6 +80,42 @@ class FilmNetwork:
         self.sides = np.bincount(self.films[:, 2:].ravel(), minlength=self.air + 1)
         self.film_of = np.full(self.air + 1, -1)  #: any one film of each cell
         self.film_of[self.films[:, 2:].ravel()] = np.arange(len(self.films)).repeat(2)
+
+    def _end_in_the_air(self, outer: np.ndarray, centre: np.ndarray, radius: np.ndarray) -> None:
+        """Give each `outer` film a tip, a little beyond the line between its bubbles' centres."""
+        start, _, left, right = self.films[outer].T
+        across = centre[left] - centre[right]
+        distance = np.abs(across)
+        outward = -1j * across / distance
+        foot = centre[right] + across * (1 + (radius[right] ** 2 - radius[left] ** 2) / distance**2) / 2
+        reach = np.maximum(
+            OUTER_REACH * np.sqrt(radius[left] * radius[right]),
+            ((self.junctions[start] - foot) / outward).real + OUTER_STUB,
+        )
+        self.films[outer, 1] = len(self.junctions) + np.arange(len(outer))
+        self.junctions = np.append(self.junctions, foot + outward * reach)
+
+    def _close_the_rim(self, outer: np.ndarray, centre: np.ndarray) -> None:
+        """Anticlockwise round a bubble, air runs from an `outer` film with it on the left to the next."""
+        _, tips, left, right = self.films[outer].T
+        across = centre[left] - centre[right]
+        # Each film is listed for both its cells, and sorted round each cell.
+        cell, tip = np.append(left, right), np.tile(tips, 2)
+        order = np.lexsort((np.angle(np.append(-across, across)), cell))
+        cell, tip, is_left = cell[order], tip[order], order < len(outer)
+        following = np.arange(1, len(cell) + 1)
+        is_last = following == np.searchsorted(cell, cell, "right")
+        following[is_last] = np.searchsorted(cell, cell)[is_last]
+        rim = np.column_stack([tip, tip[following], cell, np.full(len(cell), self.air)])
+        self.films = np.vstack([self.films, rim[is_left]])
+
+    def _films_of(self, cell: int, junction: int) -> list[int]:
+        """Those of a cell that meet at a junction."""
+        return [film for film in self.films_at[junction] if cell in self.films[film, 2:].tolist()]
+
+    def _length(self, film: int) -> float:
+        start, end = self.junctions[self.films[film, :2]]
+        return abs(start - end)
 
     def _sum_round_cells(self, values: np.ndarray, from_right: float = -1.0) -> np.ndarray:
         left, right = (np.bincount(self.films[:, side], values, self.air + 1) for side in (2, 3))
@@ -109,9 +125,8 @@ class FilmNetwork:
         return self.junctions[self.films[:, 1]] - self.junctions[self.films[:, 0]]
 
     def areas(self) -> np.ndarray:
-        return self._sum_round_cells(
-            (self.junctions[self.films[:, 0]].conj() * self.junctions[self.films[:, 1]]).imag / 2
-        )
+        start, end = self.junctions[self.films[:, 0]], self.junctions[self.films[:, 1]]
+        return self._sum_round_cells((start.conj() * end).imag / 2)
 
     def centres(self) -> np.ndarray:
         """The middle of each cell's outline; NaN for a cell without one."""
@@ -142,17 +157,13 @@ class FilmNetwork:
     def flip(self, film: int) -> bool:
         """Turn a film so that it parts the cells at its ends. False if that cannot be done."""
         start, end, left, right = self.films[film].tolist()
-        behind = [
-            other
-            for other in self.films_at[start]
-            if other != film and right in self.films[other, 2:].tolist()
-        ]
-        ahead = [
-            other for other in self.films_at[end] if other != film and left in self.films[other, 2:].tolist()
-        ]
+        behind = [other for other in self._films_of(right, start) if other != film]
+        ahead = [other for other in self._films_of(left, end) if other != film]
         if len(behind) != 1 or len(ahead) != 1:
             return False
-        back, front = self.films[behind[0], 2:].sum() - right, self.films[ahead[0], 2:].sum() - left
+        # The cells on the other sides of those two films.
+        back = self.films[behind[0], 2:].sum() - right
+        front = self.films[ahead[0], 2:].sum() - left
         if back == front:
             return False
         self._move_end(behind[0], start, end)
@@ -185,13 +196,11 @@ class FilmNetwork:
         ring = set(queue)
         while queue:
             for junction in self.films[queue.pop(), :2]:
-                beside = {
-                    other for other in self.films_at[junction] if cell in self.films[other, 2:].tolist()
-                } - ring
+                beside = set(self._films_of(cell, junction)) - ring
                 ring |= beside
                 queue += sorted(beside)
         while len(ring) > 3:
-            by_length = sorted(ring, key=lambda each: abs(np.subtract(*self.junctions[self.films[each, :2]])))
+            by_length = sorted(ring, key=self._length)
             flipped = next((each for each in by_length if self.flip(each)), None)
             if flipped is None:
                 return
@@ -211,6 +220,23 @@ class FilmNetwork:
         for each in self.films_at[corners[0]]:
             self.film_of[self.films[each, 2:]] = each
 
+    def flip_collapsed(self, before: np.ndarray) -> None:
+        """Flip the films that have shrunk too short since they had the vectors `before`, or turned over."""
+        after = self.vectors()
+        too_short = np.abs(after) < np.minimum(np.abs(before), self.shortest)
+        turned_over = (after * before.conj()).real < 0
+        for film in np.flatnonzero(too_short | turned_over).tolist():
+            if self.sides[self.films[film, 2:]].min() > 3:
+                self.flip(film)
+
+    def free_junctions(self, cut: np.ndarray) -> np.ndarray:
+        """1 for a junction that may move, and 0 on the outside of a `cut` bubble."""
+        left, right = self.films[:, 2], self.films[:, 3]
+        at_border = np.append(cut, False)[left] & (right == self.air)
+        free = np.ones(len(self.junctions))
+        free[self.films[at_border, :2]] = 0.0
+        return free
+
 
 def run_ahead(
     found: PowerDiagram,
@@ -226,22 +252,21 @@ def run_ahead(
         return Outlook(sides, sides, np.maximum(area + gain * (sides - 6), 0.0), np.zeros_like(position), [])
     unit = np.sqrt(area.mean() / np.pi)
     network = FilmNetwork(found, position, np.sqrt(area / np.pi), unit, mechanics.shortest)
-    steps = int(np.clip(np.ceil(STEPS * gain / unit**2), 4, 100))
+    steps = int(np.clip(np.ceil(STEPS * gain / unit**2), FEWEST_STEPS, MOST_STEPS))
     pull = min(mechanics.mobility * gain / unit**2 / (steps * SWEEPS), mechanics.shortest / 5)
-    free = np.ones(len(network.junctions))
-    free[
-        network.films[np.append(cut, False)[network.films[:, 2]] & (network.films[:, 3] == network.air), :2]
-    ] = 0.0
+    free = network.free_junctions(cut)
     # The table's own sides and areas are the better ones, so the network supplies only their changes.
     scale = network.areas()[:-1] / area
     if mechanics.matched:
         network.match(np.where(cut, network.sides[:-1], sides))
-    miscount, stages = sides - network.sides[:-1], []
+    miscount = sides - network.sides[:-1]
+    kept_steps = ((np.arange(STAGES) + 0.5) * steps / STAGES).astype(int)
+    stages = []
     first_centres, shift = network.centres()[:-1], np.zeros_like(position)
     total, lived = np.zeros(len(area)), np.zeros(len(area))
     for step in range(steps):
         alive = area > 0
-        if step in ((np.arange(STAGES) + 0.5) * steps / STAGES).astype(int):
+        if step in kept_steps:
             lengths, excess = np.abs(network.vectors()), (sides - 6) * (alive & ~cut)
             stages.append(FilmState(network.films[:, 2:].copy(), lengths, excess, alive))
         total, lived = total + sides * alive, lived + alive
@@ -250,13 +275,7 @@ def run_ahead(
             network.remove(cell)
         before = network.vectors()
         network.relax(np.append(area * scale, 0.0), pull, free)
-        after = network.vectors()
-        collapsed = (np.abs(after) < np.minimum(np.abs(before), mechanics.shortest)) | (
-            (after * before.conj()).real < 0
-        )
-        for film in np.flatnonzero(collapsed).tolist():
-            if network.sides[network.films[film, 2:]].min() > 3:
-                network.flip(film)
+        network.flip_collapsed(before)
         sides = np.where(area > 0, network.sides[:-1] + miscount, sides)
         moved = (network.centres()[:-1] - first_centres) * unit
         shift = np.where(np.isfinite(moved) & (area > 0)[:, None], moved, shift)

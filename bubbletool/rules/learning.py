@@ -13,10 +13,10 @@ from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.timeline import until
 from bubbletool.metrics.bubbles import Comparison, compare, score_forecasts
 from bubbletool.rules.classical import fit_laws, fit_von_neumann
-from bubbletool.rules.engines import started_engine
+from bubbletool.rules.engines import Engine, started_engine
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.evolution import check_memory
-from bubbletool.rules.examples import Start, examples, spread, start_times
+from bubbletool.rules.examples import examples, spread, start_times
 from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import model as lagrangian
 from bubbletool.rules.lagrangian.search import most_genes
@@ -34,12 +34,14 @@ PATCH_BUBBLES, FEWEST_PATCHES = 15, 20
 MOST_EXAMPLES = 12_000  #: more would not change a rule of a few dozen parameters
 TESTED_STARTS = 14  #: in each table
 DRAWN_BUBBLES = 2000  #: the most that a rule file holds for its figure
+DRAWN_COLUMNS = ("x", "y", "area", "perimeter", "seen_area", "seen_sides", "rate")
 
 
 def _start_times(foam: pd.DataFrame, settings: RuleSettings) -> np.ndarray:
     if settings.frame == "eulerian":
         return start_times(foam, settings.horizon, eulerian.history_needed(settings))
     times = start_times(foam, settings.horizon)
+    # Recent growth needs two earlier frames, and some of the memory.
     with_past = times[2:][times[2:] >= times[0] + settings.memory / 3]
     return spread(with_past if len(with_past) else times[-1:], settings.starts)
 
@@ -67,8 +69,10 @@ def _cases(
 def _patches(cases: pd.DataFrame, seed: int) -> np.ndarray:
     """Numbers, in a random order, for squares of each foam. Neighbours err alike, so they share a fold."""
     bubbles = cases.groupby(["experiment", "track"])
-    side = np.sqrt(cases["area"].mean() * min(PATCH_BUBBLES, bubbles.ngroups / FEWEST_PATCHES)) or 1.0
-    squares = (bubbles[["x", "y"]].transform("first") // side).groupby([cases["experiment"], "x", "y"])
+    in_a_patch = min(PATCH_BUBBLES, bubbles.ngroups / FEWEST_PATCHES)
+    side = np.sqrt(cases["area"].mean() * in_a_patch) or 1.0
+    first_square = bubbles[["x", "y"]].transform("first") // side
+    squares = first_square.groupby([cases["experiment"], "x", "y"])
     return np.random.default_rng(seed).permutation(squares.ngroups)[squares.ngroup()]
 
 
@@ -78,27 +82,103 @@ def _example(comparison: Comparison, horizon: float) -> dict[str, Any]:
     centre = forecast[["x", "y"]].median()
     drawn = {}
     for name, table in (("forecast", forecast), ("real", comparison.real)):
-        nearest = np.argsort((table[["x", "y"]] - centre).abs().max(axis=1).to_numpy(), kind="stable")[
-            :DRAWN_BUBBLES
-        ]
-        columns = [
-            each
-            for each in ("x", "y", "area", "perimeter", "seen_area", "seen_sides", "rate")
-            if each in table
-        ]
+        distance = (table[["x", "y"]] - centre).abs().max(axis=1).to_numpy()
+        middle = table.iloc[np.argsort(distance, kind="stable")[:DRAWN_BUBBLES]]
         drawn[name] = {
-            each: [float(f"{value:.5g}") for value in table[each].iloc[nearest]] for each in columns
+            column: [float(f"{value:.5g}") for value in middle[column]]
+            for column in DRAWN_COLUMNS
+            if column in middle
         }
     return {"time_s": float(forecast["time"].iloc[0]), **drawn}
 
 
-def _compare(rule: Rule, start: Start, tracks: pd.Series | None = None) -> Comparison:
-    foam, time = start
-    comparison = compare(rule.forecast(until(foam, time), rule.settings.horizon), foam)
-    if tracks is None:
-        return comparison
-    kept = comparison.scored["track"].isin(tracks).to_numpy()
-    return dataclasses.replace(comparison, scored=comparison.scored[kept], outcome=comparison.outcome[kept])
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """A forecast of a foam from one time, of which only `tracks` are scored if they are given."""
+
+    foam: pd.DataFrame
+    time: float
+    tracks: pd.Series | None = None
+
+    def of(self, rule: Rule) -> Comparison:
+        forecast = rule.forecast(until(self.foam, self.time), rule.settings.horizon)
+        whole = compare(forecast, self.foam)
+        if self.tracks is None:
+            return whole
+        kept = whole.scored["track"].isin(self.tracks).to_numpy()
+        return dataclasses.replace(whole, scored=whole.scored[kept], outcome=whole.outcome[kept])
+
+
+@dataclasses.dataclass(frozen=True)
+class Learnt:
+    model: lagrangian.BubbleModel | eulerian.GridModel
+    history: list[dict[str, Any]]
+    unseen: str  #: what the `trials` are of
+    trials: list[Trial]  #: on what was not fitted
+    fitted: Trial  #: the last on what was
+
+
+def _learn_on_grid(
+    foams: Sequence[pd.DataFrame], settings: RuleSettings, engine: Engine, job: Job, prior: Any
+) -> Learnt:
+    """Each table's first targets are fitted, and its later ones kept for the test."""
+    check_memory(settings.organisms, eulerian.gene_count(settings))
+    usable = [_start_times(foam, settings) for foam in foams]
+    fitted = [times[: settings.epochs] for times in usable]
+    _cases(foams, fitted, settings)  # refuses too few bubbles
+    epochs = [(foam, time) for foam, times in zip(foams, fitted, strict=True) for time in times]
+    if len(epochs) < settings.epochs * len(foams):
+        log.warning("There are frames for only %d of %d epochs.", len(epochs), settings.epochs * len(foams))
+    model, history = eulerian.learn(epochs, settings, engine, job, prior)
+    trials = [
+        Trial(foam, time)
+        for foam, times in zip(foams, usable, strict=True)
+        for time in spread(times[settings.epochs :], TESTED_STARTS)
+    ]
+    return Learnt(model, history, "later times", trials, Trial(*epochs[-1]))
+
+
+def _learn_on_bubbles(
+    foams: Sequence[pd.DataFrame],
+    hold_out: float,
+    settings: RuleSettings,
+    engine: Engine,
+    job: Job,
+    prior: Any,
+) -> Learnt:
+    """The share `hold_out` of the bubbles is kept for the test."""
+    check_memory(settings.organisms, most_genes(settings))
+    times = [_start_times(foam, settings) for foam in foams]
+    cases = _cases(foams, times, settings)
+    is_held_out = cases["bubble"] < hold_out * (cases["bubble"].max() + 1)
+    training, held_out = cases[~is_held_out], cases[is_held_out]
+    if len(training) > MOST_EXAMPLES:
+        training = training.sample(MOST_EXAMPLES, random_state=settings.seed).sort_index()
+    seen = []
+    for experiment, foam in enumerate(foams):
+        unseen_tracks = held_out.loc[held_out["experiment"] == experiment, "track"]
+        seen.append(foam[~foam["track"].isin(unseen_tracks)])
+    rate_constant = fit_von_neumann(seen).rate_constant
+    model, history = lagrangian.learn(foams, training, rate_constant, settings, engine, job, prior)
+    trials = [
+        Trial(foams[experiment], time, own["track"])
+        for experiment, own in held_out.groupby("experiment")
+        for time in spread(own["time"].unique(), TESTED_STARTS)
+    ]
+    description = f"{held_out['bubble'].nunique()} held-out bubbles"
+    return Learnt(model, history, description, trials, Trial(foams[-1], times[-1][-1]))
+
+
+def _tested(rule: Rule, data: str, trials: Sequence[Trial], fitted: Trial) -> Rule:
+    """The rule with its scores on the `trials`, and with one of them for its figure, or else `fitted`."""
+    settings = rule.settings
+    comparisons = [trial.of(rule) for trial in trials]
+    if not comparisons:
+        return dataclasses.replace(rule, example=_example(fitted.of(rule), settings.horizon))
+    cell_size = settings.cell_size if settings.frame == "eulerian" else None
+    test = {"data": data, "scores": score_forecasts(comparisons, rule.unit, cell_size)}
+    shown = comparisons[len(comparisons) // 2]
+    return dataclasses.replace(rule, test=test, example=_example(shown, settings.horizon))
 
 
 def learn(
@@ -111,65 +191,24 @@ def learn(
     prior: Rule | None = None,
 ) -> Rule:
     """Learn from `foams`. The test is on `tests`, or else on later times (grid) or held-out bubbles."""
-    on_grid = settings.frame == "eulerian"
-    usable = [_start_times(foam, settings) for foam in foams]
-    tested = [(foam, time) for foam in tests for time in spread(_start_times(foam, settings), TESTED_STARTS)]
-    fitted = [times[: settings.epochs] if on_grid else times for times in usable]
     for foam in [*foams, *tests]:
+        _start_times(foam, settings)  # refuses a table that is too short
         check_tracks(foam, settings.horizon)
-    cases = _cases(foams, fitted, settings)
-    held_out = cases["bubble"] < (0 if tests or on_grid else settings.hold_out * (cases["bubble"].max() + 1))
-    training = cases[~held_out]
-    if len(training) > MOST_EXAMPLES:
-        training = training.sample(MOST_EXAMPLES, random_state=settings.seed).sort_index()
     laws = fit_laws(foams, settings.gap, settings.film_width)
-    if on_grid and settings.gap is None:
-        settings = dataclasses.replace(settings, gap=PAPER_GAP)
-
-    model: Any = prior.model if prior else None
-    epochs = [(foam, time) for foam, times in zip(foams, fitted, strict=True) for time in times]
-    if on_grid and len(epochs) < settings.epochs * len(foams):
-        log.warning("There are frames for only %d of %d epochs.", len(epochs), settings.epochs * len(foams))
+    earlier_model = prior.model if prior else None
     with started_engine(hardware, settings.organisms) as engine:
-        check_memory(settings.organisms, eulerian.gene_count(settings) if on_grid else most_genes(settings))
-        if on_grid:
-            model, history = eulerian.learn(epochs, settings, engine, job, model)
+        if settings.frame == "eulerian":
+            settings = dataclasses.replace(settings, gap=settings.gap or PAPER_GAP)
+            learnt = _learn_on_grid(foams, settings, engine, job, earlier_model)
         else:
-            unseen = cases[held_out]
-            seen = [
-                foam[~foam["track"].isin(unseen["track"][unseen["experiment"] == k])]
-                for k, foam in enumerate(foams)
-            ]
-            rate_constant = fit_von_neumann(seen).rate_constant
-            model, history = lagrangian.learn(foams, training, rate_constant, settings, engine, job, model)
-    rule = Rule(unit, settings, model, laws, (prior.history if prior else []) + history, not job.stopped)
-
-    if tests:
-        data, comparisons = (
-            "another raft" if len(tests) == 1 else f"{len(tests)} other rafts",
-            [_compare(rule, start) for start in tested],
-        )
-    elif on_grid:
-        later = [
-            (f, times[settings.epochs :])
-            for f, times in zip(foams, usable, strict=True)
-            if len(times) > settings.epochs
-        ]
-        data = "later times"
-        comparisons = [
-            _compare(rule, (foam, time)) for foam, times in later for time in spread(times, TESTED_STARTS)
-        ]
-    else:
-        data = f"{cases['bubble'][held_out].nunique()} held-out bubbles"
-        comparisons = [
-            _compare(rule, (foams[experiment], time), own["track"])
-            for experiment, own in cases[held_out].groupby("experiment")
-            for time in spread(own["time"].unique(), TESTED_STARTS)
-        ]
-    test = (
-        {"data": data, "scores": score_forecasts(comparisons, unit, settings.cell_size if on_grid else None)}
-        if comparisons
-        else {}
-    )
-    shown = comparisons[len(comparisons) // 2] if comparisons else _compare(rule, epochs[-1])
-    return dataclasses.replace(rule, test=test, example=_example(shown, settings.horizon))
+            hold_out = 0.0 if tests else settings.hold_out
+            learnt = _learn_on_bubbles(foams, hold_out, settings, engine, job, earlier_model)
+    history = prior.history + learnt.history if prior else learnt.history
+    rule = Rule(unit, settings, learnt.model, laws, history, finished=not job.stopped)
+    if not tests:
+        return _tested(rule, learnt.unseen, learnt.trials, learnt.fitted)
+    trials = [
+        Trial(foam, time) for foam in tests for time in spread(_start_times(foam, settings), TESTED_STARTS)
+    ]
+    data = "another raft" if len(tests) == 1 else f"{len(tests)} other rafts"
+    return _tested(rule, data, trials, learnt.fitted)

@@ -6,6 +6,8 @@ import numpy as np
 
 #: Stands for the logarithm of zero: times any allowed exponent, its exponential is still zero.
 LOG_ZERO = -1e30
+#: Logarithms are held above this, which keeps float32 clear of slow subnormal numbers.
+LEAST_LOG = -25.0
 
 
 def log_magnitude(values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,23 @@
 """Numbers and link functions as text and as LaTeX. These are for reading; forecasts use the parameters."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
 
+def minus(latex: bool) -> str:
+    return "-" if latex else "−"
+
+
 def number(value: float, latex: bool) -> str:
-    return (
-        re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", f"{value:.3g}")
-        if latex
-        else f"{value:.3g}".replace("-", "−")
-    )
+    text = f"{value:.3g}"
+    if latex:
+        return re.sub(r"e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text)
+    return text.replace("-", "−")
+
+
+def numbered(letter: str, index: int, latex: bool) -> str:
+    return f"{letter}_{{{index}}}" if latex else f"{letter}{index}"
 
 
 def half_link(variable: str, amplitude: float, exponent: float, latex: bool) -> str:
@@ -24,13 +32,12 @@ def link_definition(
     rising, falling = half_link("x", shape[0], shape[1], latex), half_link("x", shape[2], shape[3], latex)
     if latex:
         cases = [rf"{rising} & x \ge 0", rf"-[{falling}] & x < 0"]
-        return (
-            rf"{name}(x) &= \begin{{cases}} "
-            + r" \\ ".join(c for c, used in zip(cases, halves, strict=True) if used)
-            + r" \end{cases}"
-        )
-    cases = [f"{rising} for x ≥ 0", f"−[{falling}] for x < 0"]
-    return f"{name}(x) = " + ", ".join(case for case, used in zip(cases, halves, strict=True) if used)
+    else:
+        cases = [f"{rising} for x ≥ 0", f"−[{falling}] for x < 0"]
+    used = list(itertools.compress(cases, halves))
+    if latex:
+        return rf"{name}(x) &= \begin{{cases}} " + r" \\ ".join(used) + r" \end{cases}"
+    return f"{name}(x) = " + ", ".join(used)
 
 
 def aligned(lines: Sequence[str]) -> str:

@@ -17,13 +17,13 @@ def recent(
     """Minutes (frames,) and values (names, frames, bubbles) within the memory, but of two frames at least."""
     time = foam["time"].to_numpy()
     previous = time[max(np.searchsorted(time, time[-1]) - 1, 0)]
-    window = foam.iloc[np.searchsorted(time, min(time[-1] - memory, previous) - INSTANT) :]
+    first_row = np.searchsorted(time, min(time[-1] - memory, previous) - INSTANT)
+    window = foam.iloc[first_row:]
     times = window["time"].unique()
-    times = times[:: -int(np.ceil(len(times) / MOST_FRAMES))][::-1]
-    frame, bubble = (
-        pd.Index(times).get_indexer(window["time"]),
-        pd.Index(bubbles["track"]).get_indexer(window["track"]),
-    )
+    stride = int(np.ceil(len(times) / MOST_FRAMES))
+    times = times[(len(times) - 1) % stride :: stride]  # ends at the last frame
+    frame = pd.Index(times).get_indexer(window["time"])
+    bubble = pd.Index(bubbles["track"]).get_indexer(window["track"])
     known = (frame >= 0) & (bubble >= 0) & ~is_cut(window)
     values = np.full((len(names), len(times), len(bubbles)), np.nan)
     values[:, frame[known], bubble[known]] = window[names].to_numpy(float)[known].T

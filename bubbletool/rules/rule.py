@@ -17,6 +17,14 @@ from bubbletool.rules.rule_file import FORMAT, FORMAT_VERSION, read_rule_file
 from bubbletool.rules.settings import RuleSettings
 
 
+def _frame_after(foam: pd.DataFrame, horizon: float) -> int:
+    """The number that the frame `horizon` seconds after the last would have, at the table's mean rate."""
+    first_frame, last = foam["frame"].iloc[[0, -1]]
+    duration = foam["time"].iat[-1] - foam["time"].iat[0]
+    frames = round(horizon * (last - first_frame) / duration) if duration > 0 else 1
+    return last + max(frames, 1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Rule:
     unit: str  #: of length: "mm" or "px"
@@ -59,9 +67,8 @@ class Rule:
             later[f"seen_{axis}"] = later[f"seen_{axis}"].where(later["seen_area"] > 0, later[axis])
         if "border" in seen:
             later["border"] = seen["border"].reindex(later.index, fill_value=False)
-        (first_frame, frame), (first_time, time) = foam["frame"].iloc[[0, -1]], foam["time"].iloc[[0, -1]]
-        frames = round(horizon * (frame - first_frame) / (time - first_time)) if time > first_time else 1
-        later = later.assign(frame=frame + max(frames, 1), time=time + horizon, seen_time=time)
+        time = foam["time"].iat[-1]
+        later = later.assign(frame=_frame_after(foam, horizon), time=time + horizon, seen_time=time)
         return in_order(later)
 
     def save(self, path: PathLike) -> None:

@@ -12,9 +12,10 @@ from bubbletool.outputs import PathLike
 from bubbletool.provenance import check_format_version
 from bubbletool.rules.classical import Law
 from bubbletool.rules.eulerian.index import ranges
-from bubbletool.rules.eulerian.model import GridModel, gene_count
+from bubbletool.rules.eulerian.model import GridModel, gene_count, time_link_genes
 from bubbletool.rules.lagrangian.model import BubbleModel
 from bubbletool.rules.lagrangian.quantities import OPTIONAL, QUANTITIES
+from bubbletool.rules.lagrangian.terms import GrowthTerm
 from bubbletool.rules.settings import RuleSettings
 from bubbletool.settings import resolve
 
@@ -49,10 +50,18 @@ def _require(holds: object, fault: str) -> None:
 
 
 def _check_grid_model(model: GridModel, settings: RuleSettings) -> None:
-    links, clock = len(ranges(settings)), 2 * (settings.time_link == "long")
+    links, clock = len(ranges(settings)), time_link_genes(settings)
     shapes = np.shape(model.links), len(model.time_link), np.shape(model.genes)
     wanted = (links, 4), clock, (len(model.errors), gene_count(settings))
     _require(shapes == wanted and settings.gap, "its parameters do not fit its settings")
+
+
+def _is_whole(term: GrowthTerm) -> bool:
+    if len(term.shape) not in (1, 4) or len(term.span) != 2 or term.scale == 0:
+        return False
+    if term.wetness:
+        return len(term.wetness_span) == 2 and term.wetness_span[1] != 0
+    return not term.wetness_span
 
 
 def _check_bubble_model(model: BubbleModel) -> None:
@@ -66,9 +75,7 @@ def _check_bubble_model(model: BubbleModel) -> None:
         square = [len(row) for row in formula.precision] == count * [count]
         _require(square and len(formula.spread) == 5, "a formula is incomplete")
         for term in formula.terms:
-            sizes = len(term.span), len(term.wetness_span)
-            whole = len(term.shape) in (1, 4) and sizes == (2, 2 * bool(term.wetness))
-            _require(whole and term.scale and all(term.wetness_span[1:]), f"{term.quantity} is incomplete")
+            _require(_is_whole(term), f"{term.quantity} is incomplete")
 
 
 def _fields(content: dict[str, Any]) -> dict[str, Any]:
@@ -80,9 +87,11 @@ def _fields(content: dict[str, Any]) -> dict[str, Any]:
         if "wet_law" in laws:
             laws["wet_law"] = dataclasses.replace(laws["wet_law"], gap=settings.gap, frozen=True)
     if settings.frame == "eulerian":
-        _check_grid_model(model := msgspec.convert(model, GridModel), settings)
+        model = msgspec.convert(model, GridModel)
+        _check_grid_model(model, settings)
     else:
-        _check_bubble_model(model := msgspec.convert(model, BubbleModel))
+        model = msgspec.convert(model, BubbleModel)
+        _check_bubble_model(model)
     return {**stored, "settings": settings, "model": model}
 
 

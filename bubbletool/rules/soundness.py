@@ -1,19 +1,15 @@
 """Whether a table of bubbles is sound enough to learn from."""
 
-import logging
 
 import numpy as np
 import pandas as pd
 
 from bubbletool.errors import InputError
-from bubbletool.foam.table.columns import SOUND, source_name
+from bubbletool.foam.table.columns import source_name
 from bubbletool.foam.table.fates import Fate, fates, is_cut
 from bubbletool.foam.table.power_diagram import contacts
 from bubbletool.foam.table.timeline import INSTANT, duration_text, foam_at, last_frame
 
-log = logging.getLogger(__name__)
-
-MOST_DOUBTED = 0.25  #: share of the frames
 #: Share of the bubbles that may be lost at each frame. Sound tables of rafts lose under 0.001, and a real
 #: tissue whose K₀ came out with the wrong sign lost 0.2.
 MOST_LOST = 0.1
@@ -23,30 +19,12 @@ MOST_LOST_AHEAD = 0.75
 MOST_COVER = 1.5
 
 
-def without_doubted_frames(foam: pd.DataFrame) -> pd.DataFrame:
-    """Heed the verdict of `extract`. Tracks are followed across the frames that are left out."""
-    if "verdict" not in foam:
-        return foam
-    verdicts = foam.groupby("frame")["verdict"].first()
-    doubted = verdicts[verdicts != SOUND]
-    counted = f"extract doubts {len(doubted)} of its {len(verdicts)} frames"
-    if len(doubted) > MOST_DOUBTED * len(verdicts):
-        raise InputError(
-            f"{source_name(foam)}: {counted}, such as frame {doubted.index[0]} ({doubted.iloc[0][:80]}). "
-            "Correct their labels and extract again, or if their overlays look right, add --despite-verdict."
-        )
-    if len(doubted):
-        log.info("%s: %s, which are left out.", source_name(foam), counted)
-    return foam[~foam["frame"].isin(doubted.index)].reset_index(drop=True)
-
-
 def check_tracks(foam: pd.DataFrame, horizon: float) -> None:
     """Refuse a table whose tracks break too often, or whose bubbles lie on top of one another."""
     name, fate, time = source_name(foam), fates(foam), foam["time"].to_numpy()
     last = last_frame(foam)
-    if (
-        cover := 1 - contacts(last[["x", "y"]].to_numpy(), last["area"].to_numpy()).liquid_fraction
-    ) > MOST_COVER:
+    cover = 1 - contacts(last[["x", "y"]].to_numpy(), last["area"].to_numpy()).liquid_fraction
+    if cover > MOST_COVER:
         raise InputError(
             f"{name}: its bubbles cover their ground {cover:.2g} times over, so they are not one layer. "
             "Keep one experiment in a file, and check that sizes and positions have the same unit."
@@ -59,7 +37,9 @@ def check_tracks(foam: pd.DataFrame, horizon: float) -> None:
             "frames closer together."
         )
     ahead = foam_at(foam, time[0] + horizon).loc[foam.loc[time == time[0], "track"]]
-    if (unknown := ahead["lost"] & ~is_cut(ahead)).sum() > MOST_LOST_AHEAD * (~is_cut(ahead)).sum():
+    whole = ~is_cut(ahead)
+    unknown = ahead["lost"] & whole
+    if unknown.sum() > MOST_LOST_AHEAD * whole.sum():
         raise InputError(
             f"{name} has {lost} lost tracks, and {unknown.sum()} of its first {len(ahead)} bubbles are lost "
             f"within {duration_text(horizon)}. Shorten --horizon."

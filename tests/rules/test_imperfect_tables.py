@@ -54,7 +54,7 @@ def test_frames_that_extract_doubts_are_left_out(foam):
 
 def test_a_table_that_extract_failed_on_is_refused_until_the_user_vouches_for_it(foam):
     failed = foam.assign(verdict="lost tracks")
-    with pytest.raises(InputError, match=r"21 of its 21 frames, such as frame 0 \(lost.*--despite-verdict"):
+    with pytest.raises(InputError, match="failed its verdict. Lost tracks.*--despite-verdict"):
         learn_rules(failed)
     assert learn_rules(failed, despite_verdict=True, **QUICK).model == learn_rules(foam, **QUICK).model
 

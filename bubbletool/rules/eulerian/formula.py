@@ -3,27 +3,24 @@
 from bubbletool.foam.table.timeline import duration_text
 from bubbletool.rules.eulerian.index import ranges
 from bubbletool.rules.eulerian.model import GridModel
-from bubbletool.rules.notation import aligned, half_link, link_definition
+from bubbletool.rules.notation import aligned, half_link, link_definition, numbered
 from bubbletool.rules.settings import RuleSettings
 
 
 def grid_formula(model: GridModel, settings: RuleSettings, latex: bool = False) -> str:
     """GPRL Eq. 3 to 5 with their parameters."""
     numbers = range(1, len(model.links) + 1)
-    names, indices = ([f"{letter}_{{{k}}}" if latex else f"{letter}{k}" for k in numbers] for letter in "LI")
+    names = [numbered("L", k, latex) for k in numbers]
+    indices = [numbered("I", k, latex) for k in numbers]
     links = [link_definition(name, shape, latex) for name, shape in zip(names, model.links, strict=True)]
     rate = " + ".join(f"{name}({index})" for name, index in zip(names, indices, strict=True))
-    start, clock = (
-        indices[0] if settings.start_from == "convolved" else "II",
-        f"t/{settings.total_time / 60:g}",
-    )
-    lapse = (
-        f"[{half_link(clock, model.time_link[0], model.time_link[1], latex)}]"
-        if model.time_link
-        else r"\Delta t"
-        if latex
-        else "Δt"
-    )
+    start = indices[0] if settings.start_from == "convolved" else "II"
+    if model.time_link:
+        amplitude, exponent = model.time_link
+        clock = f"t/{settings.total_time / 60:g}"
+        lapse = f"[{half_link(clock, amplitude, exponent, latex)}]"
+    else:
+        lapse = r"\Delta t" if latex else "Δt"
     total = f"max(0, {start} + {lapse} V)"
     if latex:
         return aligned(
@@ -36,7 +33,8 @@ def grid_formula(model: GridModel, settings: RuleSettings, latex: bool = False) 
     legend.append(
         "t: minutes from the first frame to the target" if model.time_link else "Δt: the horizon in minutes"
     )
-    legend += ["II: the cell's local index when last seen"] * (settings.start_from == "local")
+    if settings.start_from == "local":
+        legend.append("II: the cell's local index when last seen")
     lines = [
         "The sum of the perimeters in a cell:",
         f"P = {settings.total_perimeter:g} mm × {total}",

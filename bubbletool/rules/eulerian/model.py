@@ -17,12 +17,13 @@ from bubbletool.rules.engines import Engine
 from bubbletool.rules.eulerian.index import convolved_indices, ranges
 from bubbletool.rules.evolution import Evolution, Population
 from bubbletool.rules.job import Job
-from bubbletool.rules.links import exponential, link, link_magnitude, log_magnitude
+from bubbletool.rules.links import LEAST_LOG, exponential, link, link_magnitude, log_magnitude
 from bubbletool.rules.settings import RuleSettings
 
 log = logging.getLogger(__name__)
 
 KEPT_ORGANISMS = 500  #: the sample of the last generation that a rule file holds
+CELL_MULTIPLE = 16  #: the listed cells are padded to a multiple of this, which suits vector instructions
 
 
 def history_needed(settings: RuleSettings) -> float:
@@ -49,21 +50,18 @@ def observe(
     indices = convolved_indices(local, settings)
     elapsed = time + horizon - foam["time"].iloc[0]
     clock = elapsed / settings.total_time if settings.time_link == "long" else horizon / 60
-    return GriddedFoam(
-        grid, local[0], indices, local[0] if settings.start_from == "local" else indices[0], clock
-    )
+    start = local[0] if settings.start_from == "local" else indices[0]
+    return GriddedFoam(grid, local[0], indices, start, clock)
 
 
 @dataclasses.dataclass(frozen=True)
 class GridModel:
-    links: list[
-        list[float]
-    ]  #: a and b for a positive index, then for a negative one, for each pair of ranges
+    #: For each pair of ranges, a and b for a positive index, then for a negative one.
+    links: list[list[float]]
     time_link: list[float]  #: a and b of Eq. 5; empty for a short rule
-    genes: list[list[float]] = dataclasses.field(default_factory=list)  #: a sample of the last generation
-    errors: list[float] = dataclasses.field(
-        default_factory=list
-    )  #: and its errors: the prior of further learning
+    #: A sample of the last generation, and its errors: the prior of further learning.
+    genes: list[list[float]] = dataclasses.field(default_factory=list)
+    errors: list[float] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of(cls, genes: np.ndarray, settings: RuleSettings) -> "GridModel":
@@ -113,12 +111,10 @@ def population_errors(xp: Any, genes: Any, data: Mapping[str, Any]) -> Any:
         data["sign"][k] * link_magnitude(xp, data["log"][k], data["positive"][k], columns[4 * k : 4 * k + 4])
         for k in range(links)
     )
-    lapse = (
-        exponential(xp, data["log_clock"], *columns[4 * links :]) if columns[4 * links :] else data["clock"]
-    )
-    return data["fixed_error"] + xp.sum(
-        data["weight"] * xp.abs(xp.maximum(data["start"] + lapse * rate, 0.0) - data["target"]), axis=1
-    )
+    time_link = columns[4 * links :]
+    lapse = exponential(xp, data["log_clock"], *time_link) if time_link else data["clock"]
+    forecast = xp.maximum(data["start"] + lapse * rate, 0.0)
+    return data["fixed_error"] + xp.sum(data["weight"] * xp.abs(forecast - data["target"]), axis=1)
 
 
 def _movable(seen: GriddedFoam, target: np.ndarray) -> np.ndarray:
@@ -141,7 +137,7 @@ def fitness_data(seen: GriddedFoam, target: np.ndarray, cells: int | None = None
     return {
         "sign": np.sign(indices),
         "positive": indices >= 0,
-        "log": np.maximum(log_magnitude(indices), -25.0),  # keeps float32 clear of slow subnormal numbers
+        "log": np.maximum(log_magnitude(indices), LEAST_LOG),
         "start": listed(seen.start),
         "target": listed(target),
         "weight": listed(1 / np.where(movable, target, 1.0) / target.size),
@@ -151,14 +147,37 @@ def fitness_data(seen: GriddedFoam, target: np.ndarray, cells: int | None = None
     }
 
 
+def time_link_genes(settings: RuleSettings) -> int:
+    return 2 if settings.time_link == "long" else 0
+
+
 def gene_count(settings: RuleSettings) -> int:
-    return 4 * len(ranges(settings)) + 2 * (settings.time_link == "long")
+    return 4 * len(ranges(settings)) + time_link_genes(settings)
 
 
 def make_evolution(engine: Engine, settings: RuleSettings) -> Evolution:
     halves = gene_count(settings) // 2
     low, high = [0.0, settings.min_exponent], [settings.max_amplitude, settings.max_exponent]
     return Evolution(engine, population_errors, np.tile(low, halves), np.tile(high, halves), settings)
+
+
+def _epoch_scores(
+    population: Population, seen: GriddedFoam, real: np.ndarray, settings: RuleSettings
+) -> dict[str, Any]:
+    scores = grid_scores(GridModel.of(population.best, settings).perimeters(seen, settings), real)
+    unchanged = grid_scores(seen.local * settings.total_perimeter, real)
+    errors = population.errors.astype(float)
+    return {
+        "best_mae": scores["paper_mae"],
+        "mean_mae": errors.mean(),
+        "variance_mae": errors.var(),
+        "deviation_mae": errors.std(),
+        "absolute_mae": scores["absolute_mae"],
+        "ssim": scores["ssim"],
+        "no_change_mae": unchanged["paper_mae"],
+        "no_change_ssim": unchanged["ssim"],
+        "empty_mae": np.count_nonzero(real) / real.size,
+    }
 
 
 def learn(
@@ -185,7 +204,10 @@ def learn(
         seen.grid.perimeters(foam_at(foam, time + settings.horizon))
         for seen, (foam, time) in zip(observations, epochs, strict=True)
     ]
-    cells = (max(int(_movable(*each).sum()) for each in zip(observations, reals, strict=True)) // 16 + 1) * 16
+    most_movable = max(
+        int(_movable(seen, real).sum()) for seen, real in zip(observations, reals, strict=True)
+    )
+    cells = (most_movable // CELL_MULTIPLE + 1) * CELL_MULTIPLE
     history = job.state.setdefault("history", [])
     with progress.task("Evolving", len(epochs) * settings.generations) as update:
 
@@ -199,23 +221,8 @@ def learn(
             seen, real = observations[epoch], reals[epoch]
             data = fitness_data(seen, real / settings.total_perimeter, cells)
             population = evolution.run(population, data, job, epoch, report)
-            scores = grid_scores(GridModel.of(population.best, settings).perimeters(seen, settings), real)
-            unchanged = grid_scores(seen.local * settings.total_perimeter, real)
-            errors = population.errors.astype(float)
-            history.append(
-                {
-                    "target_time_s": epochs[epoch][1] + settings.horizon,
-                    "best_mae": scores["paper_mae"],
-                    "mean_mae": errors.mean(),
-                    "variance_mae": errors.var(),
-                    "deviation_mae": errors.std(),
-                    "absolute_mae": scores["absolute_mae"],
-                    "ssim": scores["ssim"],
-                    "no_change_mae": unchanged["paper_mae"],
-                    "no_change_ssim": unchanged["ssim"],
-                    "empty_mae": np.count_nonzero(real) / real.size,
-                }
-            )
+            target_time = epochs[epoch][1] + settings.horizon
+            history.append({"target_time_s": target_time, **_epoch_scores(population, seen, real, settings)})
             if job.stopped:
                 break
     kept = np.append(np.argmin(population.errors), np.arange(1, min(KEPT_ORGANISMS, settings.organisms)))

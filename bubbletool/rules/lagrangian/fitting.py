@@ -64,11 +64,14 @@ def bounds(terms: Sequence[GrowthTerm], settings: RuleSettings) -> np.ndarray:
     """(2, parameters) least and greatest values. A link stays a rising or a falling one."""
     limits, exponent = [], (settings.min_exponent, settings.max_exponent)
     for term in terms:
-        amplitude = (
-            (0.0, settings.max_amplitude) if sum(term.shape[::2]) >= 0 else (-settings.max_amplitude, 0.0)
-        )
-        limits += [(-STEEPEST, STEEPEST)] if term.is_linear else 2 * [amplitude, exponent]
-        limits += [DAMPING] * bool(term.wetness)
+        if term.is_linear:
+            limits.append((-STEEPEST, STEEPEST))
+        else:
+            is_rising = sum(term.shape[::2]) >= 0
+            amplitude = (0.0, settings.max_amplitude) if is_rising else (-settings.max_amplitude, 0.0)
+            limits += [amplitude, exponent, amplitude, exponent]
+        if term.wetness:
+            limits.append(DAMPING)
     return np.array(limits).reshape(-1, 2).T
 
 
@@ -82,29 +85,26 @@ def refine(
     """The nearest terms of least soft absolute error, and the curvature of that loss."""
     if not terms:
         return [], np.zeros((0, 0))
-    inputs, soft, count = [term.inputs(data.values) for term in terms], softness(data.rate), len(data.rate)
-    # A faint pull towards the start holds the parameters that these data say nothing of.
+    inputs = [term.inputs(data.values) for term in terms]
+    soft, count = softness(data.rate), len(data.rate)
     start = parameters(terms)
+    # Without a prior, a faint pull towards the start holds the parameters that these data say nothing of.
+    centre = prior.centre if prior else start
     root = prior.root if prior else PULL * np.eye(len(start))
 
     def forecast(trial: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [term.growth(each) for term, each in zip(with_parameters(terms, trial), inputs, strict=True)],
-            axis=0,
-        )
+        pairs = zip(with_parameters(terms, trial), inputs, strict=True)
+        return np.sum([term.growth(own) for term, own in pairs], axis=0)
 
     def residuals(trial: np.ndarray) -> np.ndarray:
-        return np.append(
-            misfit(forecast(trial), data.rate, data.floor) / soft,
-            root @ (trial - (prior.centre if prior else start)),
-        )
+        of_examples = misfit(forecast(trial), data.rate, data.floor) / soft
+        return np.append(of_examples, root @ (trial - centre))
 
     def jacobian(trial: np.ndarray) -> np.ndarray:
-        columns = [
-            c
-            for term, each in zip(with_parameters(terms, trial), inputs, strict=True)
-            for c in term.derivatives(each)
-        ]
+        columns = []
+        for term, own in zip(with_parameters(terms, trial), inputs, strict=True):
+            columns += term.derivatives(own)
+        # A bubble that vanishes, and is forecast to, says nothing of how fast.
         counted = (data.rate > data.floor) | (forecast(trial) > data.floor)
         return np.vstack([(np.array(columns) * (counted / soft)).T, root])
 

@@ -79,25 +79,22 @@ class BubbleModel:
 
     def forecast(self, foam: pd.DataFrame, horizon: float, settings: RuleSettings) -> pd.DataFrame:
         """The bubbles of the last frame, `horizon` seconds later. Those cut by the border stay the same."""
-        bubbles, values = (
-            last_frame(foam),
-            _as_values(observe(foam, horizon, settings.memory, self.rate_constant, self.mechanics)),
-        )
+        bubbles = last_frame(foam)
+        values = _as_values(observe(foam, horizon, settings.memory, self.rate_constant, self.mechanics))
         formula = next(each for each in self.formulas if each.quantities <= values.keys())
-        if foam["time"].iloc[0] == foam["time"].iloc[-1] and (unknown := formula.quantities & set(RECENT)):
+        unknown = formula.quantities & set(RECENT)
+        if unknown and foam["time"].iloc[0] == foam["time"].iloc[-1]:
             log.warning(
                 "%s: only one frame is seen, so the rule goes without %s.",
                 source_name(foam),
                 ", ".join(sorted(unknown)),
             )
-        whole, rate, stretch = ~is_cut(bubbles), growth(formula.terms, values), horizon / settings.horizon
+        whole = ~is_cut(bubbles)
+        rate = growth(formula.terms, values)
+        stretch = horizon / settings.horizon  # of the horizon that was learnt
         unclipped = bubbles["area"].to_numpy() + whole * rate * horizon / 60
-        margin = (
-            np.where(whole, _risks(values, rate) @ formula.spread, np.nan)
-            * settings.horizon
-            / 60
-            * max(stretch**formula.widening, stretch)
-        )
+        rate_margin = np.where(whole, _risks(values, rate) @ formula.spread, np.nan)
+        margin = rate_margin * settings.horizon / 60 * max(stretch**formula.widening, stretch)
         area = np.maximum(unclipped, 0.0)
         reshaped = np.exp(whole * (_shape_columns(bubbles, area, min(stretch, 1.0)) @ self.shape))
         moved = {axis: bubbles[axis] + whole * (_movements(values, axis) @ self.movement) for axis in "xy"}
@@ -147,6 +144,7 @@ def _formula(
     spread[0] = max(spread[0], NARROWEST * errors.mean(), 1e-9 * softness(data.rate))
 
     def multiple(examples: fitting.FittingData, rate: np.ndarray) -> float:
+        """The factor on `spread` at which the intervals hold the share of the examples asked for."""
         ratio = np.abs(misfit(rate, examples.rate, examples.floor)) / (_risks(examples.values, rate) @ spread)
         return max(float(np.quantile(ratio, settings.confidence, method="higher")), 1e-9)
 
@@ -156,9 +154,8 @@ def _formula(
 
 
 def _movement_and_shape(cases: pd.DataFrame, values: Values) -> tuple[list[float], list[float]]:
-    left = (cases["later_area"] > 0).to_numpy() & (cases[["perimeter", "later_perimeter"]] > 0).all(
-        axis=1
-    ).to_numpy()
+    has_outlines = (cases[["perimeter", "later_perimeter"]] > 0).all(axis=1)
+    left = ((cases["later_area"] > 0) & has_outlines).to_numpy()
     if not left.any():
         return [0.0] * len(MOVEMENTS), [0.0] * 3
     cases = cases[left]
@@ -171,6 +168,43 @@ def _movement_and_shape(cases: pd.DataFrame, values: Values) -> tuple[list[float
     return fit_linear(causes, moved).tolist(), shape.tolist()
 
 
+def _sooner_cases(foams: Sequence[pd.DataFrame], cases: pd.DataFrame, horizon: float) -> pd.DataFrame:
+    """The bubbles of `cases` at every third of their times, with their outcomes after a shorter `horizon`."""
+    parts = []
+    for experiment, own in cases.groupby("experiment"):
+        soon = examples(foams[experiment], np.unique(own["time"])[::3], horizon)
+        parts.append(soon[soon["track"].isin(own["track"])].assign(experiment=experiment, patch=0))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _updated(
+    earlier: list[Formula], data: fitting.FittingData, sooner: fitting.FittingData, settings: RuleSettings
+) -> tuple[list[Formula], list[dict[str, Any]]]:
+    """Each formula whose quantities the data have, with the data weighed against what it has learnt."""
+    formulas, history = [], []
+    for formula in earlier:
+        if formula.quantities <= data.values.keys():
+            prior = fitting.Prior(formula.terms, np.array(formula.precision))
+            formula = _formula(formula.terms, data, sooner, settings, prior)
+            history.append(search.step_record("updated", formula.terms, data, settings))
+        formulas.append(formula)
+    return formulas, history[:1]
+
+
+def _searched(
+    data: fitting.FittingData, sooner: fitting.FittingData, settings: RuleSettings, engine: Engine, job: Job
+) -> tuple[list[Formula], list[dict[str, Any]]]:
+    """The best formula and, if that needs columns which not every table has, the best without them."""
+    names = [name for name in QUANTITIES if name in data.values and name not in settings.without]
+    terms, history = search.find_terms("full", names, data, settings, engine, job)
+    formulas = [_formula(terms, data, sooner, settings)]
+    if formulas[0].quantities & OPTIONAL.keys():
+        plain_names = [name for name in names if name not in OPTIONAL]
+        plain_terms, _ = search.find_terms("plain", plain_names, data, settings, engine, job)
+        formulas.append(_formula(plain_terms, data, sooner, settings))
+    return formulas, history
+
+
 def learn(
     foams: Sequence[pd.DataFrame],
     cases: pd.DataFrame,
@@ -181,44 +215,16 @@ def learn(
     prior: BubbleModel | None,
 ) -> tuple[BubbleModel, list[dict[str, Any]]]:
     """Learn from `cases`, which are `examples` of the foams with their `experiment` and `patch`."""
-    rate_constant, mechanics = (prior.rate_constant, prior.mechanics) if prior else (rate_constant, MECHANICS)
-    data = _observed(foams, cases, settings.horizon, settings.memory, rate_constant, mechanics)
-    early = []
-    for experiment, own in cases.groupby("experiment"):
-        soon = examples(foams[experiment], np.unique(own["time"])[::3], settings.horizon / SHORTER)
-        early.append(soon[soon["track"].isin(own["track"])].assign(experiment=experiment, patch=0))
-    sooner = _observed(
-        foams,
-        pd.concat(early, ignore_index=True),
-        settings.horizon / SHORTER,
-        settings.memory,
-        rate_constant,
-        mechanics,
-    )
+    mechanics = MECHANICS
     if prior:
-        formulas = list(prior.formulas)
-        for place, old in reversed(list(enumerate(formulas))):
-            if old.quantities <= data.values.keys():
-                formulas[place] = _formula(
-                    old.terms, data, sooner, settings, fitting.Prior(old.terms, np.array(old.precision))
-                )
-                terms = formulas[place].terms
-        error = data.error(growth(terms, data.values)) * settings.horizon / 60
-        history = [
-            {
-                "step": "updated",
-                "terms": len(terms),
-                "parameters": len(fitting.parameters(terms)),
-                "area_mae": error,
-            }
-        ]
+        rate_constant, mechanics = prior.rate_constant, prior.mechanics
+    data = _observed(foams, cases, settings.horizon, settings.memory, rate_constant, mechanics)
+    shorter = settings.horizon / SHORTER
+    sooner_cases = _sooner_cases(foams, cases, shorter)
+    sooner = _observed(foams, sooner_cases, shorter, settings.memory, rate_constant, mechanics)
+    if prior:
+        formulas, history = _updated(prior.formulas, data, sooner, settings)
     else:
-        names = [name for name in QUANTITIES if name in data.values and name not in settings.without]
-        terms, history = search.find_terms("full", names, data, settings, engine, job)
-        formulas = [_formula(terms, data, sooner, settings)]
-        if formulas[0].quantities & OPTIONAL.keys():
-            plain, _ = search.find_terms(
-                "plain", [name for name in names if name not in OPTIONAL], data, settings, engine, job
-            )
-            formulas.append(_formula(plain, data, sooner, settings))
-    return BubbleModel(formulas, rate_constant, *_movement_and_shape(cases, data.values), mechanics), history
+        formulas, history = _searched(data, sooner, settings, engine, job)
+    movement, shape = _movement_and_shape(cases, data.values)
+    return BubbleModel(formulas, rate_constant, movement, shape, mechanics), history

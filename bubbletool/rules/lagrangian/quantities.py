@@ -25,6 +25,12 @@ class Feature:
     meaning: str
     unit: str = ""  #: with {} for the unit of length
 
+    def written(self, latex: bool) -> str:
+        return self.latex if latex else self.symbol
+
+    def with_unit(self, text: str, length_unit: str) -> str:
+        return f"{text} ({self.unit.format(length_unit)})" if self.unit else text
+
 
 QUANTITIES = {
     "sides": Feature("(n − 6)", "(n - 6)", "its sides, less six"),
@@ -75,8 +81,6 @@ QUANTITIES = {
 }
 #: These scale other terms, and are no terms themselves.
 WETNESS = ("liquid_fraction", "border_radius")
-#: A rule has one of these at most, since their difference is `side_change`.
-ALTERNATIVES = {"sides", "expected_sides"}
 #: These need columns that not every table has.
 OPTIONAL = {"wet_sides": ("circularity", "border_radius"), "border_radius": ("border_radius",)}
 #: These are zero until a second frame has been seen.
@@ -89,12 +93,19 @@ MOVEMENTS = ("shift", "shrinkage", "drift")
 SHORT_FILM = 0.6
 #: Standard deviations at which a bubble's own growth is taken for a swap or a fault, and starts to fade.
 OUTLYING = 2.5
+DEVIATIONS_A_MEDIAN = 1.4826  #: the standard deviation of normal errors, over their median size
+
+
+def _both_ways(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the second of each of the (pair, 2) `pairs`, and then of each turned round."""
+    first, second = pairs.T
+    return np.append(first, second), np.append(second, first)
 
 
 def _neighbour_pairs(bubbles: pd.DataFrame, implied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each bubble and each of its neighbours: the table's own, or else those `implied`."""
     if "neighbours" not in bubbles:
-        return np.append(*implied.T), np.append(*implied.T[::-1])
+        return _both_ways(implied)
     listed = pd.to_numeric(bubbles["neighbours"].str.split().explode(), errors="coerce")
     other = pd.Index(bubbles["track"]).get_indexer(listed)
     return listed.index.to_numpy()[other >= 0], other[other >= 0]
@@ -103,11 +114,9 @@ def _neighbour_pairs(bubbles: pd.DataFrame, implied: np.ndarray) -> tuple[np.nda
 def signed_index(position: np.ndarray, perimeter: np.ndarray, spatial_range: float) -> np.ndarray:
     """GPRL Eq. 2 with each other bubble as a reference volume, divided by the same sum without signs."""
     pairs = KDTree(position).query_pairs(3 * spatial_range, output_type="ndarray")
-    own, other = np.append(*pairs.T), np.append(*pairs.T[::-1])
-    weight = (
-        np.exp(-((position[own] - position[other]) ** 2).sum(axis=1) / (2 * spatial_range**2))
-        * perimeter[other]
-    )
+    own, other = _both_ways(pairs)
+    squared_distance = ((position[own] - position[other]) ** 2).sum(axis=1)
+    weight = np.exp(-squared_distance / (2 * spatial_range**2)) * perimeter[other]
     signed = np.bincount(own, np.where(perimeter[other] <= perimeter[own], weight, -weight), len(perimeter))
     return signed / np.maximum(np.bincount(own, weight, len(perimeter)), np.finfo(float).tiny)
 
@@ -122,16 +131,17 @@ def _movements(position: np.ndarray, shift: np.ndarray, drift: np.ndarray) -> di
 
 def _liquid_fraction(foam: pd.DataFrame, now: float, minutes: np.ndarray, ahead: float) -> float:
     """Its mean over the horizon, if the foam goes on drying as it has through the frames at `minutes`."""
-    earlier = [last_frame(until(foam, 60 * minute)) for minute in minutes[:-1][:: max(len(minutes) // 4, 1)]]
+    stride = max(len(minutes) // 4, 1)
+    earlier = [last_frame(until(foam, 60 * minute)) for minute in minutes[:-1:stride]]
     fractions = [
         contacts(each[["x", "y"]].to_numpy(), each["area"].to_numpy()).liquid_fraction for each in earlier
     ]
-    if not earlier or not np.min([*fractions, now]) > 0:
+    fractions.append(now)
+    if not earlier or not np.min(fractions) > 0:
         return now
-    times = [*(each["time"].iloc[0] / 60 for each in earlier), minutes[-1]]
-    return now * mean_ahead(
-        -np.polyfit(np.subtract(times, minutes[-1]), np.log([*fractions, now]), 1)[0] * ahead
-    )
+    times = np.array([*(each["time"].iloc[0] / 60 for each in earlier), minutes[-1]])
+    drying_rate = -np.polyfit(times - minutes[-1], np.log(fractions), 1)[0]
+    return now * mean_ahead(drying_rate * ahead)
 
 
 def _before_last(minutes: np.ndarray) -> int | None:
@@ -156,7 +166,8 @@ def _beyond_the_law(
     if steady.any():
         like = np.column_stack([np.ones(len(own)), perimeter, sides[-1] - 6])[steady]
         rest = growth[steady] - like @ fit_linear(like, growth[steady])
-        own[steady] = rest * np.exp(-((rest / (OUTLYING * 1.4826 * np.median(np.abs(rest)))) ** 2))
+        deviation = DEVIATIONS_A_MEDIAN * np.median(np.abs(rest))
+        own[steady] = rest * np.exp(-((rest / (OUTLYING * deviation)) ** 2))
     return {"common_growth": np.nanmedian(trend(slice(None))), "own_growth": own}
 
 
@@ -180,13 +191,15 @@ def observe(
         return np.bincount(own, values, count)
 
     minutes, past = recent(foam, bubbles, memory, ["area", "sides", "x", "y"])
+    past_area, past_sides, past_x, past_y = past
     shortness = np.nan_to_num(np.exp(-((found.lengths / (SHORT_FILM * radius)) ** 2)))
-    with warnings.catch_warnings(
-        action="ignore", category=RuntimeWarning
-    ):  # what is unknown is NaN, and then 0
+    # What is unknown is NaN, and then 0.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         before = slice(_before_last(minutes))
-        growth, recent_sides = slope(minutes[before], past[0, before]), np.nanmean(past[1], axis=0)
+        growth, recent_sides = slope(minutes[before], past_area[before]), np.nanmean(past_sides, axis=0)
         swelling = perimeter * np.nansum(growth) / perimeter[np.isfinite(growth)].sum()
+        share_lost = np.maximum(1 - outlook.final_area / area, 0.0)
+        drift = np.column_stack([slope(minutes, past_x), slope(minutes, past_y)]) * ahead
         quantities = {
             "sides": sides - 6,
             "expected_sides": outlook.mean_sides - 6,
@@ -195,9 +208,7 @@ def observe(
             "packing_sides": found.sides - sides,
             "side_contrast": over_neighbours(np.sign(sides[own] - sides[other])),
             "short_films": np.bincount(found.pairs.ravel(), np.repeat(shortness, 2), count),
-            "vanishing_neighbours": over_neighbours(
-                np.maximum(1 - outlook.final_area / area, 0.0)[other] ** 2
-            ),
+            "vanishing_neighbours": over_neighbours(share_lost[other] ** 2),
             "index": signed_index(position, perimeter, 2 * radius),
             "relative_size": np.log(area * np.bincount(own, minlength=count) / over_neighbours(area[other])),
             "recent_growth": growth - swelling - rate_constant * (recent_sides - 6),
@@ -206,13 +217,9 @@ def observe(
             "constant": 1.0,
             "liquid_fraction": _liquid_fraction(foam, found.liquid_fraction, minutes, ahead),
             "final_sides": outlook.final_sides,
-            **_movements(
-                position,
-                outlook.shift,
-                np.column_stack([slope(minutes, each) for each in past[2:4]]) * ahead,
-            ),
+            **_movements(position, outlook.shift, drift),
         }
-        quantities |= _beyond_the_law(minutes, past[0], past[1], perimeter, rate_constant)
+        quantities |= _beyond_the_law(minutes, past_area, past_sides, perimeter, rate_constant)
     quantities |= pressure_sums(outlook.stages, count)
     if "border_radius" in foam:
         quantities["border_radius"] = border_radius_ahead(foam, bubbles, horizon, memory)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bubbletool.rules.links import link_magnitude, log_magnitude
+from bubbletool.rules.links import LEAST_LOG, link_magnitude, log_magnitude
 
 #: The values of each quantity, a bubble a row.
 Values = Mapping[str, np.ndarray]
@@ -34,17 +34,16 @@ class GrowthTerm:
 
     @property
     def parameters(self) -> list[float]:
-        return self.shape + [self.damping] * bool(self.wetness)
+        return [*self.shape, self.damping] if self.wetness else self.shape
 
     def inputs(self, values: Values) -> dict[str, np.ndarray]:
         """What does not depend on the parameters."""
         x = values[self.quantity] / self.scale
-        wet = (
-            np.clip(values[self.wetness], self.wetness_span[0], self.wetness_span[1]) / self.wetness_span[1]
-            if self.wetness
-            else 0.0 * x
-        )
-        log = np.clip(log_magnitude(x), -25.0, 0.0)
+        wet = np.zeros_like(x)
+        if self.wetness:
+            least, greatest = self.wetness_span
+            wet = np.clip(values[self.wetness], least, greatest) / greatest
+        log = np.clip(log_magnitude(x), LEAST_LOG, 0.0)
         return {
             "x": x,
             "log": log,
@@ -64,16 +63,21 @@ class GrowthTerm:
     def derivatives(self, inputs: Values) -> list[np.ndarray]:
         """Of `growth`, by each of `parameters`."""
         link, factor = self._link(inputs), self.rate * (1 - self.damping * inputs["wet"])
-        columns = [factor * inputs["x"]]
-        if not self.is_linear:
-            columns = []
-            for half, (amplitude, exponent) in (
-                (inputs["positive"], self.shape[:2]),
-                (~inputs["positive"], self.shape[2:]),
-            ):
-                by_amplitude = half * factor * (link + inputs["sign"]) * np.exp(exponent * inputs["log"])
+        columns = []
+        if self.is_linear:
+            columns.append(factor * inputs["x"])
+        else:
+            halves = (inputs["positive"], self.shape[:2]), (~inputs["positive"], self.shape[2:])
+            for in_half, (amplitude, exponent) in halves:
+                by_amplitude = in_half * factor * (link + inputs["sign"]) * np.exp(exponent * inputs["log"])
                 columns += [by_amplitude, by_amplitude * amplitude * inputs["log"]]
-        return columns + [-self.rate * link * inputs["wet"]] * bool(self.wetness)
+        if self.wetness:
+            columns.append(-self.rate * link * inputs["wet"])
+        return columns
+
+
+def span_of(values: np.ndarray) -> list[float]:
+    return [float(values.min()), float(values.max())]
 
 
 def growth(terms: Sequence[GrowthTerm], values: Values) -> np.ndarray:
