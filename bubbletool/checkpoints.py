@@ -97,6 +97,10 @@ class Checkpoints:
         for path in self.files:
             path.unlink(missing_ok=True)
 
+    def finish(self) -> None:
+        if not self.keep:
+            self.discard()
+
 
 def resumable(
     outputs: Outputs,
@@ -114,9 +118,8 @@ def resumable(
     if outputs.claims:
         claim = outputs.claims[0]
         path = claim.home / (CHECKPOINT if claim.is_folder else f"{claim.path.name}.{CHECKPOINT}")
-    checkpoints = Checkpoints(
-        path, job, interval, outputs.started + (math.inf if max_time is None else max_time)
-    )
+    deadline = math.inf if max_time is None else outputs.started + max_time
+    checkpoints = Checkpoints(path, job, interval, deadline)
     for file in checkpoints.files:
         remove_leftovers(file)
         if zipfile.is_zipfile(file) and result_kind(file) != "checkpoint" and not outputs.overwrite:
@@ -127,5 +130,5 @@ def resumable(
             Record(claim.kind).write(draft)
     if restart:
         checkpoints.discard()
-    outputs.afterwards.append(lambda: None if checkpoints.keep else checkpoints.discard())
+    outputs.afterwards.append(checkpoints.finish)
     return checkpoints

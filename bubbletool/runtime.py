@@ -7,6 +7,7 @@ import logging
 import math
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from bubbletool.errors import InputError, RunError
 from bubbletool.settings import option
+from bubbletool.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +51,43 @@ def cpu_allowance() -> int:
     return max(1, min(limits))
 
 
+def listed_gpus() -> list[str]:
+    """The GPUs that `nvidia-smi` shows, unless CUDA_VISIBLE_DEVICES hides them all. It loads nothing."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+        return []
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return re.findall(r"^GPU \d+: (.*?)(?: \(UUID.*)?$", listing, re.MULTILINE)
+
+
+def unusable_gpu(built_with_cuda: bool) -> str | None:
+    """Where TensorFlow sees no GPU and `nvidia-smi` does, the likely reason."""
+    gpus = listed_gpus()
+    if not gpus:
+        return None
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not built_with_cuda:
+        reason = "this build of TensorFlow has no CUDA. Install the one for Linux, under WSL on Windows"
+    elif not any(Path(folder, "nvidia", "cudnn").is_dir() for folder in sys.path):
+        reason = "CUDA's libraries are not installed. Install them with pip install '.[gpu]'"
+    elif visible is not None:
+        reason = f"CUDA_VISIBLE_DEVICES is {visible}. Check that it names a GPU of this machine"
+    else:
+        reason = "CUDA does not load. Update the driver, or set TF_CPP_MIN_LOG_LEVEL=0 to see what fails"
+    return f"nvidia-smi shows {gpus[0]}, but TensorFlow cannot use it: {reason}."
+
+
 _CHATTER = re.compile(
     r"I\d{4} |WARNING: All log messages|To enable the following instructions|Skipping registering GPU"
     r"|.*(Unable to register cu\w+ factory|computation placer already registered|failed call to cuInit)"
-    r"|=== Source Location Trace|external/.*cuda_status.cc:\d+$"
+    r"|=== Source Location Trace|external/.*cuda_status.cc:\d+$|INFO: Created TensorFlow Lite"
 )
 
 
 @contextlib.contextmanager
-def _without_chatter() -> Iterator[None]:
+def without_chatter() -> Iterator[None]:
     """Filter what TensorFlow's libraries write to descriptor 2 before any logging setting applies."""
     sys.stderr.flush()
     original = os.dup(2)
@@ -95,7 +125,7 @@ def start_tensorflow(hardware: Hardware) -> Device:
         raise InputError(f"--device is {hardware.device!r}. Choose auto, cpu, gpu or gpu:N.")
     threads = hardware.threads or cpu_allowance()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    with _without_chatter(), _without_collection():
+    with without_chatter(), _without_collection():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")
@@ -124,7 +154,9 @@ def start_tensorflow(hardware: Hardware) -> Device:
         model = tf.config.experimental.get_device_details(gpus[index]).get("device_name", "unnamed")
         device = Device(f"/GPU:{visible.index(gpus[index])}", f"GPU {index} ({model})", threads)
     else:
-        device = Device("/CPU:0", f"CPU, {threads} thread{'s' * (threads > 1)}", threads)
+        device = Device("/CPU:0", f"CPU, {counted(threads, 'thread')}", threads)
+        if request[0] == "auto" and (reason := unusable_gpu(tf.test.is_built_with_cuda())):
+            log.warning("%s", reason)
     log.info("Device: %s", device.description)
     return device
 

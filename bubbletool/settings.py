@@ -84,8 +84,11 @@ def _as_kind(kind: Any, value: Any) -> Any:
         return bool(value) if isinstance(value, int) and value in (0, 1) else None
     if kind is int:
         return int(value) if number and value % 1 == 0 else None
+    if kind is float and number:
+        # A huge whole number would overflow. The check of its range refuses it.
+        return float(value) if abs(value) <= LARGEST else value
     if kind is float:
-        return (float(value) if abs(value) <= LARGEST else value) if number else None
+        return None
     if kind is str:
         return str(value) if number or isinstance(value, str) else None
     if kind is Path:
@@ -94,9 +97,12 @@ def _as_kind(kind: Any, value: Any) -> Any:
 
 
 def _in_range(name: str, value: float, low: float, high: float, above: float) -> None:
+    # The limits of all numbers are named only to one that passes them.
     largest = LARGEST_WHOLE if isinstance(value, int) else LARGEST
-    if not abs(value) <= largest:
-        low, high = (low, min(high, largest)) if value > 0 else (max(low, -largest), high)
+    if value > largest:
+        high = min(high, largest)
+    elif not value >= -largest:  # or NaN
+        low = max(low, -largest)
     if above == 0 and 0 < value < 1 / LARGEST:
         low, above = max(low, 1 / LARGEST), -math.inf
     if not (low <= value <= high and above < value):
@@ -116,7 +122,8 @@ def _checked(field: dataclasses.Field[Any], annotation: Any, value: Any) -> Any:
         value = seconds(value)
     # Text comes last, since any number can be written as text.
     plain = (_as_kind(kind, value) for kind in sorted(kinds, key=lambda kind: kind is str))
-    if (result := next((each for each in plain if each is not None), None)) is None:
+    result = next((each for each in plain if each is not None), None)
+    if result is None:
         if typing.get_origin(kinds[0]) is Literal:
             choices = ", ".join(map(str, typing.get_args(kinds[0])))
             raise InputError(f"{name} is {value!r}. Choose from {choices}.")
@@ -136,7 +143,8 @@ def described(field: dataclasses.Field[Any]) -> str:
         return f"{text} On by default."
     values = default if isinstance(default, tuple) else [default]
     shown = ", ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
-    return f"{text} Default: {shown}{'s' * field.metadata['duration']}."
+    unit = "s" if field.metadata["duration"] else ""
+    return f"{text} Default: {shown}{unit}."
 
 
 def resolve(
@@ -162,7 +170,9 @@ def resolve(
 def split(given: Mapping[str, Any], kind: type) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keywords that are fields of `kind`, and the rest."""
     names = {field.name for field in dataclasses.fields(kind)}
-    return {k: v for k, v in given.items() if k in names}, {k: v for k, v in given.items() if k not in names}
+    own = {name: value for name, value in given.items() if name in names}
+    rest = {name: value for name, value in given.items() if name not in names}
+    return own, rest
 
 
 def refuse_options(given: Mapping[str, Any], subject: str, names: list[str], *kinds: type) -> None:

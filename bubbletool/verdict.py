@@ -94,9 +94,7 @@ class Verdict:
     def refuse_if_unusable(self, name: str) -> None:
         """What a reader does first, unless it was given `--despite-verdict`."""
         if self.unusable:
-            raise InputError(
-                f"{name} has failed its verdict. {self.reasons} To use it anyway, add --despite-verdict."
-            )
+            raise UnusableResult(name, self)
 
     def stored(self) -> dict[str, Any]:
         """As JSON holds it. Only `doubts` and `frame_count` are read back; the rest is for other programs."""
@@ -111,3 +109,15 @@ class Verdict:
             for doubt in stored.get("doubts", ())
         )
         return cls(doubts, stored.get("frame_count", 0))
+
+
+class UnusableResult(InputError):
+    """An input whose verdict is against the whole of it."""
+
+    def __init__(self, name: str, verdict: Verdict) -> None:
+        super().__init__(name, verdict)
+        self.name, self.verdict = name, verdict
+
+    def __str__(self) -> str:
+        remedy = "To use it anyway, add --despite-verdict."
+        return f"{self.name} has failed its verdict. {self.verdict.reasons} {remedy}"

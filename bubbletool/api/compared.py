@@ -11,28 +11,41 @@ import xarray as xr
 
 from bubbletool.api.kinds import name_of
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import UNITS_FILE, field_names, units_of
+from bubbletool.flow.dataset import field_names, units_of
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
-from bubbletool.outputs import beside
+from bubbletool.settings import Trusting, split
 
 log = logging.getLogger(__name__)
 
 
+def _read(source: Any, reading: dict[str, Any]) -> xr.Dataset:
+    return read_fields(source, allow_line=True, **reading)
+
+
 def _attempt(source: Any, reading: dict[str, Any]) -> xr.Dataset | InputError:
     try:
-        return read_fields(source, allow_line=True, **reading)
+        return _read(source, reading)
     except InputError as error:
         return error
 
 
 def _is_ours(source: Any, fields: xr.Dataset) -> bool:
     """What bubbletool made has the usual names and units already."""
-    return (
-        not isinstance(source, str | os.PathLike)
-        or "provenance" in fields.attrs
-        or beside(source, UNITS_FILE).exists()
+    return not isinstance(source, str | os.PathLike) or bool(
+        {"provenance", "format_version"} & set(fields.attrs)
     )
+
+
+def _is_same(source: Any, other: Any) -> bool:
+    if all(isinstance(each, str | os.PathLike) for each in (source, other)):
+        return Path(source).samefile(other)
+    return source is other
+
+
+def _without_descriptions(reading: dict[str, Any]) -> dict[str, Any]:
+    """Those of the options that describe no file, and so apply to all."""
+    return split(reading, Trusting)[0]
 
 
 def _agree(plain: xr.Dataset, described: xr.Dataset) -> bool:
@@ -43,9 +56,9 @@ def _agree(plain: xr.Dataset, described: xr.Dataset) -> bool:
 
 def _as_it_needs(source: Any, reading: dict[str, Any]) -> xr.Dataset:
     """`source` with or without the reference's options, unless that choice changes its values."""
-    plain = _attempt(source, {})
+    plain = _attempt(source, _without_descriptions(reading))
     if isinstance(plain, InputError):
-        return read_fields(source, allow_line=True, **reading)
+        return _read(source, reading)
     described = None if _is_ours(source, plain) else _attempt(source, reading)
     if not isinstance(described, xr.Dataset):
         log.info("The options for reading apply to the reference, and not to %s.", name_of(source))
@@ -66,20 +79,21 @@ def read_compared_fields(
     `options_for` is the field of `CompareOptions`. The training data is read as the prediction is.
     """
     reading = {name: value for name, value in reading.items() if value is not None}
-    truth = _attempt(reference, {} if options_for == "prediction" else reading)
+    plain = _without_descriptions(reading)
+    is_undecided = options_for is None and reading != plain
+    truth = _attempt(reference, plain if options_for == "prediction" else reading)
     if isinstance(truth, InputError):
-        if reading and options_for is None and isinstance(_attempt(reference, {}), xr.Dataset):
+        if is_undecided and isinstance(_attempt(reference, plain), xr.Dataset):
             raise InputError(f"{truth} If the options describe the prediction, add --options-for prediction.")
         raise truth
 
     def alike(source: Any) -> xr.Dataset:
-        paths = all(isinstance(each, str | os.PathLike) for each in (source, reference))
-        if options_for is None and (source is reference or (paths and Path(source).samefile(reference))):
+        if options_for is None and _is_same(source, reference):
             return truth
-        if options_for is None and reading:
+        if is_undecided:
             fields = _as_it_needs(source, reading)
         else:
-            fields = read_fields(source, allow_line=True, **({} if options_for == "reference" else reading))
+            fields = _read(source, plain if options_for == "reference" else reading)
         return in_units(fields, units_of(truth), name_of(source))
 
     return alike(prediction), truth, None if trained_on is None else alike(trained_on)
@@ -93,7 +107,7 @@ def read_compared_bubbles(
 
     if options_for in (None, "both"):
         return read_tables([prediction, reference], **reading)
-    sources = {"prediction": prediction, "reference": reference}
-    return [
-        read_bubbles(source, **(reading if role == options_for else {})) for role, source in sources.items()
-    ]
+    plain = _without_descriptions(reading)
+    if options_for == "prediction":
+        return [read_bubbles(prediction, **reading), read_bubbles(reference, **plain)]
+    return [read_bubbles(prediction, **plain), read_bubbles(reference, **reading)]

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import platform
-import shutil
 from typing import Any
 
 from bubbletool import __version__
@@ -10,8 +9,19 @@ from bubbletool.runtime import Hardware, cpu_allowance, running_on, start_tensor
 from bubbletool.settings import resolve
 
 PACKAGES = (
-    *("tensorflow", "tensorflow-probability", "tf-keras", "numpy", "scipy", "pandas", "xarray", "numba"),
-    *("opencv-python-headless", "scikit-image", "matplotlib", "pyvista"),
+    "tensorflow",
+    "tensorflow-probability",
+    "tf-keras",
+    "ai-edge-litert",
+    "numpy",
+    "scipy",
+    "pandas",
+    "xarray",
+    "numba",
+    "opencv-python-headless",
+    "scikit-image",
+    "matplotlib",
+    "pyvista",
 )
 
 
@@ -31,10 +41,6 @@ def self_test(**options: Any) -> dict[str, Any]:
     from bubbletool.pinn.self_test import check, gpu_names
 
     gpus = ", ".join(gpu_names()) or "none"
-    if gpus == "none" and shutil.which("nvidia-smi"):
-        gpus = (
-            "none, though NVIDIA's driver is installed: check CUDA_VISIBLE_DEVICES, or pip install '.[gpu]'"
-        )
     with running_on(device):
         results = check()
     return {

@@ -1,5 +1,6 @@
 """`score`: a prediction against its reference, whatever their kind, and many results in one table."""
 
+import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,12 +12,16 @@ import xarray as xr
 from bubbletool.api.compared import read_compared_bubbles, read_compared_fields
 from bubbletool.api.kinds import kind_of, name_of, naming, with_members
 from bubbletool.errors import InputError
+from bubbletool.flow.dataset import verdict_of
 from bubbletool.flow.read_options import ReadOptions
+from bubbletool.foam.table.columns import table_verdict
 from bubbletool.foam.table.options import TableOptions
+from bubbletool.metrics.gathering import score_table
 from bubbletool.metrics.settings import CompareOptions, ScoreSettings
-from bubbletool.outputs import Outputs, PathLike, readable, write_json
-from bubbletool.settings import refuse_options, resolve, split
+from bubbletool.outputs import Outputs, PathLike, write_json
+from bubbletool.settings import Trusting, refuse_options, resolve, split
 from bubbletool.spreadsheets import write_table
+from bubbletool.verdict import UnusableResult
 
 Source: TypeAlias = PathLike | xr.Dataset | pd.DataFrame
 
@@ -33,14 +38,17 @@ def _fields(
 
     predicted, truth, training = read_compared_fields(prediction, reference, reading, options_for, trained_on)
     with naming(prediction, reference):
-        return score_fields(predicted, truth, interpolate=interpolate, training=training)
+        scores = score_fields(predicted, truth, interpolate=interpolate, training=training)
+    return scores | {"verdict": verdict_of(predicted).stored()}
 
 
 def _images(
     prediction: Any, reference: Any, mask: PathLike | None, settings: ScoreSettings
 ) -> dict[str, Any]:
+    from bubbletool.foam.labels.label_images import are_labels
+    from bubbletool.foam.media.frames import find_frames
     from bubbletool.foam.media.images import read_image
-    from bubbletool.metrics.images import looks_labelled, score_images
+    from bubbletool.metrics.images import score_images
     from bubbletool.metrics.labels import score_labels
 
     scores: dict[str, Any] = {}
@@ -48,7 +56,8 @@ def _images(
         pictures = read_image(prediction), read_image(reference)
         with naming(prediction, reference):
             scores = score_images(*pictures)
-        if not (settings.labels or all(map(looks_labelled, pictures))):
+        frames = [find_frames(path, series=False)[0] for path in (prediction, reference)]
+        if not settings.labels and not are_labels(frames):
             return scores
     return scores | score_labels(prediction, reference, mask=mask) | {"kind": "labels"}
 
@@ -73,7 +82,7 @@ def _compare(
     refuse_options(given, kind, foreign, *(reader for other, reader in readers.items() if other != kind))
     own, reading = split(options, ScoreSettings)
     if kind == "images":
-        return _images(prediction, reference, mask, resolve(ScoreSettings, options))
+        return _images(prediction, reference, mask, resolve(ScoreSettings, split(options, Trusting)[1]))
     comparing, reading = split(reading, CompareOptions)
     settings, options_for = resolve(ScoreSettings, own), resolve(CompareOptions, comparing).options_for
     reading = {name: value for name, value in reading.items() if value is not None}
@@ -81,8 +90,10 @@ def _compare(
         return _fields(prediction, reference, trained_on, settings.interpolate, reading, options_for)
     from bubbletool.metrics.bubbles import score_bubbles
 
-    tables = read_compared_bubbles(prediction, reference, reading, options_for)
-    return score_bubbles(tables[0], tables[1], settings.cell_size)
+    predicted, truth = read_compared_bubbles(prediction, reference, reading, options_for)
+    return score_bubbles(predicted, truth, settings.cell_size) | {
+        "verdict": table_verdict(predicted).stored()
+    }
 
 
 def _claim(outputs: Outputs, output: PathLike | None) -> Path | None:
@@ -117,7 +128,7 @@ def score(
         draft = _claim(outputs, output)
         scores = _compare(prediction, reference, trained_on, mask, options)
         if draft:
-            _save(scores, _table({name_of(prediction): scores}), draft)
+            _save(scores, score_table({name_of(prediction): scores}, despite_verdict=True), draft)
     return scores
 
 
@@ -127,17 +138,30 @@ def is_result(path: Path) -> bool:
 
 
 def _stored_scores(path: Path) -> dict[str, Any]:
+    from bubbletool.pinn.run_folder import verdict_in
+
     file = path / "metrics.json" if path.is_dir() else path
     if not file.exists():
         raise InputError(f"{path} is not a finished run: it has no metrics.json. Run train-pinn to its end.")
-    try:
+    with contextlib.suppress(ValueError, AttributeError, TypeError, KeyError):
         scores = json.loads(file.read_bytes())
-        scores = scores["test"].get("scores", {}) if "test" in scores else scores
+        if "test" in scores:  # a rule
+            scores = scores["test"].get("scores", {})
         if "mae" in scores or "f1" in scores:
-            return scores
-    except (ValueError, AttributeError):
-        pass
+            return scores | {"verdict": verdict_in(scores).stored()}
     raise InputError(f"{file} holds no scores. Give runs, rules or what score --json wrote.")
+
+
+def _compare_unless_failed(
+    prediction: PathLike, reference: Any, trained_on: Any, mask: PathLike | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    """One of many predictions that has failed gets only its verdict, and the others are still scored."""
+    try:
+        return _compare(prediction, reference, trained_on, mask, options)
+    except UnusableResult as refusal:
+        if Path(refusal.name) != Path(prediction):
+            raise
+        return {"verdict": refusal.verdict.stored()}
 
 
 def gather_scores(
@@ -162,24 +186,11 @@ def gather_scores(
         elif reference is None:
             each = {str(path): _stored_scores(Path(path)) for path in paths}
         else:
-            each = {str(path): _compare(path, reference, trained_on, mask, options) for path in paths}
-        table = _table(each)
+            each = {
+                str(path): _compare_unless_failed(path, reference, trained_on, mask, options)
+                for path in paths
+            }
+        table = score_table(each, bool(options.get("despite_verdict")))
         if draft:
             _save(table.to_dict("records"), table, draft)
     return table
-
-
-def _table(results: Mapping[str, dict[str, Any]]) -> pd.DataFrame:
-    rows = []
-    for name, scores in results.items():
-        row = {"result": readable(name)} | {
-            key: scores[key] for key in ("scope", "precision", "recall", "f1") if key in scores
-        }
-        row |= {f"mae_{key}": value for key, value in scores.get("mae", {}).items()}
-        baselines = (
-            {"interpolation": scores["baseline"]} if "baseline" in scores else scores.get("baselines", {})
-        )
-        for baseline, own in baselines.items():
-            row |= {f"{baseline}_{key}": value for key, value in own.get("mae", {}).items()}
-        rows.append(row)
-    return pd.DataFrame(rows)

@@ -86,6 +86,7 @@ def show_progress(label: str, total: float | None) -> Iterator[Update]:
         nonlocal last
         if time.monotonic() - last >= LOG_INTERVAL:
             last = time.monotonic()
-            remark(f"{label}: {done:g}{f' of {total:g}' if total else ''} {note}".rstrip())
+            amount = f"{done:g} of {total:g}" if total else f"{done:g}"
+            remark(f"{label}: {amount} {note}".rstrip())
 
     yield update

@@ -8,6 +8,7 @@ import typer
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
+from bubbletool.wording import counted
 
 
 @with_options(ReadOptions)
@@ -41,8 +42,6 @@ def command(
         for name in ("x", "y", "time", *field_names(fields))
         if name != "time" or not fields.attrs.get("timeless")
     ]
-    title = (
-        f"{fields.sizes['node']:,} nodes at {fields.sizes['time']:,} time{'s' * (fields.sizes['time'] > 1)}"
-    )
+    title = f"{counted(fields.sizes['node'], 'node')} at {counted(fields.sizes['time'], 'time')}"
     console.table(title, ("", "unit", "values", "from", "to"), rows)
     console.wrote(output)

@@ -12,6 +12,7 @@ from bubbletool.foam.table.options import TableOptions
 from bubbletool.pinn.settings import PredictSettings
 from bubbletool.rules.settings import ForecastSettings
 from bubbletool.runtime import Hardware
+from bubbletool.wording import counted
 
 
 @with_options(PredictSettings, ForecastSettings, ReadOptions, TableOptions, Hardware)
@@ -41,8 +42,6 @@ def command(
         gone = int((result.filter(regex="^area_(mm|px)2$") == 0).to_numpy().sum())
         print(f"{len(result)} bubbles at {result['time_s'].iloc[0]:g} s, of which {gone} have vanished.")
     else:
-        print(
-            f"{', '.join(map(str, result))} at {result.sizes['node']:,} nodes "
-            f"and {result.sizes['time']} time{'s' * (result.sizes['time'] > 1)}."
-        )
+        nodes, times = counted(result.sizes["node"], "node"), counted(result.sizes["time"], "time")
+        print(f"{', '.join(map(str, result))} at {nodes} and {times}.")
     console.wrote(output)

@@ -62,11 +62,9 @@ def _print_measurement(scores: dict[str, Any]) -> None:
         ["precision", "recall", "F1", "same sides", "same rim", "right links"],
         [[*scores["detection"].values(), *scores["agreement"].values()]],
     )
+    units = {"area": f"{unit}²", "perimeter": unit, "position": unit}
     console.table(
         "Errors of the paired bubbles that no border cuts",
         ["", "mean absolute", "median relative"],
-        (
-            [f"{name} ({unit}{'²' * (name == 'area')})", error, relative.get(name)]
-            for name, error in errors.items()
-        ),
+        ([f"{name} ({units[name]})", error, relative.get(name)] for name, error in errors.items()),
     )

@@ -23,22 +23,25 @@ def print_scores(scores: dict[str, Any], per_time: bool = False) -> None:
         "ssim": "SSIM",
     }
     baseline = scores.get("baseline", {}).get("mae", {})
-    rows = [
-        [with_unit(name, scores["units"]), *(scores[key][name] for key in columns)]
-        + [f"{scores['points'][name]} of {scores['reference_points'][name]}"]
-        + ([baseline.get(name), error_ratio(scores["mae"][name], baseline.get(name))] if baseline else [])
-        for name in names
-    ]
-    header = ["field", *columns.values(), "points", *(["interpolation's MAE", "ratio"] if baseline else [])]
+    header = ["field", *columns.values(), "points"]
+    if baseline:
+        header += ["interpolation's MAE", "ratio"]
+    rows = []
+    for name in names:
+        points = f"{scores['points'][name]} of {scores['reference_points'][name]}"
+        row = [with_unit(name, scores["units"]), *(scores[key][name] for key in columns), points]
+        if baseline:
+            row += [baseline.get(name), error_ratio(scores["mae"][name], baseline.get(name))]
+        rows.append(row)
     console.table(f"Errors on {scores['scope']}", header, rows)
     if per_time:
         rows = [
             [row["time"], *row["mae"].values(), *row.get("iou", {}).values()] for row in scores["per_time"]
         ]
-        console.table(
-            "MAE at each time", ["time", *names, *(["bubble IoU"] if "iou" in scores else [])], rows
-        )
+        header = ["time", *names, "bubble IoU"] if "iou" in scores else ["time", *names]
+        console.table("MAE at each time", header, rows)
     if "iou" in scores:
         print(f"The bubble's intersection over union: {console.cell(scores['iou']['phi'])}")
-    if lost := [name for name in names if (baseline.get(name) or float("inf")) < scores["mae"][name]]:
+    lost = [name for name in names if baseline.get(name) and baseline[name] < scores["mae"][name]]
+    if lost:
         print(f"Interpolation is more accurate than the prediction on {', '.join(lost)}.")

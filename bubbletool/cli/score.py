@@ -5,16 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from bubbletool.cli import console, report_fields
+from bubbletool.cli import console, report_bubbles, report_fields, report_labels
 from bubbletool.cli.options import with_options
 from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import CompareOptions, ScoreSettings
 from bubbletool.outputs import to_json
+from bubbletool.verdict import Verdict
 
 
 def _print(scores: dict[str, Any], per_time: bool) -> None:
+    verdict = Verdict.restored(scores.get("verdict"))
+    if not verdict.sound:
+        console.show_verdict(verdict)
     if scores["kind"] == "fields":
         report_fields.print_scores(scores, per_time)
     elif scores["kind"] == "images":
@@ -25,12 +29,8 @@ def _print(scores: dict[str, Any], per_time: bool) -> None:
             [[scores[k]["image"] for k in keys]],
         )
     elif scores["kind"] == "labels":
-        from bubbletool.cli import report_labels
-
         report_labels.print_scores(scores)
     else:
-        from bubbletool.cli import report_bubbles
-
         report_bubbles.print_scores(scores)
 
 
@@ -72,7 +72,10 @@ def command(
         raise InputError(f"{files[0]} needs a reference to be scored against. Give PREDICTION REFERENCE.")
     if not stored and len(files) == 2:
         scores = score(files[0], files[1], output, **given)
-        print(to_json(scores)) if as_json else _print(scores, per_time)
+        if as_json:
+            print(to_json(scores))
+        else:
+            _print(scores, per_time)
     else:
         results, reference = (files, None) if stored else (files[:-1], files[-1])
         table = gather_scores(results, output, reference=reference, **given)
@@ -80,5 +83,7 @@ def command(
             print(to_json(table.to_dict("records")))
         else:
             console.table("Mean absolute errors", list(table), table.itertuples(index=False))
-    if output is not None:
-        console.remark(f"Wrote {output}") if as_json else console.wrote(output)
+    if output is not None and as_json:
+        console.remark(f"Wrote {output}")
+    elif output is not None:
+        console.wrote(output)

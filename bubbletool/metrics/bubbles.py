@@ -46,15 +46,18 @@ def score_bubbles(
     """
     unit = common_unit(prediction, reference)
     first, second = without_units(prediction), without_units(reference)
-    if "seen_time" in first or (
-        first["frame"].nunique() == 1 < second["frame"].nunique()
-        and "time" in second
-        and _same_tracks(first, second)
-    ):
-        return score_forecasts(
-            [compare(first.iloc[rows], second) for rows in frame_rows(first)], unit, cell_size
-        )
-    return _score_measurement(first, second, unit)
+    if not _is_forecast(first, second):
+        return _score_measurement(first, second, unit)
+    comparisons = [compare(first.iloc[rows], second) for rows in frame_rows(first)]
+    return score_forecasts(comparisons, unit, cell_size)
+
+
+def _is_forecast(table: pd.DataFrame, reference: pd.DataFrame) -> bool:
+    """Ours says so. Another tool's is one frame, with the track numbers of a longer reference."""
+    if "seen_time" in table:
+        return True
+    is_one_frame = table["frame"].nunique() == 1 and reference["frame"].nunique() > 1
+    return is_one_frame and "time" in reference and _same_tracks(table, reference)
 
 
 def common_unit(prediction: pd.DataFrame, reference: pd.DataFrame) -> str:
@@ -84,7 +87,8 @@ def _same_tracks(bubbles: pd.DataFrame, reference: pd.DataFrame) -> bool:
     """Whether one frame's track numbers are the reference's: most lie within a diameter of their twins."""
     real = foam_at(reference, bubbles["time"].iloc[0]).reindex(bubbles["track"]).dropna(subset="x")
     offset = bubbles.set_index("track").loc[real.index, ["x", "y"]] - real[["x", "y"]]
-    return len(real) > 0 and bool(np.pi * (offset**2).sum(axis=1).median() < 4 * real["last_area"].mean())
+    squared_diameter = 4 * real["last_area"].mean() / np.pi
+    return len(real) > 0 and bool((offset**2).sum(axis=1).median() < squared_diameter)
 
 
 def compare(forecast: pd.DataFrame, reference: pd.DataFrame) -> Comparison:
@@ -157,18 +161,19 @@ def score_forecasts(
     grids = [comparison.grid(unit, cell_size) for comparison in comparisons]
 
     def on_grid(forecasts: list[pd.DataFrame]) -> dict[str, Any]:
-        each = zip(grids, forecasts, comparisons, strict=True)
-        means = (
-            pd.DataFrame(grid_scores(g.perimeters(f), g.perimeters(c.real)) for g, f, c in each)
-            .mean()
-            .to_dict()
-        )
+        each = [
+            grid_scores(grid.perimeters(forecast), grid.perimeters(comparison.real))
+            for grid, forecast, comparison in zip(grids, forecasts, comparisons, strict=True)
+        ]
+        means = pd.DataFrame(each).mean().to_dict()
         return {"ssim": {"perimeter": means.pop("ssim")}, "grid": means}
 
     def scores(area: str | None) -> dict[str, Any]:
-        bubbles, *forecasts = (
-            as_baseline(t, area) if area else t for t in [scored, *(c.forecast for c in comparisons)]
-        )
+        """Those of the forecast, or of the baseline whose areas are in the column `area`."""
+        bubbles, forecasts = scored, [comparison.forecast for comparison in comparisons]
+        if area:
+            bubbles = as_baseline(bubbles, area)
+            forecasts = [as_baseline(forecast, area) for forecast in forecasts]
         said, gone = bubbles["area"].to_numpy() == 0, real_area == 0
         vanishing = {
             "precision": _share((said & gone).sum(), said.sum()),
@@ -206,7 +211,8 @@ def _common_frames(first: pd.DataFrame, reference: pd.DataFrame) -> list[pd.Data
         keys = [key - key.iat[0] for key in keys]  # Fiji counts from 1
     shared = np.intersect1d(*(key.unique() for key in keys))
     # Clocks that differ still agree now and then, by chance.
-    if 2 * len(shared) <= timed * len(np.intersect1d(*numbers)):
+    by_chance = len(np.intersect1d(*numbers)) / 2 if timed else 0
+    if len(shared) <= by_chance:
         raise InputError(
             f"{names} have too few {'times' if timed else 'frames'} in common. Check how each was made."
         )
@@ -224,10 +230,8 @@ def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) 
     for rows, real_rows in zip(frame_rows(ours), frame_rows(theirs), strict=True):
         nearest = match(ours.iloc[rows], theirs.iloc[real_rows])
         partner[rows] = np.where(nearest >= 0, nearest + real_rows.start, -1)
-    found, real = (
-        ours[partner >= 0].reset_index(drop=True),
-        theirs.iloc[partner[partner >= 0]].reset_index(drop=True),
-    )
+    found = ours[partner >= 0].reset_index(drop=True)
+    real = theirs.iloc[partner[partner >= 0]].reset_index(drop=True)
     whole = ~is_cut(found) & ~is_cut(real)
     # A link is right if two consecutive sightings of a real bubble bear one track number.
     earlier = found["track"].groupby(real["track"]).shift()
@@ -247,10 +251,8 @@ def _score_measurement(first: pd.DataFrame, reference: pd.DataFrame, unit: str) 
             for name in ("area", "perimeter")
         },
         "agreement": {
-            **{
-                name: _share((found[name] == real[name])[whole].sum(), whole.sum())
-                for name in ("sides", "rim")
-            },
+            "sides": _share((found["sides"] == real["sides"])[whole].sum(), whole.sum()),
+            "rim": _share((found["rim"] == real["rim"])[whole].sum(), whole.sum()),
             "links": _share((earlier == found["track"]).sum(), earlier.notna().sum()),
         },
     }

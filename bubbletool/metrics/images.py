@@ -8,17 +8,6 @@ from bubbletool.errors import InputError
 from bubbletool.metrics.ssim import ssim_map
 
 
-def looks_labelled(image: np.ndarray) -> bool:
-    """Whether a picture is made of flat regions, as a mask or a label image is and a photograph is not."""
-    values, counts = np.unique(image, return_counts=True)
-    if len(values) <= 2:
-        return True
-    middle = image[1:-1, 1:-1]
-    # The commonest value may be a background or a saturated part, which is flat in a photograph too.
-    flat = ((middle == image[2:, 1:-1]) & (middle == image[1:-1, 2:]))[middle != values[counts.argmax()]]
-    return bool(flat.size and flat.mean() > 0.6)
-
-
 def _in_unit_range(image: np.ndarray) -> np.ndarray:
     return image / np.iinfo(image.dtype).max if image.dtype.kind == "u" else image
 

@@ -1,6 +1,5 @@
 """Whether a table of bubbles is sound enough to learn from."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import bubbletool
-from bubbletool.flow.dataset import make_fields
+from bubbletool.flow.dataset import make_fields, with_verdict
+from bubbletool.verdict import Doubt, Verdict
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +66,20 @@ def test_the_api_saves_and_gathers_as_the_command_does(cli):
     cli("score", "a.csv", "ours.nc", "b.csv", "-o", "command.csv")
     assert list(table["mae_phi"]) == [0, 1]
     pd.testing.assert_frame_equal(pd.read_csv("api.csv"), pd.read_csv("command.csv"))
+
+
+def test_the_table_has_each_verdict_and_no_error_of_what_is_doubted(cli):
+    ours = bubbletool.read_fields("ours.nc")
+    ours["p"] = ours["phi"]
+    for name, doubts in {
+        "good": (),
+        "no_p": (Doubt("Why.", fields=("p",)),),
+        "bad": (Doubt("Why."),),
+    }.items():
+        bubbletool.write_fields(with_verdict(ours, Verdict(doubts)), f"{name}.nc")
+    assert "--despite-verdict" in cli("score", "bad.nc", "good.nc", status=2).err
+    cli("score", "bad.nc", "good.nc", "--despite-verdict", "-o", "bad.json")
+    assert bubbletool.gather_scores(["bad.json"])["mae_phi"].isna().all()
+    table = bubbletool.gather_scores(["good.nc", "no_p.nc", "bad.nc"], reference="good.nc")
+    assert table["verdict"].tolist() == ["ok", "failed for p", "failed"]
+    assert table[["mae_phi", "mae_p"]].notna().to_numpy().tolist() == [[1, 1], [1, 0], [0, 0]]

@@ -62,8 +62,10 @@ def _outline_lengths(rings: Outlines, view: View) -> np.ndarray:
     x, y = view.pixels(rings.resampled(counts, curved=True)).T
     (right, column), (down, row) = np.modf(x), np.modf(y)
     height, width = view.shape
+    # The four pixels round each point, and the share of its length that each gets.
     pixel = (row * width + column).astype(int) + np.array([[0], [1], [width], [width + 1]])
-    shares = np.array([1 - down, down])[:, None] * [1 - right, right] * np.repeat(lengths / counts, counts)
+    weights = np.array([(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right])
+    shares = weights * np.repeat(lengths / counts, counts)
     return np.bincount(pixel.ravel(), shares.ravel(), height * width).astype(np.float32).reshape(view.shape)
 
 

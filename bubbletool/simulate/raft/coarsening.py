@@ -55,7 +55,8 @@ class Raft:
         # Blow the bubbles up, draw the liquid down to its starting level, and let the raft come to rest.
         full, wet = np.append(0.0, areas), settings.wet_radius
         rounds = round(max(30, 2 * settings.bubbles**0.5) * settings.relaxation * max(1, loose / wet) ** 0.5)
-        for radius in (*[loose] * 20, *np.geomspace(loose, wet, rounds), *[wet] * rounds):
+        blowing, drawing, resting = np.full(20, loose), np.geomspace(loose, wet, rounds), np.full(rounds, wet)
+        for radius in (*blowing, *drawing, *resting):
             self._relax(radius, np.minimum(full - self.area, 0.05 * full))
 
     @property

@@ -10,6 +10,7 @@ from bubbletool.simulate.raft.settings import RaftSettings
 ASPECT = {"elongated": 3.0, "circular": 1.0}
 DENSITY = 0.82  #: just below that at which discs jam
 START_SCALE = 0.9  #: bubbles start this much narrower, so that none overlap, and are then blown up
+PUSHES, PUSH = 200, 0.4  #: how often two that overlap are pushed apart, and each by what share of it
 
 
 def _from_spine(points: np.ndarray, half_length: float) -> np.ndarray:
@@ -30,15 +31,17 @@ def lay_down(settings: RaftSettings, spacing: float) -> tuple[Outlines, np.ndarr
     half_length = straight * half_width
     centres = random.uniform(-1, 1, (4 * len(radii) + 100, 2)) * [half_length + half_width, half_width]
     centres = centres[np.hypot(*_from_spine(centres, half_length).T) < half_width][: len(radii)]
-    for _ in range(200):
+    for _ in range(PUSHES):
         first, second = KDTree(centres).query_pairs(2 * radii.max(), output_type="ndarray").T
         apart = centres[second] - centres[first]
         distance = np.hypot(*apart.T) + 1e-12
-        push = apart * (0.4 * np.maximum(radii[first] + radii[second] - distance, 0) / distance)[:, None]
+        overlap = np.maximum(radii[first] + radii[second] - distance, 0)
+        push = apart * (PUSH * overlap / distance)[:, None]
         np.add.at(centres, second, push)
         np.add.at(centres, first, -push)
         outward = _from_spine(centres, half_length)
-        centres -= outward * np.maximum(1 - (half_width - radii) / (np.hypot(*outward.T) + 1e-12), 0)[:, None]
+        share_outside = np.maximum(1 - (half_width - radii) / (np.hypot(*outward.T) + 1e-12), 0)
+        centres -= outward * share_outside[:, None]
     room = np.min(distance / (radii[first] + radii[second]), initial=START_SCALE)
 
     around = 4 * half_length + 2 * np.pi * half_width
