@@ -10,7 +10,7 @@ import numpy as np
 
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.drawing.chance import Chance
-from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, Scene, draw, photograph
+from bubbletool.foam.segment.drawing.scenes import KINDS, Scene, draw, photograph
 from bubbletool.foam.segment.filters import blur, resized
 from bubbletool.foam.segment.finder import SPECK, zooms_for
 from bubbletool.foam.segment.targets import DEEPEST, Targets, targets_of, turn
@@ -37,7 +37,7 @@ class Labelled(NamedTuple):
 class DrawnExamples:
     """An endless supply, the same for the same seed."""
 
-    def __init__(self, seed: int, size: int = SIZE, kinds: Mapping[str, float] = EVERY_KIND) -> None:
+    def __init__(self, seed: int, size: int = SIZE, kinds: Mapping[str, float] = KINDS) -> None:
         self.kinds = kinds
         self.seed, self.size, self.chance, self.shown = seed, size, Chance(seed, 1), 0
         self.pool: collections.deque[tuple[Scene, Targets]] = collections.deque(maxlen=KEPT)

@@ -15,8 +15,9 @@ MOMENTUM, DECAY = 0.92, 0.03
 GOOD_FIT = (0.55, 0.85)  #: the rays' intersection over union at which `maps.FIT` starts to rise, and is 1
 
 
-def _loss(weights: Weights, contrast: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    found = maps_of(weights, contrast)
+def _loss(weights: Weights, contrast: tf.Tensor, targets: tf.Tensor, precision: str) -> tf.Tensor:
+    rounded = {name: tf.cast(values, precision) for name, values in weights.items()}
+    found = tf.cast(maps_of(rounded, tf.cast(contrast, precision)), tf.float32)
     centrality, weight, rays = targets[..., 0], targets[..., 1], targets[..., 2:]
     inside = tf.cast(centrality > 0, tf.float32)
     central = weight * (centrality + 0.1 * inside)
@@ -52,6 +53,7 @@ def train(
     batch: Callable[[], list[Example]],
     steps: int,
     rate: float,
+    precision: str = "float32",
 ) -> dict[str, np.ndarray]:
     """The weights after `steps` of Muon, with Adam for the biases and heads. `rate` falls to 0 at the end."""
     weights = {name: tf.Variable(values) for name, values in start.items()}
@@ -60,7 +62,7 @@ def train(
     @tf.function(autograph=False)
     def step(contrast: tf.Tensor, targets: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            loss = _loss(weights, contrast, targets)
+            loss = _loss(weights, contrast, targets, precision)
         gradients = tape.gradient(loss, weights)
         scale = 1 / tf.maximum(tf.linalg.global_norm(list(gradients.values())), 1)
         for name, gradient in gradients.items():

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
 from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.drawing.shapes import CIRCLE
@@ -23,10 +24,10 @@ def strokes(size: int, lines: list[np.ndarray], width: float) -> np.ndarray:
 def lamp(chance: Chance, size: int) -> np.ndarray:
     level = chance.scale(0.01, 0.4) * chance.clouds(size, size * chance.uniform(0.4, 1))
     if chance.odds(0.35):
-        grain, amount = chance.scale(6, 50), chance.scale(0.01, 0.22)
-        while grain > 1.5:
-            level += amount * chance.clouds(size, grain)
-            grain, amount = grain / 2.2, amount * chance.uniform(0.2, 0.8)
+        width, amount = chance.scale(6, 50), chance.scale(0.01, 0.22)
+        while width > 1.5:
+            level += amount * chance.clouds(size, width)
+            width, amount = width / 2.2, amount * chance.uniform(0.2, 0.8)
     if chance.odds(0.08):  # brushed metal, or a sensor's stripes
         streaks = cv2.resize(chance.clouds(size, chance.scale(1.5, 6))[:, :3], (size, size))
         level += chance.scale(0.01, 0.1) * (streaks.T if chance.odds(0.5) else streaks)
@@ -57,6 +58,14 @@ def dirt(chance: Chance, size: int) -> np.ndarray:
     return np.exp(-shade * (1 if chance.odds(0.85) else -0.5))
 
 
+def layers(chance: Chance, beyond: np.ndarray) -> np.ndarray:
+    """The light of a wall seen edge on, in bands. `beyond` is each pixel's distance into it."""
+    edges = np.cumsum(chance.exponential(chance.scale(1.5, 25), 6))
+    tones = chance.scale(0.05, 1.2) * np.exp(chance.uniform(0, 0.8) * chance.standard_normal(7)).clip(0, 2)
+    mottle = chance.scale(0.01, 0.4) * chance.clouds(len(beyond), chance.scale(1.5, 20))
+    return (tones[np.searchsorted(edges, beyond)] * np.exp(mottle)).astype(np.float32)
+
+
 def wall(chance: Chance, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A vessel's edge: each pixel's distance into it, the wall's own light, and the shade that it casts."""
     y, x = np.indices((size, size), np.float32) - size / 2
@@ -70,11 +79,7 @@ def wall(chance: Chance, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         for turn in (-1, 1j, -1j, np.exp(0.8j)):
             if chance.odds(0.3):
                 beyond = np.maximum(beyond, (place * turn).real - size * chance.uniform(0.15, 0.45))
-    edges = np.cumsum(chance.exponential(chance.scale(1.5, 25), 6))
-    tones = chance.scale(0.05, 1.2) * np.exp(chance.uniform(0, 0.8) * chance.standard_normal(7)).clip(0, 2)
-    light = tones[np.searchsorted(edges, beyond)] * np.exp(
-        chance.scale(0.01, 0.4) * chance.clouds(size, chance.scale(1.5, 20))
-    )
+    light = layers(chance, beyond)
     shade = 1 - chance.uniform(0, 0.9) * chance.odds(0.5) * np.exp(
         np.minimum(beyond, 0) / chance.scale(1, 40)
     )
@@ -111,3 +116,39 @@ def lettering(chance: Chance, size: int) -> tuple[np.ndarray, np.ndarray]:
         x, y, across, down = cv2.boundingRect(ink)
         cv2.rectangle(box, (x - 5, y - 5), (x + across + 5, y + down + 5), (255,), -1)
     return ink / np.float32(255), box / np.float32(255)
+
+
+def _hollows(chance: Chance, size: int, largest: float, edged: bool) -> np.ndarray:
+    """The bright hollows of a blasted or etched wall, from -1 to 1. Out of focus, each has a dark edge."""
+    canvas = np.full((size, size), 128, np.uint8)
+    count = int(chance.scale(0.25 if edged else 0.06, 0.6) * (size / largest) ** 2)
+    centres = (chance.uniform(0, size, (count, 2)) * 2**SHIFT).astype(int).tolist()
+    shares = np.sort(0.3 + 0.7 * chance.random(count) ** 2)
+    axes = largest * shares[:, None] * chance.uniform(0.75, 1.35, (count, 2))
+    depths = 127 * shares * chance.uniform(0.5, 1, count)
+    middle_tone, middle_size = chance.uniform(0, 1), chance.uniform(0.45, 0.7)
+    for centre, own, depth, angle in zip(centres, axes, depths, chance.uniform(0, 180, count), strict=True):
+        layers = [(1, -depth), (middle_size, middle_tone * depth)] if edged else [(1, depth)]
+        for share, tone in layers:
+            fixed = (own * share * 2**SHIFT).astype(int).tolist()
+            cv2.ellipse(canvas, centre, fixed, angle, 0, 360, (128 + tone,), -1, cv2.LINE_AA, SHIFT)
+    return blur(canvas / np.float32(128) - 1, chance.uniform(0.5, 0.6 + largest / 7))
+
+
+def grain(chance: Chance, size: int) -> np.ndarray:
+    """The light that a rough or dirty wall lets through, in grains that look like small bubbles."""
+    width = chance.scale(2.5, 9)
+    pattern = chance.choice(["specks", "blotches", "spots", "rings"], p=[0.22, 0.18, 0.25, 0.35])
+    if pattern == "specks":
+        specks = np.maximum(chance.clouds(size, chance.scale(1.2, 3)) - chance.uniform(1, 2.2), 0)
+        return np.exp(-chance.scale(0.3, 2) * specks * np.exp(0.4 * chance.clouds(size, size / 4)))
+    relief = blur(chance.clouds(size, width) + chance.uniform(0.3, 1) * chance.clouds(size, width / 1.7), 0.8)
+    if pattern == "rings":
+        shade = 2 * _hollows(chance, size, 1.2 * width, True) + chance.uniform(0.1, 0.35) * relief
+        return np.exp(chance.uniform(0.15, 0.6) * shade)
+    if pattern == "spots":
+        shade = 1.5 * _hollows(chance, size, 0.7 * width, False)
+    else:
+        shade = expit((relief - chance.uniform(0.4, 1.6)) / chance.scale(0.1, 0.4))
+    shade = shade + chance.uniform(0.03, 0.2) * relief
+    return np.exp(chance.scale(0.1, 0.5) * (shade if chance.odds(0.7) else -shade))

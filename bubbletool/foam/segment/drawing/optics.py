@@ -10,6 +10,11 @@ from bubbletool.geometry.distances import depths
 from bubbletool.geometry.outlines import Outlines
 
 
+def bell(away: np.ndarray) -> np.ndarray:
+    """A Gaussian of height 1. It stops short of the tiny numbers that processors are slow with."""
+    return np.exp(-0.5 * np.minimum(away**2, 60))
+
+
 class Surface:
     """The pixels in and round each bubble. A pixel that is near two bubbles is listed twice."""
 
@@ -258,3 +263,21 @@ def foam(surface: Surface, light: np.ndarray, usual: float, film: float, dry: bo
     change = surface.total(inner) - shade
     strength = chance.scale(0.15, 0.95)
     return light * np.maximum(1 + strength * change, 0.1 * np.exp(np.minimum(change + 1, 0)))
+
+
+def flattened(surface: Surface, light: np.ndarray, usual: float, to_wall: complex) -> np.ndarray:
+    """Backlit bubbles pressed against a wall, from the side. The rim may fade where it meets the wall."""
+    chance, inward = surface.chance, surface.depth / surface.radius
+    wallward = (surface.offset / to_wall).real.clip(-1, 1)
+    facing_wall = np.maximum((surface.normal / to_wall).real, 0) * np.maximum(wallward, 0)
+    share = chance.uniform(0.3, 0.9) * np.exp(surface.each(0.12)) * (1 - chance.uniform(0, 0.8) * facing_wall)
+    ripples = chance.uniform(0, 0.2) * surface.mottle(usual * chance.uniform(0.5, 1.5))
+    centre = expit(
+        (inward * (1 + ripples) - share) / np.hypot(chance.scale(0.02, 0.15), 0.25 / surface.radius)
+    )
+    dark = chance.scale(0.02, 0.3) + chance.uniform(0, 0.6) * facing_wall**2
+    bright = chance.uniform(0.5, 1.1) * (1 - chance.uniform(0, 0.5) * expit(8 * wallward))
+    tone = dark + (bright - dark) * centre
+    for _ in range(chance.integers(3)):  # the wall, mirrored in it
+        tone *= 1 - chance.uniform(0.1, 0.6) * bell((wallward + ripples - chance.uniform(-0.2, 0.7)) / 0.08)
+    return _over(surface, light, 1 + surface.cover * (tone - 1), chance.random())

@@ -207,3 +207,19 @@ def in_channels(chance: Chance, size: int, half: float) -> tuple[np.ndarray, lis
         placed = chance.warp(placed, size * chance.uniform(0.8, 2), chance.uniform(0.1, 0.5))
     placed = placed + (1 + 1j) * size / 2
     return placed[: len(outlines)], list(placed[len(outlines) :])
+
+
+def against_wall(chance: Chance, size: int, usual: float) -> np.ndarray:
+    """A row of bubbles under the line y = 0, which flattens them. The larger are the flatter."""
+    outlines, at = [], -size + chance.uniform(0, min(4 * usual, size))
+    spread, flatness, gap = chance.uniform(0.1, 0.7), chance.scale(0.3, 3), chance.scale(0.1, 5)
+    pressed = chance.uniform(0.15, 0.8)
+    while at < size:
+        half_height = max(usual * np.exp(spread * min(chance.normal(), 0.8)), SMALLEST)
+        weight = min(half_height / usual, 1.5) ** 2
+        half_length = half_height * (1 + flatness * weight * chance.uniform(0.5, 1.2))
+        top = 1 - pressed * min(weight, 1)
+        heights = half_height * np.where(CIRCLE.imag < 0, top, 2 - top) * CIRCLE.imag
+        outlines.append(at + half_length * (1 + CIRCLE.real) + 1j * (heights - heights.min()))
+        at += 2 * half_length + usual * (chance.exponential(gap) - 0.1)
+    return np.array(outlines)
