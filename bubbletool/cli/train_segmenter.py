@@ -9,6 +9,7 @@ from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.foam.segment.settings import TeachingSettings
 from bubbletool.runtime import Hardware
+from bubbletool.wording import counted
 
 MEASURES = ("precision", "recall", "f1")
 
@@ -35,6 +36,7 @@ def command(
     from bubbletool.api.train_segmenter import train_segmenter
 
     result = train_segmenter(source, output, labels=labels, **options)
+    console.show_verdict(result.verdict)
     rows = [
         (
             f"{part.replace('_', ' ')}, {when}",
@@ -44,10 +46,9 @@ def command(
         for part, both in result.scores.items()
         for when, scores in both.items()
     ]
-    count = len(result.pictures)
-    console.table(
-        f"Trained on {count} picture{'s' * (count > 1)}.", ("pictures", "labelled", *MEASURES), rows
-    )
-    if "held_out" not in result.scores:
+    title = f"Trained on {counted(len(result.pictures), 'picture')}."
+    console.table(title, ("pictures", "labelled", *MEASURES), rows)
+    if "held_out" not in result.scores and result.verdict.sound:
         print("Other pictures will score lower. To see how much, label one more and give --holdout 1.")
     console.wrote(output)
+    console.end_with(result.verdict)

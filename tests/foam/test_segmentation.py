@@ -172,7 +172,7 @@ def test_cells_mends_a_broken_film_with_the_network():
 def test_a_mask_cuts_bubbles_and_marks_them():
     discs = np.array([[40, 50, 20], [95, 50, 20], [160, 50, 20]])
     mask = np.indices((200, 200))[1] < 105
-    found = found_in(drawn.in_dark_liquid(discs), mask)
+    found = label_images.within_mask(found_in(drawn.in_dark_liquid(discs), mask), mask)
     columns = measure(found, mask).columns
     assert not found.labels[~mask].any()
     assert columns["border"].tolist() == [False, True]

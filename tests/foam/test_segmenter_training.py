@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -12,28 +14,31 @@ from bubbletool.errors import InputError
 from bubbletool.foam.labels import label_images
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.drawing.chance import Chance
-from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, draw, photograph
+from bubbletool.foam.segment.drawing.scenes import KINDS, draw, photograph
 from bubbletool.foam.segment.lessons import Crops, DrawnExamples, Labelled
-from bubbletool.foam.segment.pretrain import STAGES, pretrain
+from bubbletool.foam.segment.lite import LiteNetwork
+from bubbletool.foam.segment.pretrain import STEPS, pretrain
 from bubbletool.foam.segment.targets import targets_of
 from bubbletool.foam.segment.weights import SHIPPED, load_weights
 from bubbletool.geometry.outlines import Outlines
+from bubbletool.metrics.taught import misalignment
+from bubbletool.runtime import Hardware, start_tensorflow
 from tests.foam import drawn_foams as drawn
 
 
 def test_the_shipped_weights_are_small_and_from_the_recipe():
     about = load_weights()[1]
-    assert SHIPPED.stat().st_size < 3e6 and about["steps"] == sum(stage.steps for stage in STAGES)
+    assert SHIPPED.stat().st_size < 3e6 and about["steps"] <= STEPS
 
 
 def test_the_recipe_gives_the_same_weights_twice(tmp_path):
     for name in "ab":
-        pretrain(tmp_path / f"{name}.npz", [STAGES[1]._replace(steps=2)])
+        pretrain(tmp_path / f"{name}.npz", steps=2)
     first, second = (load_weights(tmp_path / f"{name}.npz")[0] for name in "ab")
     assert all(np.allclose(first[name], second[name], atol=1e-3) for name in first)
 
 
-@given(st.integers(0, 10**6), st.sampled_from(list(EVERY_KIND)))
+@given(st.integers(0, 10**6), st.sampled_from(list(KINDS)))
 def test_every_drawing_is_a_picture_with_finite_targets(seed, kind):
     chance = Chance(seed)
     scene = draw(chance, 64, kinds={kind: 1})
@@ -103,8 +108,65 @@ def test_one_labelled_picture_teaches_it_the_others(labelled, cli):
 def test_the_command_reports_before_and_after(labelled, cli):
     mask = drawn.save(np.uint8(255 * (np.indices((200, 200))[1] < 150)), labelled / "mask.png")
     arguments = labelled / "frames", "--labels", labelled / "labels", "-o", labelled / "mine.npz"
-    out = cli("train-segmenter", *arguments, "--steps", 1, "--mask", mask).out
-    assert "Trained on 2 pictures" in out and "trained on, before" in out and "--holdout 1" in out
+    out = cli("train-segmenter", *arguments, "--steps", 1, "--mask", mask, status=3).out
+    assert out.startswith("Verdict: failed") and "--steps 1 is probably too few" in out
+    assert "Trained on 2 pictures" in out and "trained on, before" in out
+
+
+def test_a_segmenter_taught_misaligned_labels_fails_and_is_refused(tmp_path):
+    discs = drawn.scattered_discs()
+    frame = drawn.save(drawn.backlit(discs, 0.5), tmp_path / "frames" / "shot.png")
+    drawn.save(drawn.disc_labels(discs)[::-1], tmp_path / "labels" / "shot.png")
+    model = tmp_path / "mine.npz"
+    verdict = train_segmenter(frame, model, labels=tmp_path / "labels", steps=1).verdict
+    assert verdict.failed and "upside down" in verdict.reasons
+    with pytest.raises(InputError, match=r"upside down.*--despite-verdict"):
+        extract(frame, model=model)
+    with pytest.raises(InputError, match="--despite-verdict"):
+        train_segmenter(frame, tmp_path / "next.npz", labels=tmp_path / "labels", model=model)
+    assert len(extract(frame, model=model, despite_verdict=True)) == len(discs)
+
+
+@pytest.mark.parametrize(
+    ("move", "words"),
+    [
+        (np.copy, None),
+        (np.fliplr, "mirrored left to right"),
+        (np.transpose, "transposed"),
+        (lambda labels: np.rot90(labels, -1), "turned by 90° clockwise"),
+        (lambda labels: np.roll(labels, (-9, 14), (0, 1)), "shifted by 14 pixels in x and -9 in y"),
+        (lambda labels: drawn.disc_labels(drawn.scattered_discs(5)), None),
+    ],
+)
+def test_a_misalignment_is_named(move, words):
+    true = drawn.disc_labels(drawn.scattered_discs()).astype(np.int32)
+    given = label_images.from_labels(np.ascontiguousarray(move(true), np.int32))
+    assert misalignment(true, Labelled(true, given, None)) == words
+
+
+def test_litert_gives_what_tensorflow_does_for_any_weights():
+    device = start_tensorflow(Hardware("cpu"))
+    from bubbletool.foam.segment.network import UNet
+
+    random = np.random.default_rng(1)
+    weights = {
+        name: values + 0.01 * random.standard_normal(values.shape, np.float32)
+        for name, values in load_weights()[0].items()
+    }
+    lite, full = LiteNetwork(weights, 1), UNet(weights, device)
+    for shape in ((48, 80, 2), (32, 16, 2)):
+        contrast = random.standard_normal(shape, np.float32)
+        np.testing.assert_allclose(lite(contrast), full(contrast), atol=2e-4, rtol=1e-4)
+
+
+def test_a_picture_is_looked_at_without_tensorflow(tmp_path):
+    frame = drawn.save(drawn.backlit(drawn.scattered_discs(), 0.5), tmp_path / "shot.png")
+    code = (
+        "import sys, bubbletool; table = bubbletool.extract(sys.argv[1], device='cpu'); "
+        "print(len(table) > 10, 'tensorflow' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, frame], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("True False\n", "")
 
 
 @pytest.mark.parametrize(

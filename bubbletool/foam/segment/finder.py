@@ -3,22 +3,26 @@
 import dataclasses
 import functools
 import hashlib
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
 from bubbletool.foam.segment import maps
 from bubbletool.foam.segment.edges import refine
+from bubbletool.foam.segment.lite import LiteNetwork
 from bubbletool.foam.segment.merging import merge, partly_hidden
-from bubbletool.foam.segment.proposals import Proposals, propose
+from bubbletool.foam.segment.proposals import Network, Proposals, propose
 from bubbletool.foam.segment.settings import SURE
-from bubbletool.foam.segment.weights import SHIPPED, load_weights
+from bubbletool.foam.segment.weights import SHIPPED, load_weights, usable_verdict
 from bubbletool.foam.segmentation import Segmentation
 from bubbletool.provenance import digest
-from bubbletool.runtime import Hardware, running_on, start_tensorflow
+from bubbletool.runtime import Hardware, cpu_allowance, start_tensorflow
+from bubbletool.verdict import Verdict
 
 SHORTEST_SIDE = 32  #: pixels of the smallest copy
 SPECK = 4.0  #: the radius, in pixels, below which bubbles are found better in an enlarged copy
@@ -27,6 +31,7 @@ ENLARGED = 16e6  #: the most pixels that a picture to be enlarged may have
 SMALL = 0.3e6  #: pixels of a picture that is so quick to enlarge that any small bubble is reason enough
 AMPLE = 9.0  #: a radius, in pixels of a copy, at which a larger copy adds nothing
 EDGE_BLUR = 0.7  #: pixels
+GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  #: NVIDIA's, that of WSL, and AMD's
 
 _STARTING = threading.Lock()
 
@@ -42,21 +47,34 @@ class Survey:
     seen: dict[bytes, dict[float, Proposals]] = dataclasses.field(default_factory=dict)
 
 
+def _may_have_gpu() -> bool:
+    """Whether it is worth loading TensorFlow to ask."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and any(Path(path).exists() for path in GPU_DRIVERS)
+
+
+def _network_on(hardware: Hardware, weights: Mapping[str, np.ndarray]) -> Network:
+    """TensorFlow runs the network on a GPU, and LiteRT on a CPU."""
+    request = hardware.device.lower()
+    on_cpu = request == "cpu" or (request == "auto" and not _may_have_gpu())
+    device = None if on_cpu else start_tensorflow(hardware)
+    if device is None or not device.is_gpu:
+        return LiteNetwork(weights, hardware.threads or cpu_allowance())
+    from bubbletool.foam.segment.network import UNet
+
+    return UNet(weights, device)
+
+
 class Finder:
     """Any thread may use it."""
 
     def __init__(self, weights: Mapping[str, np.ndarray], hardware: Hardware) -> None:
-        self.device = start_tensorflow(hardware)
-        from bubbletool.foam.segment.network import UNet
-
-        with running_on(self.device):
-            self.network = UNet(weights)
+        self.network = _network_on(hardware, weights)
 
     def _proposals(
         self, image: np.ndarray, zooms: Sequence[float], known: dict[float, Proposals]
     ) -> Proposals:
-        with running_on(self.device):
-            known |= {zoom: propose(self.network, image, zoom) for zoom in zooms if zoom not in known}
+        known |= {zoom: propose(self.network, image, zoom) for zoom in zooms if zoom not in known}
         return Proposals.joined([known[zoom] for zoom in zooms])
 
     def survey(self, samples: Sequence[np.ndarray]) -> Survey:
@@ -93,12 +111,16 @@ def _key(grey: np.ndarray) -> bytes:
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(path: Path, content: str, hardware: Hardware) -> Finder:
-    return Finder(load_weights(path)[0], hardware)
+def _loaded(path: Path, content: str, hardware: Hardware) -> tuple[Finder, dict[str, Any]]:
+    weights, about = load_weights(path)
+    return Finder(weights, hardware), about
 
 
-def load_finder(model: Path | None, hardware: Hardware) -> Finder:
-    """With the weights of a file, or else with those of the package."""
+def load_finder(
+    model: Path | None, hardware: Hardware, despite_verdict: bool = False
+) -> tuple[Finder, Verdict]:
+    """With the weights of a file, or else with those of the package; and the verdict on them."""
     path = Path(model or SHIPPED)
     with _STARTING:
-        return _loaded(path, digest(path), hardware)
+        finder, about = _loaded(path, digest(path), hardware)
+    return finder, usable_verdict(about, path, despite_verdict)

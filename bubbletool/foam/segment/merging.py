@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bubbletool.foam.segment.proposals import Proposals
-from bubbletool.geometry.outlines import contains
+from bubbletool.geometry.containment import contains
 
 LEGIBLE = 3.0  #: the least radius, in its pixels, of a bubble that a reduced copy is asked about
 SAME = 0.55  #: the intersection over union of two proposals of one bubble

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.foam.labels import label_images
 from bubbletool.foam.segment.cells import Cells, find_cells
 from bubbletool.foam.segment.edges import rate_edges
 from bubbletool.foam.segment.finder import Finder, Survey, load_finder
@@ -18,8 +17,8 @@ from bubbletool.foam.segment.merging import CERTAIN
 from bubbletool.foam.segment.settings import SURE, Method, Polarity, SegmentSettings
 from bubbletool.foam.segment.threshold import find_by_threshold
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.foam.table.doubts import UNEXPLAINED
 from bubbletool.runtime import Hardware
+from bubbletool.verdict import Verdict
 
 CLEAN = 0.85  #: the share of a frame's edges that `cells` must explain
 AGREEMENT = 0.975  #: the F1 between `cells` and the network at which `cells` may stand in for it
@@ -27,6 +26,7 @@ AS_GOOD = 0.99  #: and at which no other filter is tried
 WIDTHS = (1.4, 0.7, 2.8)  #: of the filters that `cells` is tried with, in pixels
 BLOTCH_LEVELS, BLOTCH_AREA = 5, 150  #: JPEG turns noise into spots of fewer grey levels and pixels than these
 FAINTEST = 0.12  #: the share of the usual contrast that a doubtful bubble's edge must have
+MISSING = 0.1  #: the `unexplained` share at which the network knows that it misses bubbles
 GLANCE = 160  #: pixels each way from the middle, in which most pictures already rule `cells` out
 LARGEST_TRIAL = 16e6  #: pixels; `cells` needs several copies of a frame
 
@@ -40,9 +40,12 @@ class Plan:
     width: float | None = None
     survey: Survey | None = None
     finder: Finder | None = None
+    verdict: Verdict = dataclasses.field(default_factory=Verdict)  #: on the segmenter, if it was taught
 
     def __str__(self) -> str:
-        return f"--method {self.method}" + f" --polarity {self.polarity}" * (self.polarity != "auto")
+        if self.polarity == "auto":
+            return f"--method {self.method}"
+        return f"--method {self.method} --polarity {self.polarity}"
 
     def record(self) -> dict[str, Any]:
         return {
@@ -67,7 +70,7 @@ def _agreement(ours: Segmentation, theirs: Segmentation, mask: np.ndarray | None
     match = _at(theirs.labels, x, y)
     alike = np.abs(np.sqrt(area / np.pi) - np.sqrt(their_area[match] / np.pi)) < 0.75 + 0.04 * np.sqrt(area)
     matched = np.count_nonzero(np.unique(match[alike & counted]))
-    if theirs.unexplained > UNEXPLAINED and their_counted.sum() >= 20:  # they know that they miss some
+    if theirs.unexplained > MISSING and their_counted.sum() >= 20:  # they know that they miss some
         return matched / their_counted.sum()
     return 2 * matched / max(counted.sum() + their_counted.sum(), 1)
 
@@ -106,8 +109,10 @@ def make_plan(
             )
 
         return Plan("threshold", polarities[0] if len(polarities) == 1 else max(polarities, key=widths))
-    finder = load_finder(settings.model, Hardware(settings.device, threads))
-    plan = Plan("network", survey=finder.survey(samples), finder=finder)
+    finder, verdict = load_finder(
+        settings.model, Hardware(settings.device, threads), settings.despite_verdict
+    )
+    plan = Plan("network", survey=finder.survey(samples), finder=finder, verdict=verdict)
     forced = settings.method == "cells"
     if not forced:
         if settings.method == "network" or settings.model or settings.min_confidence:
@@ -181,17 +186,22 @@ def _find(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: Segme
 def segment(grey: np.ndarray, mask: np.ndarray | None, plan: Plan, settings: SegmentSettings) -> Segmentation:
     """The bubbles in a photograph, within the mask and the limits on area, confidence and sharpness."""
     found = _find(grey, mask, plan, settings)
+    from_network = "confidence" in found.columns
     contrast, sharpness, support = rate_edges(grey, found.outlines)
     columns = {"confidence": support, "sharpness": sharpness.round(3), "hidden": np.zeros(len(support), bool)}
     found = dataclasses.replace(found, columns=columns | found.columns)
-    if plan.method == "network" and len(contrast):
+    if from_network and len(contrast):
         unreal = (contrast < FAINTEST * np.median(contrast)) & (found.columns["confidence"] < CERTAIN)
         if grey.dtype == np.uint8:
             unreal |= (contrast < BLOTCH_LEVELS) & (found.outlines.moments()[0] < BLOTCH_AREA)
         found = found.select(~unreal)
-    if mask is not None:
-        found = label_images.within_mask(found, mask)
     areas = found.outlines.moments()[0] + 1e-6
     keep = (areas >= settings.min_area) & (areas <= (settings.max_area or np.inf))
     keep &= found.columns["sharpness"] >= settings.min_sharpness
     return found.select(keep & (found.columns["confidence"] >= (settings.min_confidence or 0)))
+
+
+def by_network(grey: np.ndarray, finder: Finder) -> Segmentation:
+    """What `extract` finds in one picture with this segmenter, and default settings."""
+    plan = Plan("network", survey=finder.survey([grey]), finder=finder)
+    return segment(grey, None, plan, SegmentSettings())

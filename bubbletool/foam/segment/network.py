@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from bubbletool.foam.segment.weights import LEVELS
+from bubbletool.runtime import Device, running_on
 
 Weights = Mapping[str, tf.Tensor]
 
@@ -38,14 +39,24 @@ def maps_of(weights: Weights, pictures: tf.Tensor) -> tf.Tensor:
     return layer("head", features) + tf.nn.depth_to_space(layer("head1", skips[1]), 2)
 
 
+def traced(weights: Mapping[str, np.ndarray]) -> tf.types.experimental.ConcreteFunction:
+    """The network with these weights, for one picture of any size."""
+    constants = {name: tf.constant(values, tf.float32) for name, values in weights.items()}
+    return tf.function(
+        lambda pictures: maps_of(constants, pictures),
+        input_signature=[tf.TensorSpec([1, None, None, 2])],
+        autograph=False,
+    ).get_concrete_function()
+
+
 class UNet:
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        self.weights = {name: tf.constant(values, tf.float32) for name, values in weights.items()}
-        self._run = tf.function(
-            lambda pictures: maps_of(self.weights, pictures),
-            input_signature=[tf.TensorSpec([1, None, None, 2])],
-            autograph=False,
-        ).get_concrete_function()
+    """The network on one of TensorFlow's devices."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], device: Device) -> None:
+        self.device = device
+        with running_on(device):
+            self.function = traced(weights)
 
     def __call__(self, contrast: np.ndarray) -> np.ndarray:
-        return np.asarray(self._run(tf.constant(contrast[None])))[0]
+        with running_on(self.device):
+            return np.asarray(self.function(tf.constant(contrast[None])))[0]

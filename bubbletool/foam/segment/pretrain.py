@@ -1,48 +1,47 @@
-"""Make the weights that come with the package: `python -m bubbletool.foam.segment.pretrain`."""
+"""Make the segmenter that comes with the package: `python -m bubbletool.foam.segment.pretrain`."""
 
 import logging
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from bubbletool.foam.segment.drawing.scenes import EVERY_KIND, KINDS
 from bubbletool.foam.segment.lessons import DrawnExamples
 from bubbletool.foam.segment.weights import SHIPPED, initial_weights, save_weights
 from bubbletool.runtime import Hardware, running_on, start_tensorflow
 
 log = logging.getLogger(__name__)
 
-
-class Course(NamedTuple):
-    seed: int
-    kinds: Mapping[str, float]
-    steps: int
-    rate: float
+SEED, STEPS, BATCH, RATE = 0, 20_000, 4, 3e-3
 
 
-STAGES = (Course(0, KINDS, 16_000, 3e-3), Course(1000, EVERY_KIND, 2_400, 6e-4))
-BATCH = 4
+def _quickest_precision() -> str:
+    """bfloat16 saves a quarter of the time on a processor that has it, and is very slow on any other."""
+    processor = Path("/proc/cpuinfo")
+    if processor.exists() and "avx512_bf16" in processor.read_text():
+        return "bfloat16"
+    return "float32"
 
 
-def _trained(weights: Mapping[str, np.ndarray], stage: Course) -> dict[str, np.ndarray]:
+def pretrain(path: Path = SHIPPED, steps: int = STEPS) -> None:
+    device = start_tensorflow(Hardware())
     from bubbletool.foam.segment.training import train
 
-    log.info("Training on drawings for %d steps.", stage.steps)
-    drawings = DrawnExamples(stage.seed, kinds=stage.kinds)
-    return train(weights, lambda: [next(drawings) for _ in range(BATCH)], stage.steps, stage.rate)
-
-
-def pretrain(path: Path = SHIPPED, stages: Sequence[Course] = STAGES) -> None:
-    weights = initial_weights(np.random.default_rng(stages[0].seed))
-    with running_on(start_tensorflow(Hardware())):
-        for stage in stages:
-            weights = _trained(weights, stage)
-    save_weights(weights, path, {"seed": stages[0].seed, "steps": sum(stage.steps for stage in stages)})
+    log.info("Training on drawings for %d steps.", steps)
+    start, drawings = initial_weights(np.random.default_rng(SEED)), DrawnExamples(SEED)
+    precision = "float32" if device.is_gpu else _quickest_precision()
+    with running_on(device):
+        weights = train(start, lambda: [next(drawings) for _ in range(BATCH)], steps, RATE, precision)
+    save_weights(weights, path, {"seed": SEED, "steps": steps})
     log.info("Wrote %s.", path)
 
 
-if __name__ == "__main__":
+def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     pretrain()
+    from bubbletool.foam.segment.conversion import write_program
+
+    write_program()
+
+
+if __name__ == "__main__":
+    main()

@@ -16,6 +16,7 @@ _FINDING, _RECIPE = "Finding bubbles", "With --method threshold"
 @dataclasses.dataclass(frozen=True)
 class SegmentSettings:
     model: Path | None = option(None, "A segmenter that train-segmenter wrote.", panel=_FINDING)
+    despite_verdict: bool = option(False, "Use a --model that has failed its verdict.", panel=_FINDING)
     method: Method = option(
         "auto",
         "network: the segmenter. cells: a faster threshold for clean foams, which auto takes where the two "
@@ -53,6 +54,7 @@ class TeachingSettings:
         None, "An image that is white in the labelled part, or a folder with one for each picture."
     )
     model: Path | None = option(None, "Go on from this segmenter, not from the one that is built in.")
+    despite_verdict: bool = option(False, "Use a --model that has failed its verdict.")
     steps: int = option(450, "Training steps. More pictures can use more.", low=1, high=1_000_000)
     holdout: int = option(0, "Keep this many of the last pictures out of training, as a test.", low=0)
     seed: int = option(0, "Seed of the random crops.", low=0, high=2**32 - 1)
