@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,12 +9,40 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.extract_settings import ExtractSettings
 from bubbletool.foam.phase.settings import PhaseSettings
 from bubbletool.subsets import even_subset
+from bubbletool.wording import counted
+
+if TYPE_CHECKING:
+    from bubbletool.api.extract import Extraction
 
 SHOWN = 6  #: frames in the printed table
-ADVICE = (
-    "Check their outlines with --overlay, and correct them with --labels or teach train-segmenter. "
-    "Pictures that are no series need --unrelated."
-)
+OF_A_FOAM = ["mean_sides", "sides_second_moment"]  #: columns that say nothing of dispersed bubbles
+
+
+def _title(result: "Extraction") -> str:
+    frames = len(result.frames)
+    title = f"{counted(result.bubble_count, 'bubble')} in {counted(frames, 'frame')}"
+    if frames == 1 or result.settings["unrelated"]:
+        left_out = len(result.bubbles) - result.bubble_count
+        return f"{title}, and {left_out} cut or doubted." if left_out else f"{title}."
+    tracks = result.bubbles["track"].nunique()
+    title += f" ({counted(len(result.bubbles), 'row')} on {counted(tracks, 'track')})."
+    counts = result.events["event"].value_counts()
+    if not result.is_foam:
+        counts = counts.drop("swap", errors="ignore")
+    events = ", ".join(f"{count} {event}" for event, count in counts.items())
+    return f"{title} Events: {events or 'none'}."
+
+
+def _report(result: "Extraction") -> None:
+    console.show_verdict(result.verdict)
+    hidden = ["file"]
+    if result.verdict.sound:
+        hidden.append("verdict")
+    if not result.is_foam:
+        hidden += OF_A_FOAM
+    frames = result.frames.drop(columns=hidden, errors="ignore")
+    shown = frames.iloc[even_subset(len(frames), SHOWN)]
+    console.table(_title(result), list(frames), shown.itertuples(index=False))
 
 
 @with_options(ExtractSettings, PhaseSettings, ReadOptions)
@@ -24,37 +52,31 @@ def command(
         typer.Argument(metavar="FRAMES", help="Images, a folder, a glob, a stack, a video, or fields."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The bubbles table, as CSV.")],
-    labels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a 16-bit label image of each frame.")
-    ] = None,
     overlay: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each frame with its outlines.")
+        Path | None, typer.Option(help="Outlines to check: a folder, or a movie such as review.mp4.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write label images, which you can correct.")
     ] = None,
     fields: Annotated[
-        Path | None, typer.Option(help="Also write the outlines as a phase field, for infer: .nc.")
+        Path | None, typer.Option(help="Write the outlines as a phase field, for infer.")
     ] = None,
     preset: Annotated[str | None, typer.Option(help="paper: the GPRL paper's recipe.")] = None,
     **options: Any,
 ) -> None:
     """Find, measure and track the bubbles in photographs, label images or a phase field.
 
-    Example: bubbletool extract frames/ -o bubbles.csv --pixel-size 0.0125 --interval 30s --overlay check/
+    Example: bubbletool extract frames/ -o bubbles.csv --pixel-size 0.0125 --interval 30s --overlay review.mp4
     """
     from bubbletool.api.extract import extract_all
 
     result = extract_all(
         source, output, labels=labels, overlay=overlay, fields=fields, preset=preset, **options
     )
-    frames = result.frames.drop(columns=["file", *["verdict"] * result.verdict.sound], errors="ignore")
-    shown = even_subset(len(frames), SHOWN)
-    title = f"{len(result.bubbles)} bubbles in {len(frames)} frame{'s' * (len(frames) > 1)}"
-    if len(frames) > 1 and not result.settings["unrelated"]:
-        events = ", ".join(
-            f"{count} {event}" for event, count in result.events["event"].value_counts().items()
-        )
-        tracks = result.bubbles["track"].nunique()
-        title += f", on {tracks} track{'s' * (tracks > 1)}. Events: {events or 'none'}"
-    console.table(f"{title}.", list(frames), frames.iloc[shown].itertuples(index=False))
-    advice = f" {ADVICE}" if "file" in result.frames and not result.verdict.sound else ""
-    print(f"Verdict: {result.verdict}{advice}")
+    if "part" in options:
+        done = counted(len(result.frames), "frame")
+        print(f"Part {options['part']} is done: {done}. The same command without --part links all parts.")
+    else:
+        _report(result)
     console.wrote(*result.written)
+    console.end_with(result.verdict)

@@ -171,7 +171,7 @@ def test_a_users_file_is_not_taken_for_a_side_file(cli, frames, tmp_path):
 def test_a_failure_is_a_verdict_in_the_report_and_the_table(cli, frames, tmp_path):
     drawn.save(drawn.in_dark_liquid(DISCS[:5] + (1, 0, 0)), frames / "f2.png")
     report = cli("extract", frames, "-o", tmp_path / "b.csv").out
-    assert "Verdict: " in report and "Look at frame 2" in report
+    assert report.startswith("Verdict: ") and "Look at frame 2" in report
     table = pd.read_csv(tmp_path / "b.csv")
     assert "time_s" not in table and table.groupby("frame")["verdict"].first()[[0, 2]].tolist() == [
         "ok",

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bubbletool.foam.phase_field import phase_fields
+from bubbletool.foam.extraction.phase_field import phase_fields
 from bubbletool.geometry.cell_shares import coverage
 from bubbletool.geometry.outlines import Outlines
 

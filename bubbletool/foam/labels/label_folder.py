@@ -1,13 +1,14 @@
 """The folder that `--labels` writes, and reading it back once the user has corrected it.
 
-Beside each label image is a hidden record of what its pixels cannot hold: the sub-pixel outlines, the tracks,
-the region that was used and the frame's origin. Editors drop the note that a PNG carries, and a copy may
-leave the records behind, so the origin is in both. Only the record has the photograph's path.
+Each label image has a record of what its pixels cannot hold: the sub-pixel outlines, the tracks, the area
+that was used and the frame's origin. Editors drop what a PNG carries, and a copy may leave hidden files
+behind, so the record is both inside the image and in a hidden file beside it. Only the hidden one has the
+photograph's path.
 """
 
 import dataclasses
+import io
 import json
-import logging
 import os
 import zipfile
 import zlib
@@ -15,25 +16,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, PngImagePlugin
 
 from bubbletool.errors import InputError
 from bubbletool.foam.labels import label_images
 from bubbletool.foam.measures.contacts import looked_up
 from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Frame
-from bubbletool.foam.media.picture import Picture
+from bubbletool.foam.media.picture import Picture, decoding
 from bubbletool.foam.segmentation import Segmentation
-from bubbletool.foam.tracking.numbering import KNOWN_TRACK
+from bubbletool.foam.tracking.numbering import KNOWN_TRACK, REPAINTED
 from bubbletool.geometry.outlines import Outlines
+from bubbletool.npz import read_arrays
 from bubbletool.provenance import check_format_version
-
-log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MOST_LABELS = 65535
-FINE = (
-    1024  #: outlines are kept to this fraction of a pixel, in every run, so that a record holds them exactly
-)
+#: Outlines are kept to this fraction of a pixel, in every run, so that a record holds them exactly.
+FINE = 1024
+#: The PNG chunk that holds the record. By the case of its letters it is optional, private and safe to copy.
+CHUNK = b"buBl"
+FEW = 3  #: if more bubbles than this, and most of a frame's, have other values, a program has renumbered them
 _COLUMN = "column_"
 
 
@@ -49,13 +52,12 @@ class Origin:
 
     @classmethod
     def of(
-        cls, frame: int, time: float | None, pixel_size: float | None, photograph: Frame | None, folder: Path
+        cls, frame: int, time: float | None, pixel_size: float | None, photograph: Frame, folder: Path
     ) -> "Origin":
-        if photograph is None:
-            return cls(frame, time, pixel_size)
-        path, picture = photograph.path.resolve(), photograph.picture
-        seen = os.path.relpath(path, folder.resolve()) if path.drive == folder.resolve().drive else str(path)
-        return cls(frame, time, pixel_size, (seen, str(path), picture.plane, picture.sample))
+        path, folder = photograph.path.resolve(), folder.resolve()
+        relative = os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
+        picture = photograph.picture
+        return cls(frame, time, pixel_size, (relative, str(path), picture.plane, picture.sample))
 
     @property
     def text(self) -> str:
@@ -64,10 +66,11 @@ class Origin:
     def photograph_of(self, labels: Frame) -> Frame | None:
         if self.photograph is None:
             return None
-        *places, plane, sample = self.photograph
-        paths = (labels.path.parent / str(place) for place in places)
-        path = next(filter(os.path.isfile, paths), None)
-        return Frame(self.frame, path, Picture(labels.shape, plane, sample)) if path else None
+        relative, absolute, plane, sample = self.photograph
+        for path in (labels.path.parent / relative, Path(absolute)):
+            if os.path.isfile(path):  # noqa: PTH113 (a folder that may not be read is no error)
+                return Frame(self.frame, path, Picture(labels.shape, plane, sample))
+        return None
 
 
 def file_names(frame: Frame) -> list[str]:
@@ -75,15 +78,27 @@ def file_names(frame: Frame) -> list[str]:
     return [f"{frame.name}.png", f".{frame.name}.npz"]
 
 
-def _stored(frame: Frame, *only: str) -> dict[str, np.ndarray] | None:
-    path = frame.path.with_name(file_names(frame)[1])
-    try:
-        with np.load(path) as record:
-            return {name: record[name] for name in only or record.files}
-    except FileNotFoundError:
+def record_path(frame: Frame) -> Path:
+    return frame.path.with_name(file_names(frame)[1])
+
+
+def _hidden_record(frame: Frame, names: Sequence[str] | None = None) -> dict[str, np.ndarray] | None:
+    if frame.page is not None or not record_path(frame).is_file():
         return None
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged. Delete it, and {frame} is measured from its pixels.") from error
+    try:
+        return read_arrays(record_path(frame), names)
+    except ValueError as error:
+        raise InputError(f"{record_path(frame)} is damaged. Delete it, and run the command again.") from error
+
+
+def _record(frame: Frame) -> dict[str, np.ndarray] | None:
+    """That inside the image, which stays with it under any name, or else the hidden one."""
+    if frame.picture.note:
+        with decoding(frame.path), Image.open(frame.path) as image:
+            for name, content, *_ in getattr(image, "private_chunks", ()):
+                if name == CHUNK:
+                    return read_arrays(content)
+    return _hidden_record(frame)
 
 
 def _parsed(text: str, frame: Frame) -> Origin:
@@ -99,19 +114,26 @@ def _parsed(text: str, frame: Frame) -> Origin:
 
 def _origin(frame: Frame) -> Origin | None:
     """A note stays with its image under any name, so it overrules a record that disagrees."""
-    stored = _stored(frame, "origin") if frame.page is None else None
+    stored = _hidden_record(frame, ["origin"])
     recorded = _parsed(str(stored["origin"]), frame) if stored else None
-    noted = _parsed(frame.picture.note, frame) if frame.picture.note else None
-    return recorded if noted is None or (recorded and recorded.frame == noted.frame) else noted
+    if not frame.picture.note:
+        return recorded
+    noted = _parsed(frame.picture.note, frame)
+    return recorded if recorded and recorded.frame == noted.frame else noted
 
 
-def _filled_in(known: np.ndarray, along: np.ndarray) -> np.ndarray | None:
-    """`known` with its NaNs filled, if the rest lies on a line along `along`."""
-    have = ~np.isnan(known)
-    if have.all() or have.sum() < 2:
-        return known if have.all() else None
-    line = np.polyval(np.polyfit(along[have], known[have], 1), along)
-    return np.where(have, known, line.round(6)) if np.allclose(line[have], known[have], atol=1e-6) else None
+def _filled_in(known: Sequence[float | None], along: np.ndarray) -> np.ndarray | None:
+    """`known` with its gaps filled, if the rest lies on a line along `along`."""
+    values = np.array(known, float)
+    have = ~np.isnan(values)
+    if have.all():
+        return values
+    if have.sum() < 2:
+        return None
+    line = np.polyval(np.polyfit(along[have], values[have], 1), along)
+    if not np.allclose(line[have], values[have], atol=1e-6):
+        return None
+    return np.where(have, values, line.round(6))
 
 
 def origins(frames: Sequence[Frame]) -> list[Origin] | None:
@@ -124,14 +146,14 @@ def origins(frames: Sequence[Frame]) -> list[Origin] | None:
     if not some or len({origin.frame for origin in some}) < len(some):
         return None
     places = np.array([frame.number for frame in frames], float)
-    numbers = _filled_in(np.array([origin and origin.frame for origin in found], float), places)
+    numbers = _filled_in([origin.frame if origin else None for origin in found], places)
     if numbers is None or numbers.min() < 0 or (numbers % 1).any():
         bare = frames[found.index(None)]
         raise InputError(
             f"{bare} does not say which frame it is, as the other label images do. "
             f"Copy the hidden file {file_names(bare)[1]} to its folder too, or remove it."
         )
-    times = _filled_in(np.array([origin and origin.time for origin in found], float), numbers)
+    times = _filled_in([origin.time if origin else None for origin in found], numbers)
     return [
         dataclasses.replace(
             origin or Origin(int(numbers[index]), pixel_size=some[0].pixel_size),
@@ -148,95 +170,138 @@ def _fingerprints(labels: np.ndarray, count: int) -> np.ndarray:
     prints = np.full(count, -1, np.int64)
     for index, box in enumerate(find_objects(labels, count) if count else ()):
         if box:
-            place = (box[0].start * labels.shape[1] + box[1].start) * 31 + box[1].stop
-            prints[index] = (place % 2**31) << 32 | zlib.crc32((labels[box] == index + 1).tobytes())
+            rows, columns = box
+            # The upper half of the bits is a hash of where its box is, and the lower of its pixels there.
+            place = (rows.start * labels.shape[1] + columns.start) * 31 + columns.stop
+            pixels = zlib.crc32((labels[box] == index + 1).tobytes())
+            prints[index] = (place % 2**31) << 32 | pixels
     return prints
 
 
-def begin(folder: Path, frame: Frame, found: Segmentation, seen: np.ndarray, origin: Origin) -> None:
-    """Write a frame's bubbles, which are in pixels of the whole frame, before their tracks are known.
-
-    `seen` is the part of the frame that was used.
-    """
-    if len(found.outlines) > MOST_LABELS:
-        raise InputError(f"{frame} has more than the {MOST_LABELS} bubbles of a label image. Use --crop.")
-    image, record = (folder / name for name in file_names(frame))
-    images.write_image(found.labels.astype(np.uint16), image)
-    steps = np.diff(np.round(found.outlines.points * FINE).astype(np.int32), axis=0, prepend=np.int32(0))
-    own = {
-        _COLUMN + name: values for name, values in found.columns.items() if name not in ("label", KNOWN_TRACK)
-    }
-    arrays = {
-        "origin": np.array(origin.text),
-        "shape": np.array(seen.shape),
-        "seen": np.packbits(seen),
-        "air": np.packbits(np.zeros_like(seen) if found.air is None else found.air),
-        "steps": steps,
-        "counts": found.outlines.counts,
-        "fingerprints": _fingerprints(found.labels, len(found.outlines)),
-        "unexplained": np.array(found.unexplained),
-    }
-    _add(record, arrays | own)
-
-
-def _add(record: Path, arrays: dict[str, np.ndarray]) -> None:
-    """As `np.savez_compressed`, but faster, and to a file that may hold other arrays."""
-    with zipfile.ZipFile(record, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def _zipped(arrays: dict[str, np.ndarray], start: bytes = b"") -> bytes:
+    """As `np.savez_compressed` writes them, but faster, and after those of the archive `start`."""
+    stream = io.BytesIO(start)
+    with zipfile.ZipFile(stream, "a") as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w") as member:
-                np.save(member, array, allow_pickle=False)
+            content = io.BytesIO()
+            np.save(content, array, allow_pickle=False)
+            # A ZipInfo has a fixed date, so the same arrays give the same bytes.
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content.getvalue(), zipfile.ZIP_DEFLATED, 1)
+    return stream.getvalue()
 
 
-def finish(folder: Path, frame: Frame, labels: np.ndarray, tracks: np.ndarray, origin: Origin) -> None:
-    """Give the bubbles that `begin` wrote their values in the image, `labels`, and their tracks."""
-    image, record = (folder / name for name in file_names(frame))
-    pixels = looked_up(np.append(0, labels).astype(np.uint16), images.read_image(image).copy())
-    images.write_image(pixels, image, note=dataclasses.replace(origin, photograph=None).text)
-    _add(record, {"labels": labels, "tracks": tracks})
+@dataclasses.dataclass(frozen=True)
+class LabelImage:
+    """What is written of one frame."""
+
+    found: Segmentation  #: in pixels of the whole frame
+    values: np.ndarray  #: of each bubble in the image
+    tracks: np.ndarray
+    seen: np.ndarray  #: the pixels that were used
+    rotation: float  #: degrees, as `--rotate` gave them
+    origin: Origin
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        found = self.found
+        points = np.round(found.outlines.points * FINE).astype(np.int32)
+        arrays = {
+            "shape": np.array(self.seen.shape),
+            "seen": np.packbits(self.seen),
+            "air": np.packbits(np.zeros_like(self.seen) if found.air is None else found.air),
+            "rotation": np.array(self.rotation),
+            "steps": np.diff(points, axis=0, prepend=np.int32(0)),
+            "counts": found.outlines.counts,
+            "fingerprints": _fingerprints(found.labels, len(found.outlines)),
+            "unexplained": np.array(found.unexplained),
+            "labels": self.values,
+            "tracks": self.tracks,
+        }
+        own = [name for name in found.columns if name not in ("label", KNOWN_TRACK, REPAINTED)]
+        return arrays | {_COLUMN + name: found.columns[name] for name in own}
+
+    def write(self, folder: Path, frame: Frame) -> None:
+        if len(self.values) > MOST_LABELS:
+            raise InputError(f"{frame} has more than the {MOST_LABELS} bubbles of a label image. Use --crop.")
+        image_name, record_name = file_names(frame)
+        record = _zipped(self._arrays())
+        (folder / record_name).write_bytes(_zipped({"origin": np.array(self.origin.text)}, record))
+        notes = PngImagePlugin.PngInfo()
+        notes.add_text(images.NOTE_KEY, dataclasses.replace(self.origin, photograph=None).text)
+        notes.add(CHUNK, record)
+        pixels = np.append(0, self.values).astype(np.uint16)[self.found.labels]
+        Image.fromarray(pixels).save(folder / image_name, compress_level=1, pnginfo=notes)
+
+
+def _unpacked(record: dict[str, np.ndarray], name: str) -> np.ndarray:
+    return np.unpackbits(record[name], count=record["shape"].prod()).reshape(record["shape"]) > 0
+
+
+def remembered_view(frames: Sequence[Frame]) -> tuple[np.ndarray, float] | None:
+    """The pixels that were used and the rotation, from the first of these label images that has a record."""
+    for frame in frames:
+        record = _record(frame)
+        if record and tuple(record["shape"]) == frame.shape:
+            return _unpacked(record, "seen"), float(record.get("rotation", 0))
+    return None
+
+
+def _tracks_of(values: np.ndarray, record: dict[str, np.ndarray]) -> np.ndarray:
+    """The track that each value stands for, or 0."""
+    if np.array_equal(record["labels"], record["tracks"]):
+        return values.astype(int)
+    tracks = dict(zip(record["labels"].tolist(), record["tracks"].tolist(), strict=True))
+    return np.array([tracks.get(value, 0) for value in values.tolist()], int)
+
+
+def _untouched(values: np.ndarray, record: dict[str, np.ndarray]) -> Segmentation:
+    """The recorded bubbles whose pixels are unchanged, though they may have been given another value."""
+    prints = _fingerprints(values, int(values.max()))
+    intact = (record["fingerprints"] >= 0) & np.isin(record["fingerprints"], prints)
+    order = np.argsort(prints)
+    own_values = order[np.searchsorted(prints, record["fingerprints"][intact], sorter=order)] + 1
+    numbers = np.zeros(len(prints) + 1, np.int32)
+    numbers[own_values] = np.arange(len(own_values)) + 1
+
+    repainted = own_values != record["labels"][intact]
+    if np.count_nonzero(repainted) > max(FEW, len(repainted) / 2):
+        repainted[:] = False
+    tracks = np.where(repainted, _tracks_of(own_values, record), record["tracks"][intact])
+    columns = {
+        name.removeprefix(_COLUMN): record[name][intact] for name in record if name.startswith(_COLUMN)
+    }
+    air = _unpacked(record, "air")
+    return Segmentation(
+        Outlines(np.cumsum(record["steps"], axis=0) / FINE, record["counts"]).select(intact),
+        looked_up(numbers, values.astype(np.int32)),
+        air if air.any() else None,
+        columns | {"label": own_values, KNOWN_TRACK: tracks, REPAINTED: repainted},
+        float(record["unexplained"]),
+    )
 
 
 def restore(frame: Frame, values: np.ndarray) -> tuple[Segmentation, np.ndarray] | None:
-    """The bubbles of a label image that has a record, and the part of the frame that they were sought in.
+    """The bubbles of a label image that has a record, and the pixels in which they were sought.
 
-    Those whose pixels are unchanged get back their outlines, columns and tracks.
+    Those whose pixels are unchanged get back their outlines and columns. The others are outlined anew.
     """
-    stored = _stored(frame) if frame.page is None else None
-    if stored is None or tuple(stored["shape"]) != values.shape or values.dtype.kind not in "iu":
+    record = _record(frame)
+    if record is None or tuple(record["shape"]) != values.shape or values.dtype.kind not in "iu":
         return None
     if values.min() < 0 or values.max() > MOST_LABELS:
         return None
-    prints = _fingerprints(values, int(values.max()))
-    intact = (stored["fingerprints"] >= 0) & np.isin(stored["fingerprints"], prints)
-    if len(intact) > 2 and not intact.any():  # another tool's labels under our name, or a mask made of ours
-        return None
-    order = np.argsort(prints)
-    own_values = order[np.searchsorted(prints, stored["fingerprints"][intact], sorter=order)] + 1
-    numbers = np.zeros(len(prints) + 1, np.int32)
-    numbers[own_values] = np.arange(len(own_values)) + 1
-    columns = {
-        name.removeprefix(_COLUMN): stored[name][intact] for name in stored if name.startswith(_COLUMN)
-    }
-    seen, air = (
-        np.unpackbits(stored[name], count=values.size).reshape(values.shape) > 0 for name in ("seen", "air")
-    )
-    found = Segmentation(
-        Outlines(np.cumsum(stored["steps"], axis=0) / FINE, stored["counts"]).select(intact),
-        looked_up(numbers, values.astype(np.int32)),
-        air if air.any() else None,
-        columns | {"label": own_values, KNOWN_TRACK: stored["tracks"][intact]},
-        float(stored["unexplained"]),
-    )
-    changed = values * (found.labels == 0)
+    found = _untouched(values, record)
+    if len(record["counts"]) > 2 and not len(found.outlines):
+        return None  # another tool's labels under our name, or a mask made of ours
+    changed = np.where(found.labels == 0, values, 0)
     if changed.any():
         regions, new_values = label_images.regions_of(changed)
-        tracks = dict(
-            zip(stored["labels"][~intact].tolist(), stored["tracks"][~intact].tolist(), strict=True)
-        )
-        unknown = {
+        columns = {
             name: np.full(len(new_values), np.nan if old.dtype.kind == "f" else 0, old.dtype)
-            for name, old in columns.items()
+            for name, old in found.columns.items()
         }
-        known = {"label": new_values, KNOWN_TRACK: np.array([tracks.get(value, 0) for value in new_values])}
-        redrawn = dataclasses.replace(label_images.from_labels(regions), columns=unknown | known)
+        columns["label"] = new_values
+        columns[KNOWN_TRACK] = _tracks_of(new_values, record)
+        columns[REPAINTED] = np.ones(len(new_values), bool)
+        redrawn = dataclasses.replace(label_images.from_labels(regions), columns=columns)
         found = dataclasses.replace(found.plus(redrawn), unexplained=0.0)
-    return found, seen | (values > 0)
+    return found, _unpacked(record, "seen")

@@ -21,7 +21,8 @@ class UsedArea:
     def of(cls, shape: tuple[int, int], settings: ExtractSettings) -> "UsedArea":
         left, top, width, height = 0, 0, shape[1], shape[0]
         if settings.crop is not None:
-            if not re.fullmatch(r"\d+(,\d+){3}", crop := settings.crop.replace(" ", "")):
+            crop = settings.crop.replace(" ", "")
+            if not re.fullmatch(r"\d+(,\d+){3}", crop):
                 raise InputError(f"--crop is {settings.crop!r}. Write it as LEFT,TOP,WIDTH,HEIGHT in pixels.")
             left, top, width, height = map(int, crop.split(","))
             if not (0 < width <= shape[1] - left and 0 < height <= shape[0] - top):
@@ -50,13 +51,16 @@ class UsedArea:
         return seen
 
     def within(self, seen: np.ndarray) -> "UsedArea":
-        """The part of this region that is also in `seen`, in the smallest window."""
+        """The part of this area that is also in `seen`, in the smallest window."""
         both = seen & self.seen
         left, top, width, height = cv2.boundingRect(both.view(np.uint8))
         window = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
-        return UsedArea(
-            self.shape, window, None if both[window].all() else np.ascontiguousarray(both[window])
-        )
+        mask = np.ascontiguousarray(both[window])
+        return UsedArea(self.shape, window, None if mask.all() else mask)
+
+    def masked(self, mask: np.ndarray) -> "UsedArea":
+        """The same window, with only those of its pixels that are also in `mask`."""
+        return dataclasses.replace(self, mask=mask if self.mask is None else mask & self.mask)
 
     def cut(self, pixels: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(pixels[self.window])

@@ -1,0 +1,1 @@
+"""`extract` from pictures: finding each frame's bubbles, keeping them, and what is written from them."""
