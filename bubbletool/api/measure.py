@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +14,12 @@ from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.settings import FlowMeasures
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.statistics.settings import StatisticsSettings
+from bubbletool.foam.statistics.sources import side_files
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.plots.column_settings import ColumnSettings
-from bubbletool.settings import flag, resolve, split
+from bubbletool.settings import Trusting, refuse_options, resolve, split
+from bubbletool.spreadsheets import write_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,18 +33,22 @@ if TYPE_CHECKING:
 BUBBLES_TABLES = (
     *("sizes", "groups", "times", "by_size", "sides", "aboav_weaire", "lewis"),
     *("coarsening", "growth", "scaling", "rates"),
+    *("tracks", "crossings", "departures", "sites", "growth_law"),
 )
 FLOW_TABLES = ("probes", "profiles", "flux", "forces", "shear")
+NOT_IN_MAIN_CSV = ("flux", "shear")
+#: For each kind of input, what messages call it, and its options.
+SUBJECTS: dict[str, tuple[str, tuple[type, ...]]] = {
+    "bubbles": ("a bubbles table", (StatisticsSettings, TableOptions)),
+    "fields": ("fields", (FlowMeasures, ReadOptions)),
+    "run": ("a run", (FlowMeasures, Trusting)),
+}
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """A spreadsheet would run a name that starts like a formula."""
-    names = {
-        name: table[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-        for name in ("group", "name")
-        if name in table
-    }
-    table.assign(**names).to_csv(path, index=False, float_format="%.8g")
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Times keep every digit, since a clock may start far from zero."""
+    times = [name for name in table if "time" in name.split("_") and table[name].dtype == float]
+    write_table(table.astype(dict.fromkeys(times, object)), path, float_format="%.8g")
 
 
 def _write_figures(figures: Mapping[str, Sequence["Chart"]], draft: Path, look: ColumnSettings) -> None:
@@ -57,12 +63,11 @@ def _write_statistics(result: "Statistics", draft: Path, look: ColumnSettings) -
     if draft.suffix.lower() == ".json":
         write_json(result.as_dict(), draft)
     else:
-        _write_table(result.summary(), draft)
-    for name in BUBBLES_TABLES:
-        if any(name in one.tables for one in (result, *result.groups)):
-            _write_table(result.table(name), beside(draft, f"{name}.csv"))
+        _write_csv(result.summary(), draft)
+    for name in filter(result.has_table, BUBBLES_TABLES):
+        _write_csv(result.table(name), beside(draft, f"{name}.csv"))
     if result.groups:
-        _write_table(result.summary(), beside(draft, "groups.csv"))
+        _write_csv(result.summary(), beside(draft, "groups.csv"))
     if look.figures != "none":
         from bubbletool.plots.statistics import figures_of
 
@@ -70,20 +75,21 @@ def _write_statistics(result: "Statistics", draft: Path, look: ColumnSettings) -
 
 
 def _write_measurements(result: "Measurements", draft: Path, look: ColumnSettings) -> None:
-    if draft.suffix.lower() == ".json":
+    as_json = draft.suffix.lower() == ".json"
+    if as_json:
         write_json(result.as_dict(), draft)
     else:
-        _write_table(result.table(), draft)
+        _write_csv(result.table(), draft)
     for name in result.tables:
-        if name in ("flux", "shear") or draft.suffix.lower() == ".json":
-            _write_table(result.table(name), beside(draft, f"{name}.csv"))
+        if as_json or name in NOT_IN_MAIN_CSV:
+            _write_csv(result.table(name), beside(draft, f"{name}.csv"))
     if look.figures != "none":
         from bubbletool.plots.measurements import figures_of
 
         _write_figures(figures_of(result), draft, look)
 
 
-def _kind(sources: Sequence[Any]) -> str:
+def _kind(sources: Sequence[Any], column: Any) -> str:
     kinds = [kind_of(source) for source in sources]
     for source, kind in zip(sources, kinds, strict=True):
         if kind == "images":
@@ -101,13 +107,27 @@ def _kind(sources: Sequence[Any]) -> str:
     return kinds[0]
 
 
-def _refuse(options: Mapping[str, Any], subject: str, *kinds: type) -> None:
-    """Refuse the options of the other kinds of input. `kinds` are this one's."""
-    own = {field.name for kind in kinds for field in dataclasses.fields(kind)}
-    for kind in (StatisticsSettings, TableOptions, FlowMeasures, ReadOptions):
-        for name in split(options, kind)[0]:
-            if name not in own and options[name] is not None:
-                raise InputError(f"{flag(name)} does not apply to {subject}. Leave it out.")
+def _refuse_other_options(options: Mapping[str, Any], kind: str) -> None:
+    def names(classes: Iterable[type]) -> list[str]:
+        return [field.name for one in classes for field in dataclasses.fields(one)]
+
+    subject, own = SUBJECTS[kind]
+    every = [name for _, classes in SUBJECTS.values() for name in names(classes)]
+    refuse_options(options, subject, [name for name in every if name not in names(own)])
+
+
+def _side_endings(tables: Sequence[str], look: ColumnSettings) -> list[str]:
+    suffixes = ["csv"] if look.figures == "none" else ["csv", look.figures]
+    return [f"{name}.{suffix}" for name in tables for suffix in suffixes]
+
+
+def _measure_bubbles(sources: Sequence[Any], fluids: Fluids, options: Mapping[str, Any]) -> "Statistics":
+    from bubbletool.foam.statistics.summary import statistics_of
+    from bubbletool.foam.table.reading import read_tables
+
+    own, reading = split(options, StatisticsSettings)
+    settings = resolve(StatisticsSettings, own)
+    return statistics_of(sources, read_tables(sources, estimate=False, **reading), settings, fluids)
 
 
 def measure(
@@ -125,34 +145,26 @@ def measure(
     given, options = split(options, ColumnSettings)
     look = resolve(ColumnSettings, given)
     given, options = split(options, Fluids)
-    fluids, kind = resolve(Fluids, given), _kind(sources)
+    fluids, kind = resolve(Fluids, given), _kind(sources, options.get("column"))
+    _refuse_other_options(options, kind)
+    options = {name: value for name, value in options.items() if value is not None}
     if output is not None and Path(output).suffix.lower() not in (".json", ".csv"):
         raise InputError(
             f"{os.fspath(output)}: the results are saved as .json or .csv. Use one of these endings."
         )
-    names = BUBBLES_TABLES if kind == "bubbles" else FLOW_TABLES
-    endings = [f"{name}.{suffix}" for name in names for suffix in {"csv", look.figures} - {"none"}]
     with Outputs(with_members(sources), overwrite) as outputs:
         if kind == "bubbles":
-            from bubbletool.api.measure_bubbles import companions, measure_bubbles
-
-            _refuse(options, "a bubbles table", StatisticsSettings, TableOptions)
-            outputs.protect(path for one in sources for path in companions(one))
-            draft = outputs.file(output, "statistics", endings)
-            statistics = measure_bubbles(sources, fluids, options)
+            outputs.protect(path for one in sources for path in side_files(one))
+            draft = outputs.file(output, "statistics", _side_endings(BUBBLES_TABLES, look))
+            statistics = _measure_bubbles(sources, fluids, options)
             if draft:
                 _write_statistics(statistics, draft, look)
             return statistics
         from bubbletool.api.measure_flow import measure_fields, measure_run
 
-        _refuse(
-            options,
-            "fields" if kind == "fields" else "a run",
-            FlowMeasures,
-            *[ReadOptions] * (kind == "fields"),
-        )
-        draft = outputs.file(output, "measurements", endings)
-        measurements = (measure_fields if kind == "fields" else measure_run)(sources[0], fluids, options)
+        draft = outputs.file(output, "measurements", _side_endings(FLOW_TABLES, look))
+        measure_source = measure_fields if kind == "fields" else measure_run
+        measurements = measure_source(sources[0], fluids, options)
         if draft:
             _write_measurements(measurements, draft, look)
         return measurements

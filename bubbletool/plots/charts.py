@@ -1,5 +1,7 @@
 """What the figures of `measure` share: a journal's column of charts, with nothing written over the data."""
 
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from bubbletool.plots.figures import new_figure, style
-from bubbletool.plots.sheet import inches, scaled_label, ticks
+from bubbletool.plots.sheet import SUPERSCRIPT, inches, scaled_label, ticks
+from bubbletool.quantity import Quantity
 
 Chart = Callable[[Axes], None]
 
@@ -23,6 +26,15 @@ MOST_MARKERS = 15  #: a curve of more points is a line with a band
 NARROWEST_AXIS = 1.2  #: the least ratio of its ends, for sizes
 UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
 LONGEST_NAME = 28  #: characters of a group's name that are shown
+PLAIN_NUMBERS = (0.01, 1e4)  #: others are written with a power of ten
+NO_WIDTH = 1e-6  #: an interval narrower than this share of its value is only rounding
+#: A logarithmic axis whose ends are over the first ratio apart has these ticks in each decade.
+LOG_TICKS = ((300, (1,)), (40, (1, 3)), (4, (1, 2, 5)))
+#: How many more ticks than usual fit on an inch of a vertical axis, of whole numbers, and of other numbers.
+UPRIGHT_TICKS, WHOLE_TICKS, WIDE_TICKS = 1.3, 1.5, 0.9
+FLAT = 0.02  #: the least range of an axis, as a share of its values
+LETTER, LEGEND_HANDLE, LEGEND_OVERHANG = 0.055, 0.3, 0.2  #: widths, in inches
+LONE_HEIGHT, STACKED_HEIGHT = 0.72, 0.5  #: of a chart, over the figure's width
 
 
 def colours(count: int) -> list[Any]:
@@ -36,49 +48,73 @@ def printed(unit: str | None) -> str | None:
 def shortened(name: str) -> str:
     """Matplotlib would leave a name that starts with `_` out of a legend."""
     half = LONGEST_NAME // 2
-    name = name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
-    return " " * name.startswith("_") + name
+    if len(name) > LONGEST_NAME:
+        name = f"{name[: half - 1]}…{name[-half:]}"
+    return f" {name}" if name.startswith("_") else name
+
+
+def with_interval(quantity: Quantity, scale: float = 1.0) -> str:
+    """`0.52 (0.48 to 0.57)`, to the digits that the interval calls for."""
+    value, low, high = quantity.times(scale).parts
+    if math.isnan(value):
+        return "undetermined"
+    if not high - low > NO_WIDTH * abs(value):
+        return f"{value:.3g}".replace("-", "−")
+    largest = max(-low, high)
+    power = 0 if PLAIN_NUMBERS[0] <= largest < PLAIN_NUMBERS[1] else math.floor(math.log10(largest))
+    value, low, high = quantity.times(scale / 10.0**power).parts
+    places = max(0, -math.floor(math.log10((high - low) / 5)))
+    text = f"{value:.{places}f} ({low:.{places}f} to {high:.{places}f})".replace("-", "−")
+    return f"{text} 10{str(power).translate(SUPERSCRIPT)}" if power else text
 
 
 def time_unit(latest: float) -> tuple[str, float]:
     """A handy unit for times up to `latest` seconds, and the seconds in it."""
-    return ("h", 3600.0) if latest >= 4 * 3600 else ("min", 60.0) if latest >= 300 else ("s", 1.0)
+    if latest >= 4 * 3600:
+        return "h", 3600.0
+    if latest >= 5 * 60:
+        return "min", 60.0
+    return "s", 1.0
 
 
 def label(axis: Axis, name: str, unit: str | None = None, integer: bool = False) -> None:
     """Name an axis once its data is drawn, and give it short ticks."""
     axis.axes.autoscale_view()
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and high > 4 * low:
-        axis.set_major_locator(
-            LogLocator(subs=(1,) if high > 300 * low else (1, 3) if high > 40 * low else (1, 2, 5))
-        )
+    log_ticks = [steps for ratio, steps in LOG_TICKS if high > ratio * low]
+    if axis.get_scale() == "log" and log_ticks:
+        axis.set_major_locator(LogLocator(subs=log_ticks[0]))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
         axis.set_label_text(f"{name} ({printed(unit)})" if unit not in (None, "1") else name)
         return
     across, up = inches(axis.axes)
-    axis.set_major_locator(
-        ticks(1.3 * up if axis is axis.axes.yaxis else across * (1.5 if integer else 0.9), integer)
-    )
+    if axis is axis.axes.yaxis:
+        room = up * UPRIGHT_TICKS
+    else:
+        room = across * (WHOLE_TICKS if integer else WIDE_TICKS)
+    axis.set_major_locator(ticks(room, integer))
     axis.set_minor_formatter(NullFormatter())
     axis.set_label_text(scaled_label(axis, name, printed(unit), max(-low, high)))
 
 
 def not_flat(axes: Axes, least: float = 0.0) -> None:
-    """Keep y's range to `least`, and to 2% of its values, so that rounding does not look like a trend."""
+    """Keep y's range to `least`, and to `FLAT`, so that rounding does not look like a trend."""
     low, high = axes.dataLim.intervaly
-    if 0 <= high - low < (least := max(least, 0.02 * abs(high))):
-        bottom = (low + high) / 2 - 0.55 * least
-        bottom = max(bottom, -0.05 * least) if low >= 0 else bottom
-        axes.set_ylim(bottom, bottom + 1.1 * least)
+    least = max(least, FLAT * abs(high))
+    if 0 <= high - low < least:
+        bottom, margin = (low + high - least) / 2, axes.margins()[1] * least
+        if low >= 0:
+            bottom = max(bottom, 0)
+        axes.set_ylim(bottom - margin, bottom + least + margin)
 
 
 def curve(axes: Axes, x: Any, table: pd.DataFrame, name: str, dots: bool = False, **look: Any) -> None:
     """A column with its interval, as dots with bars or as a line with a band."""
     x, known = np.asarray(x), table[name].notna().to_numpy()
     x, table, few = x[known], table[known], dots or known.sum() <= MOST_MARKERS
-    axes.plot(x, table[name], **{"lw": 1.1 * (not dots), "marker": "o" * bool(few), "ms": 3, **look})
+    usual: dict[str, Any] = {"lw": 0 if dots else 1.1, "marker": "o" if few else "", "ms": 3}
+    axes.plot(x, table[name], **usual | look)
     low, high = (table.get(f"{name}_{end}", table[name] * np.nan) for end in ("low", "high"))
     if few:
         axes.vlines(x, low, high, look["color"], lw=0.7)
@@ -101,20 +137,25 @@ def log_sizes(axes: Axes, edges: np.ndarray, shares: Sequence[pd.Series]) -> Non
     """Set the axis of a histogram of sizes, from its bins and the shares by number in them."""
     axes.set_xscale("log")
     first = min(int((share.cumsum() > UNSEEN_SHARE).argmax()) for share in shares)
-    low, high = edges[first] ** 2 / edges[first + 1], edges[-1]
+    one_bin = edges[1] / edges[0]
+    low, high = edges[first] / one_bin, edges[-1]
     room = max(np.sqrt(NARROWEST_AXIS * low / high), 1)
     axes.set_xlim(low / room, high * room)
 
 
+def _entries(axes: Axes) -> list[str]:
+    return axes.get_legend_handles_labels()[1]
+
+
 def key(axes: Axes) -> None:
     """The legend, above the axes."""
-    labels = axes.get_legend_handles_labels()[1]
+    labels = _entries(axes)
     if labels:
-        widest = 0.055 * max(map(len, labels)) + 0.3  # inches
+        widest = LETTER * max(map(len, labels)) + LEGEND_HANDLE
         axes.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=int(np.clip((inches(axes)[0] + 0.2) // widest, 1, len(labels))),
+            ncols=int(np.clip((inches(axes)[0] + LEGEND_OVERHANG) // widest, 1, len(labels))),
             fontsize=7,
             handlelength=1.1,
             handletextpad=0.4,
@@ -128,19 +169,21 @@ def key(axes: Axes) -> None:
 @style()
 def column(charts: Sequence[Chart], width: float) -> Figure:
     """The charts one above another, in a figure so many inches wide."""
-    figure = new_figure(width, width * (0.72 if len(charts) == 1 else 0.5 * len(charts)))
-    for chart, axes in zip(charts, figure.subplots(len(charts), squeeze=False)[:, 0], strict=True):
+    height = LONE_HEIGHT if len(charts) == 1 else STACKED_HEIGHT * len(charts)
+    figure = new_figure(width, width * height)
+    panels = figure.subplots(len(charts), squeeze=False)[:, 0]
+    for chart, axes in zip(charts, panels, strict=True):
         axes.spines[["top", "right"]].set_visible(False)
         chart(axes)
-    for axes, below in zip(figure.axes, figure.axes[1:], strict=False):
-        if axes.get_xlabel() == below.get_xlabel():
+    for axes, below in itertools.pairwise(panels):
+        if axes.get_xlabel() == below.get_xlabel() and axes.get_aspect() == "auto":
             axes.set_xlabel("")
             axes.sharex(below)
-        if (legend := below.get_legend()) and below.get_legend_handles_labels()[
-            1
-        ] == axes.get_legend_handles_labels()[1]:
+        legend = below.get_legend()
+        if legend and _entries(below) == _entries(axes) and not legend.get_title().get_text():
             legend.remove()
-    keys = [legend.get_window_extent().height for axes in figure.axes if (legend := axes.get_legend())]
-    figure.set_figheight(figure.get_figheight() + sum(keys) / figure.dpi)
+    legends = [axes.get_legend() for axes in panels]
+    legends_height = sum(legend.get_window_extent().height for legend in legends if legend)
+    figure.set_figheight(figure.get_figheight() + legends_height / figure.dpi)
     figure.align_ylabels()
     return figure

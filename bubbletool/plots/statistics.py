@@ -1,7 +1,6 @@
 """The charts of a bubbles table's statistics. Each draws one result, or several side by side."""
 
 import dataclasses
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bubbletool.foam.statistics.coarsening import RATES
-from bubbletool.foam.statistics.results import Quantity, Statistics
+from bubbletool.foam.statistics.results import Statistics
 from bubbletool.plots.charts import (
     FIT,
     Chart,
@@ -25,8 +24,10 @@ from bubbletool.plots.charts import (
     shortened,
     steps,
     time_unit,
+    with_interval,
 )
-from bubbletool.plots.sheet import SUPERSCRIPT
+from bubbletool.plots.film import FILM_CHARTS
+from bubbletool.quantity import Quantity
 
 NAMES = {
     "count": "Bubbles",
@@ -34,6 +35,7 @@ NAMES = {
     "d32": "d₃₂",
     "mean_area": "Mean area",
     "gas_fraction": "Gas fraction",
+    "void_fraction": "Void fraction",
     "liquid_fraction": "Liquid fraction",
     "rise_speed": "Rise speed",
     "speed": "Speed",
@@ -52,20 +54,9 @@ LAWS = {
 }
 FEW_BUBBLES = 10  #: of fewer, each one's history tells more than a distribution
 MOST_FILLED = 3  #: of more results, a chart has plain lines
-
-
-def with_interval(quantity: Quantity, scale: float = 1.0) -> str:
-    """`0.52 (0.48 to 0.57)`, to the digits that the interval calls for."""
-    value, low, high = (scale * part for part in (quantity.value, quantity.low, quantity.high))
-    if math.isnan(value):
-        return "undetermined"
-    if not high - low > 1e-6 * abs(value):
-        return f"{value:.3g}".replace("-", "−")
-    power = math.floor(math.log10(largest)) if not 0.01 <= (largest := max(-low, high)) < 1e4 else 0
-    value, low, high = (part / 10.0**power for part in (value, low, high))
-    places = max(0, -math.floor(math.log10((high - low) / 5)))
-    text = f"{value:.{places}f} ({low:.{places}f} to {high:.{places}f})".replace("-", "−")
-    return text + f" 10{str(power).translate(SUPERSCRIPT)}" * bool(power)
+SHIFT, WIDEST_SHIFTS = 0.15, 0.6  #: in sides: between two results' dots, and across those of all
+#: The least range of a history's axis: in bubbles, or in percent.
+LEAST_RANGES = {"count": 2.0, "gas_fraction": 1.0, "liquid_fraction": 1.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,12 +70,15 @@ class Charts:
     def _each(self, table: str, column: str | None = None) -> Iterator[tuple[Statistics, pd.DataFrame, Any]]:
         for result, colour in zip(self.results, self.palette or colours(len(self.results)), strict=False):
             found = result.tables.get(table, pd.DataFrame())
-            if len(found) and (column is None or (column in found and found[column].notna().any())):
+            has_column = column is None or (column in found and found[column].notna().any())
+            if len(found) and has_column:
                 yield result, found, colour
 
     def _name(self, result: Statistics, text: str = "") -> str:
         """A legend's entry, which names the result where there are several."""
-        return ": ".join(filter(None, [shortened(result.name) * (len(self.results) > 1), text]))
+        if len(self.results) == 1:
+            return text
+        return f"{shortened(result.name)}: {text}" if text else shortened(result.name)
 
     def _unit(self, column: str) -> str | None:
         return next((result.units[column] for result in self.results if column in result.units), None)
@@ -95,13 +89,9 @@ class Charts:
 
     @property
     def speed(self) -> str:
-        """The rise speed, unless the bubbles move mostly across."""
-        both = [
-            (one.values["rise_speed"].value, one.values["speed"].value)
-            for one in self.results
-            if "speed" in one.values
-        ]
-        return "rise_speed" if all(abs(rise) >= speed / 3 for rise, speed in both) else "speed"
+        """The rise speed, unless some bubbles move and do not go one way."""
+        rising = ["rise_speed" in one.values for one in self.results if "speed" in one.values]
+        return "rise_speed" if all(rising) else "speed"
 
     @property
     def _crowded(self) -> bool:
@@ -110,35 +100,36 @@ class Charts:
     def _shift(self, result: Statistics) -> float:
         """Along an axis of sides, so that several results' dots do not hide each other."""
         drawn = [one is result for one in self.results if "sides" in one.tables]
-        return (drawn.index(True) - (len(drawn) - 1) / 2) * min(0.15, 0.6 / len(drawn)) if any(drawn) else 0.0
+        if not any(drawn):
+            return 0.0
+        from_middle = drawn.index(True) - (len(drawn) - 1) / 2
+        return from_middle * min(SHIFT, WIDEST_SHIFTS / len(drawn))
+
+    def _history_name(self, name: str) -> str:
+        """A share of the picture must not pass for one of the volume."""
+        of_area = any(one.facts.get("gas_fraction_of") == "area" for one in self.results)
+        return "Area covered by gas" if name == "gas_fraction" and of_area else NAMES[name]
 
     def over_time(self, axes: Axes, names: Sequence[str], bands: bool = True) -> None:
-        timed, (unit, seconds) = all("time" in table for _, table, _ in self._each("times")), self.clock
+        """One column of the table of times, or several diameters of one result."""
+        timed = all("time" in table for _, table, _ in self._each("times"))
+        (unit, seconds), in_percent = self.clock, names[0].endswith("fraction")
         for index, name in enumerate(names):
             for result, table, colour in self._each("times", name):
-                if name.endswith("fraction"):
-                    table = table.assign(
-                        **{column: 100 * table[column] for column in table if name in column}
-                    )
-                colour, text = (colours(len(names))[index], NAMES[name]) if len(names) > 1 else (colour, "")
+                values = table.filter([name, f"{name}_low", f"{name}_high"] if bands else [name])
+                text = ""
+                if len(names) > 1:
+                    colour, text = colours(len(names))[index], NAMES[name]
                 x = table["time"] / seconds if timed else table["frame"]
-                curve(
-                    axes,
-                    x,
-                    table if bands else table[[name]],
-                    name,
-                    color=colour,
-                    label=self._name(result, text),
-                )
-        not_flat(axes, 2 if names[0] == "count" else names[0].endswith("fraction"))
-        label(axes.xaxis, *(("Time", unit) if timed else ("Frame", None)))
-        own_unit = "%" if names[0].endswith("fraction") else self._unit(names[0])
-        label(
-            axes.yaxis,
-            NAMES["diameter" if len(names) > 1 else names[0]],
-            own_unit,
-            integer=names[0] == "count",
-        )
+                shown = 100 * values if in_percent else values
+                curve(axes, x, shown, name, color=colour, label=self._name(result, text))
+        not_flat(axes, LEAST_RANGES.get(names[0], 0.0))
+        if timed:
+            label(axes.xaxis, "Time", unit)
+        else:
+            label(axes.xaxis, "Frame")
+        title = "Diameter" if len(names) > 1 else self._history_name(names[0])
+        label(axes.yaxis, title, "%" if in_percent else self._unit(names[0]), integer=names[0] == "count")
         key(axes)
 
     def sizes(self, axes: Axes, kinds: Sequence[str]) -> None:
@@ -147,18 +138,21 @@ class Charts:
         for index, kind in enumerate(kinds):
             for result, table, colour in self._each("sizes", f"{kind}_share"):
                 edges = np.append(table["from"], table["to"].iat[-1])
-                colour, text = (colours(2)[index], f"by {kind}") if len(kinds) > 1 else (colour, "")
+                text = ""
+                if len(kinds) > 1:
+                    colour, text = colours(len(kinds))[index], f"by {kind}"
                 steps(axes, table, edges, f"{kind}_share", colour, self._name(result, text), self._crowded)
                 shares.append(table["number_share"])
         if shares:
             log_sizes(axes, edges, shares)
         label(axes.xaxis, "Diameter", self._unit("from"))
-        label(axes.yaxis, "Share" if len(kinds) > 1 else "Volume" if "volume" in kinds else "Bubbles", "%")
+        titles = {"number": "Bubbles", "volume": "Volume"}
+        label(axes.yaxis, "Share" if len(kinds) > 1 else titles[kinds[0]], "%")
         key(axes)
 
     def sides(self, axes: Axes, moments: bool = True) -> None:
         for result, table, colour in self._each("sides"):
-            text = f"μ₂ = {with_interval(result.values['sides_second_moment'])}" * moments
+            text = f"μ₂ = {with_interval(result.values['sides_second_moment'])}" if moments else ""
             percent = 100 * table.filter(like="share")
             curve(
                 axes,
@@ -179,7 +173,9 @@ class Charts:
         column, quantity, symbol = LAWS[name]
         for result, table, colour in self._each(name):
             text = self._name(result, f"{symbol} = {with_interval(result.values[quantity])}")
-            curve(axes, table["sides"] + self._shift(result), table, column, True, color=colour, label=text)
+            curve(
+                axes, table["sides"] + self._shift(result), table, column, dots=True, color=colour, label=text
+            )
             axes.plot(table["sides"], table["fit"], **self._fit(colour))
         label(axes.xaxis, "Sides", integer=True)
         label(axes.yaxis, NAMES[column])
@@ -270,12 +266,39 @@ class Charts:
         key(axes)
 
 
+def _histories(result: Statistics, charts: Charts) -> list[Chart]:
+    last = "roundness" if (result.facts["bubbles"] or FEW_BUBBLES) < FEW_BUBBLES else "gas_fraction"
+    if charts.has("times", "void_fraction"):
+        last = "void_fraction"
+    diameters = ["d32"] if result.groups else ["d10", "d32"]
+    return [
+        partial(charts.over_time, names=names)
+        for names in (diameters, [charts.speed], [last])
+        if charts.has("times", names[0])
+    ]
+
+
+def _one_by_one(result: Statistics) -> dict[str, list[Chart]]:
+    """The figures in which each group has charts of its own."""
+    found: dict[str, list[Chart]] = {}
+    for one in result.groups or [result]:
+        own: dict[str, list[Chart]] = {"scaling": [Charts([one]).scaling], "rates": [Charts([one]).rates]}
+        own |= {name: [partial(chart, one) for chart in charts] for name, charts in FILM_CHARTS.items()}
+        for name, charts in own.items():
+            if len(one.tables.get(name, ())):
+                titled = [partial(_titled, chart, one.name) for chart in charts]
+                found.setdefault(name, []).extend(titled if result.groups else charts)
+    return found
+
+
 def figures_of(result: Statistics) -> dict[str, list[Chart]]:
     """The charts of each figure that a result has, under the name of the table that holds its numbers."""
-    charts, several = Charts(result.groups or [result]), bool(result.groups)
-    found: dict[str, list[Chart]] = {"groups": [charts.groups] * several}
-    if result.facts["bubbles"] > 1:
-        kinds = [["number"], ["volume"]] if several else [["number", "volume"]]
+    charts = Charts(result.groups or [result])
+    found: dict[str, list[Chart]] = {}
+    if result.groups:
+        found["groups"] = [charts.groups]
+    if result.facts["bubbles"] != 1:
+        kinds = [["number"], ["volume"]] if result.groups else [["number", "volume"]]
         found["sizes"] = [partial(charts.sizes, kinds=each) for each in kinds]
         pairs = ((charts.speed, "diameter"), ("aspect_ratio", "diameter"), ("reynolds", "eotvos"))
         found["by_size"] = [
@@ -284,11 +307,7 @@ def figures_of(result: Statistics) -> dict[str, list[Chart]]:
             if charts.has("by_size", name) and charts.has("by_size", against)
         ]
     if any(one.facts.get("series") for one in charts.results):
-        last = "roundness" if result.facts["bubbles"] < FEW_BUBBLES else "gas_fraction"
-        histories = [["d32"] if several else ["d10", "d32"], [charts.speed], [last]]
-        found["times"] = [
-            partial(charts.over_time, names=each) for each in histories if charts.has("times", each[0])
-        ]
+        found["times"] = _histories(result, charts)
     single: dict[str, Chart] = {
         "sides": charts.sides,
         "aboav_weaire": partial(charts.law, name="aboav_weaire"),
@@ -297,15 +316,15 @@ def figures_of(result: Statistics) -> dict[str, list[Chart]]:
         "growth": charts.growth,
     }
     found |= {name: [chart] for name, chart in single.items() if charts.has(name)}
-    for name in ("scaling", "rates"):
-        own = [one for one in charts.results if name in one.tables]
-        found[name] = [partial(_titled, getattr(Charts([one]), name), one.name * several) for one in own]
-    return {name: each for name, each in found.items() if each}
+    return {name: each for name, each in found.items() if each} | _one_by_one(result)
 
 
 def _titled(chart: Chart, title: str, axes: Axes) -> None:
     chart(axes)
-    if title and (legend := axes.get_legend()):
-        legend.set_title(shortened(title))
-        legend.get_title().set_fontsize(8)
-        legend.set_alignment("left")
+    legend = axes.get_legend()
+    if legend is None:
+        axes.set_title(shortened(title), loc="left", fontsize=8)
+        return
+    legend.set_title(shortened(title))
+    legend.get_title().set_fontsize(8)
+    legend.set_alignment("left")

@@ -67,8 +67,8 @@ def test_intervals_hold_the_truth():
     median, span = trials.median_and_span(d, np.lexsort((d, trials.group)))
     found = {"d10": trials.mean(d), "d32": trials.mean(d, d**2), "d43": trials.mean(d, d**3)}
     found |= {"median": median, "span": span, "polydispersity": trials.relative_spread(d)}
-    for name, (_, low, high) in found.items():
-        assert 0.9 < np.mean((low < TRUTH[name]) & (TRUTH[name] < high)) < 0.985, name
+    for name, one in found.items():
+        assert 0.9 < np.mean((one.low < TRUTH[name]) & (TRUTH[name] < one.high)) < 0.985, name
 
 
 @pytest.mark.parametrize("dropped", [[], ["track"], ["track", "x_mm", "y_mm"]])
@@ -156,10 +156,11 @@ def test_rates_of_events(froth):
 def test_rise_speeds_and_dimensionless_numbers():
     frame, track = (axis.ravel() for axis in np.mgrid[:5, :3])
     d = 1.0 + track
+    circle = d / 1.25 ** (1 / 3)  # a spheroid of that volume has this silhouette
     table = pd.DataFrame(
-        {"frame": frame, "track": track, "x_mm": 20 * track, "y_mm": 90 - d * frame, "diameter_mm": d}
+        {"frame": frame, "track": track, "x_mm": 20 * track, "y_mm": 90 - d * frame, "diameter_mm": circle}
     )
-    table = table.assign(major_mm=1.25 * d, minor_mm=0.8 * d)
+    table = table.assign(major_mm=1.25 * circle, minor_mm=0.8 * circle)
     result = measure(table, interval="10ms", fluids="water-air", gravity=9.81)
     by_size = result.tables["by_size"]
     assert by_size[["diameter", "rise_speed", "aspect_ratio"]].to_numpy() == pytest.approx(

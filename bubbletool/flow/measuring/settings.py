@@ -1,21 +1,38 @@
-"""The options of `measure` for flows."""
+"""The options of `measure` for flows, and `--line`, which bubbles tables share."""
 
 import dataclasses
+import math
 
+from bubbletool.errors import InputError
 from bubbletool.flow.fluids import Symmetry
 from bubbletool.settings import option
 
 PANEL = "Flows"
 
 
+def numbers_in(text: str, flag: str, form: str) -> list[float]:
+    """The numbers of an option's text, which has as many as `form`, such as `X,Y`."""
+    try:
+        numbers = [float(word) for word in text.split(",")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
+        raise InputError(f"{flag} is {text!r}. Write it as {form}, in the file's unit.")
+    return numbers
+
+
 @dataclasses.dataclass(frozen=True)
-class FlowMeasures(Symmetry):
-    probe: tuple[str, ...] = option((), "X,Y in the file's unit: each field's history there.", panel=PANEL)
+class LineOption:
     line: tuple[str, ...] = option(
         (),
-        "X1,Y1,X2,Y2: the profile along it, and the flux through it from its left to its right.",
-        panel=PANEL,
+        "X1,Y1,X2,Y2 in the file's unit. For bubbles: how many cross it, and their gas flow. "
+        "For a flow: the profile along it, and the flux from its left to its right. Repeatable.",
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class FlowMeasures(LineOption, Symmetry):
+    probe: tuple[str, ...] = option((), "X,Y in the file's unit: each field's history there.", panel=PANEL)
     force: tuple[str, ...] = option(
         (),
         "A patch's name, or left, right, bottom or top: the wall shear and the force on it. "

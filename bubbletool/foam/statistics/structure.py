@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.statistics.intervals import Interval, Sample, quotient
+from bubbletool.foam.statistics.intervals import Sample, quotient
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.sizes import histogram
@@ -12,36 +12,40 @@ from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.power_diagram import contacts
 
 MOST_SIDES = 100  #: more count as this many in a table by sides
+TRACK_NUMBER = r"\d{1,18}"  #: in the text of `neighbours`; a longer one would overflow
 
 
 def interior(rows: pd.DataFrame) -> np.ndarray:
     """Whether each bubble has bubbles all round it."""
-    return (
-        ~is_cut(rows)
-        & ~(rows["rim"].to_numpy(bool) if "rim" in rows else False)
-        & (rows["sides"] > 0).to_numpy()
-    )
+    inner = ~is_cut(rows) & (rows["sides"] > 0).to_numpy()
+    if "rim" in rows:
+        inner &= ~rows["rim"].to_numpy(bool)
+    return inner
+
+
+def _listed_films(rows: pd.DataFrame) -> np.ndarray:
+    listed = rows["neighbours"].reset_index(drop=True).str.findall(TRACK_NUMBER).explode().dropna()
+    own = listed.index.to_numpy()
+    wanted = pd.MultiIndex.from_arrays([rows["frame"].to_numpy()[own], listed.astype(int)])
+    other = pd.MultiIndex.from_frame(rows[["frame", "track"]]).get_indexer(wanted)
+    return np.column_stack([own, other])[other > own]
 
 
 def films(rows: pd.DataFrame) -> np.ndarray:
     """(films, 2) the rows of neighbours, each pair once: as the table lists them, or by the power diagram."""
-    if "neighbours" in rows and "track" in rows:
-        listed = rows["neighbours"].reset_index(drop=True).str.findall(r"\d{1,18}").explode().dropna()
-        own, keys = listed.index.to_numpy(), pd.MultiIndex.from_frame(rows[["frame", "track"]])
-        if keys.is_unique:
-            other = keys.get_indexer(
-                pd.MultiIndex.from_arrays([rows["frame"].to_numpy()[own], listed.astype(int)])
-            )
-            return np.column_stack([own, other])[other > own]
+    if "neighbours" in rows and "track" in rows and not rows.duplicated(["frame", "track"]).any():
+        return _listed_films(rows)
     position, area = rows[["x", "y"]].to_numpy(), rows["area"].to_numpy()
-    return np.concatenate([at.start + contacts(position[at], area[at]).pairs for at in frame_rows(rows)])
+    pairs = [frame.start + contacts(position[frame], area[frame]).pairs for frame in frame_rows(rows)]
+    return np.concatenate(pairs)
 
 
 def _by_sides(
     sample: Sample, sides: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The numbers of sides that occur and, (1 + resamples, those), their weights and their mean values."""
-    weights, sums = (sample.resampled(sides, sides.max() + 1, one) for one in (1.0, values))
+    """The numbers of sides that occur. Then, as (1 + resamples, those), their weights and mean values."""
+    weights = sample.resampled(sides, sides.max() + 1)
+    sums = sample.resampled(sides, sides.max() + 1, values)
     found = np.flatnonzero(weights[0])
     return found, weights[:, found], quotient(sums, weights)[:, found]
 
@@ -55,18 +59,20 @@ def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray
 
 
 def add_sides(result: Statistics, seen: Sightings) -> None:
-    inner, sides = interior(seen.rows), seen.rows["sides"].fillna(0).to_numpy(int).clip(0, MOST_SIDES)
+    inner = interior(seen.rows)
+    sides = seen.rows["sides"].fillna(0).to_numpy(int).clip(0, MOST_SIDES)
     sample = seen.pooled.where(inner)
     if not sample.weight.any():
         return
-    seen.record(result, "mean_sides", lambda one: one.where(inner).mean(1.0 * sides))
+    seen.record(result, "mean_sides", lambda one: one.where(inner).mean(sides.astype(float)))
     seen.record(result, "sides_second_moment", lambda one: one.where(inner).variance(sides))
     every = np.arange(sides[inner].min(), sides[inner].max() + 1)
     result.add_columns("sides", {"sides": every, "share": histogram(sample, sides - every[0], len(every))})
 
     # Lewis (1928): A / mean A = 1 + λ (n − 6)
     area, frames = seen.rows["area"].to_numpy(), seen.by_frame.where(inner)
-    relative = np.nan_to_num(quotient(area, frames.spread_out(frames.total(frames.shares() * area))))
+    mean_area = frames.total(frames.shares() * area)
+    relative = np.nan_to_num(quotient(area, frames.spread_out(mean_area)))
     found, weights, means = _by_sides(sample, sides, relative)
     if len(found) > 1:
         slope, fit = _line(found, means, weights)
@@ -81,14 +87,14 @@ def add_aboav_weaire(result: Statistics, seen: Sightings, pairs: np.ndarray) -> 
     """
     inner, sides = interior(seen.rows), seen.rows["sides"].to_numpy(int).clip(0, MOST_SIDES)
     own, other = np.concatenate([pairs, pairs[:, ::-1]]).T
-    count, enclosed, total = (np.bincount(own, one, len(sides)) for one in (None, inner[other], sides[other]))
-    sample = seen.pooled.where(inner & (enclosed == count) & (count > 0))
-    found, weights, means = _by_sides(sample, sides, total / np.maximum(count, 1))
+    neighbours = np.bincount(own, minlength=len(sides))
+    inner_neighbours = np.bincount(own, inner[other], len(sides))
+    their_sides = np.bincount(own, sides[other], len(sides)) / np.maximum(neighbours, 1)
+    sample = seen.pooled.where(inner & (inner_neighbours == neighbours) & (neighbours > 0))
+    found, weights, means = _by_sides(sample, sides, their_sides)
     if len(found) > 1:
         slope, fit = _line(found, found * means, weights)
         result.add("aboav_weaire_a", sample.percentiles(6 - slope))
-        columns: dict[str, np.ndarray | Interval] = {
-            "sides": found,
-            "neighbour_sides": sample.percentiles(means),
-        }
-        result.add_columns("aboav_weaire", columns | {"fit": fit / found})
+        result.add_columns(
+            "aboav_weaire", {"sides": found, "neighbour_sides": sample.percentiles(means), "fit": fit / found}
+        )

@@ -1,17 +1,33 @@
 """Every statistic that a table, or several side by side, can give."""
 
 import dataclasses
+import logging
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from bubbletool.errors import InputError
 from bubbletool.flow.fluids import Fluids
-from bubbletool.foam.statistics import coarsening, rising, sizes, structure
+from bubbletool.foam.statistics import (
+    coarsening,
+    crossings,
+    fractions,
+    nucleation,
+    rising,
+    sizes,
+    structure,
+    tracks,
+)
 from bubbletool.foam.statistics.results import Statistics
-from bubbletool.foam.statistics.sightings import NONE_CUT, Sightings
-from bubbletool.foam.table.columns import SOUND, frame_rows, with_units, without_units
+from bubbletool.foam.statistics.settings import StatisticsSettings
+from bubbletool.foam.statistics.sightings import NONE_CUT, Sightings, check_measurable, sightings
+from bubbletool.foam.statistics.sources import SideTables, group_names
+from bubbletool.foam.table.columns import frame_rows, length_unit, source_name, with_units, without_units
 from bubbletool.foam.table.estimates import completed
+
+log = logging.getLogger(__name__)
 
 #: Of a longer table, about this many rows are used for what takes long: estimating sides, and the laws and
 #: events that need each bubble's neighbours. So many give a mean number of sides to 0.2%.
@@ -28,113 +44,163 @@ def with_sides(seen: Sightings, runs: Sequence[pd.DataFrame]) -> Sightings:
 
 def _add_films(result: Statistics, seen: Sightings, runs: Sequence[pd.DataFrame], rates: bool) -> None:
     """What needs each bubble's neighbours."""
-    runs = [
-        rows.sort_values(["frame", "track"], ignore_index=True) if "track" in rows else rows for rows in runs
-    ]
-    pairs, starts = [structure.films(rows) for rows in runs], np.cumsum([0, *map(len, runs)])
-    every = np.concatenate([one + start for one, start in zip(pairs, starts, strict=False)])
-    structure.add_aboav_weaire(
-        result, dataclasses.replace(seen, rows=pd.concat(runs, ignore_index=True)), every
-    )
-    if rates:  # a power diagram shows under half of the swaps that the pictures do
-        found = pd.concat(map(coarsening.events_of, runs, pairs), ignore_index=True)
-        coarsening.add_event_rates(result, runs, found, swaps="neighbours" in seen.rows)
+    if "track" in seen.rows:
+        runs = [rows.sort_values(["frame", "track"], ignore_index=True) for rows in runs]
+    pairs, starts = [structure.films(rows) for rows in runs], np.cumsum([0, *map(len, runs[:-1])])
+    every_pair = np.concatenate([own + start for own, start in zip(pairs, starts, strict=True)])
+    every_row = dataclasses.replace(seen, rows=pd.concat(runs, ignore_index=True))
+    structure.add_aboav_weaire(result, every_row, every_pair)
+    if rates:
+        if "verdict" in seen.rows:  # it is from extract
+            log.info("%s: no table of events beside it fits it, so they are found from its rows.", seen.name)
+        events = pd.concat(map(coarsening.events_of, runs, pairs), ignore_index=True)
+        # A power diagram shows under half of the swaps that the pictures do.
+        coarsening.add_event_rates(result, runs, events, seen.watch, swaps="neighbours" in seen.rows)
 
 
-def _add_foam(result: Statistics, seen: Sightings, events: pd.DataFrame | None, films: bool) -> None:
-    runs, rates = [seen.rows], seen.tracked and seen.timed
-    if seen.placed and not ("sides" in seen.rows and "rim" in seen.rows and seen.rows["sides"].notna().all()):
-        seen = with_sides(seen, runs := seen.runs(SIDES_ROWS))
+def _add_foam(result: Statistics, seen: Sightings, events: pd.DataFrame | None, brief: bool) -> None:
+    runs, changing = [seen.rows], seen.tracked and seen.timed
+    has_sides = "sides" in seen.rows and "rim" in seen.rows and seen.rows["sides"].notna().all()
+    if seen.placed and not has_sides:
+        runs = seen.runs(SIDES_ROWS)
+        seen = with_sides(seen, runs)
         runs = [seen.rows[seen.rows["frame"].isin(rows["frame"])].reset_index(drop=True) for rows in runs]
     if "sides" not in seen.rows:
         return
     structure.add_sides(result, seen)
-    if rates and seen.rows["sides"].notna().all():
+    if changing and seen.rows["sides"].notna().all():
         coarsening.add_von_neumann(result, runs, seen.unit)
-    if films and rates and events is not None:
-        coarsening.add_event_rates(result, runs, events)
-    if films and seen.placed:
-        few = runs[:: -(-SIDES_ROWS // FILMS_ROWS)] if len(runs) > 1 else seen.runs(FILMS_ROWS)
-        _add_films(result, seen, few, rates and events is None)
+    if brief:
+        return
+    if changing and events is not None:
+        coarsening.add_event_rates(result, runs, events, seen.watch)
+    if seen.placed:
+        fewer = runs[:: math.ceil(SIDES_ROWS / FILMS_ROWS)] if len(runs) > 1 else seen.runs(FILMS_ROWS)
+        _add_films(result, seen, fewer, rates=changing and events is None)
 
 
-def _sizes(seen: Sightings, name: str, edges: np.ndarray) -> Statistics:
-    used = seen.pooled.weight > 0
-    bubbles = seen.rows["track"][used].nunique() if "track" in seen.rows else int(used.sum())
-    facts = {"bubbles": bubbles, "rows": len(used), "frames": len(seen.frames), "border": seen.border}
-    result = Statistics(name, facts)
-    result.add_columns("times", {**seen.frames, "count": np.bincount(seen.by_frame.group)}, time="s")
+def _sizes(seen: Sightings, edges: np.ndarray) -> Statistics:
+    frames = len(seen.frames) + len(seen.empty_frames)
+    facts = {"bubbles": seen.bubbles, "rows": len(seen.rows), "frames": frames, "border": seen.border}
+    result = Statistics(seen.name, facts)
+    count = np.bincount(seen.by_frame.group)
+    if seen.has_classes:
+        count = seen.by_frame.total(seen.stands_for).round() if seen.bubbles else np.nan
+        del facts["rows"]
+    result.add_columns("times", {**seen.frames, "count": count}, time="s")
     sizes.add_sizes(result, seen)
     sizes.add_distribution(result, seen, edges)
     return result
 
 
-def _one(
-    seen: Sightings, edges: np.ndarray, fluids: Fluids, events: pd.DataFrame | None, films: bool
-) -> Statistics:
-    result = _sizes(seen, seen.name, edges)
-    result.facts["series"] = len(seen.frames) > 1 and not seen.unrelated
+def _facts(seen: Sightings) -> dict[str, object]:
+    facts: dict[str, object] = {"series": len(seen.frames) > 1 and not seen.unrelated}
     if "verdict" in seen.rows:
-        result.facts["doubted_frames"] = seen.rows["frame"][seen.rows["verdict"] != SOUND].nunique()
+        facts["doubted_frames"] = len(seen.doubted_frames)
+    if seen.ignored_verdict:
+        facts["verdict"] = seen.ignored_verdict.stored()
+    if "still" in seen.rows:
+        facts["still"] = seen.still
     if seen.placed or seen.is_foam:
-        result.facts["kind"] = "foam" if seen.is_foam else "dispersed"
-    sizes.add_gas_fraction(result, seen)
+        facts["kind"] = "foam" if seen.is_foam else "dispersed"
+    if seen.placed or seen.volume is not None:
+        facts["diameter_of"] = "area" if seen.volume is None else "volume"
+    return facts
+
+
+def _one(
+    seen: Sightings, edges: np.ndarray, fluids: Fluids, events: pd.DataFrame | None, brief: bool
+) -> Statistics:
+    if seen.settings.depth:
+        fractions.check_depth(seen)
+    result = _sizes(seen, edges)
+    result.facts.update(_facts(seen))
+    fractions.add_gas_fraction(result, seen)
+    if seen.settings.depth:
+        fractions.add_void_fraction(result, seen, seen.settings.depth)
     if seen.is_foam:
-        _add_foam(result, seen, events, films)
-    if seen.timed and not seen.unrelated:
+        _add_foam(result, seen, events, brief)
+    if seen.timed and not seen.unrelated and not len(seen.departures):
         coarsening.add_coarsening(result, seen)
     rising.add_motion(result, seen, fluids)
+    if seen.settings.line:
+        crossings.add_lines(result, seen)
+    if seen.is_film and not brief:
+        tracks.add_tracks(result, seen, events)
+        if len(seen.departures):
+            nucleation.add_departures(result, seen)
     return result
 
 
-def _pooled(tables: Sequence[Sightings]) -> Sightings:
+def _pooled_sizes(tables: Sequence[Sightings], edges: np.ndarray) -> Statistics:
     """The sizes of several tables as one, in which none shares a frame or a bubble with another."""
     parts, frames, bubbles = [], 0, 0
     for seen in tables:
         bubble = np.arange(len(seen.rows)) if seen.pooled.bubble is None else seen.pooled.bubble
-        own = {"frame": frames + seen.by_frame.group, "track": bubbles + bubble, "weight": seen.pooled.weight}
+        weight = seen.pooled.weight
+        if seen.bubbles is None:  # shares, in any scale
+            weight = weight / weight.sum()
+        own = {"frame": frames + seen.by_frame.group, "track": bubbles + bubble, "weight": weight}
         parts.append(pd.DataFrame({**own, "area": seen.rows["area"], "volume": np.pi / 6 * seen.diameter**3}))
         frames, bubbles = frames + len(seen.frames), bubbles + bubble.max() + 1
-    borders = ", ".join(dict.fromkeys(seen.border for seen in tables if seen.border != NONE_CUT)) or NONE_CUT
-    repeats = max(seen.pooled.repeats for seen in tables)
-    return dataclasses.replace(
-        tables[0], rows=pd.concat(parts, ignore_index=True), border=borders, repeats=repeats
+    borders = dict.fromkeys(seen.border for seen in tables if seen.border != NONE_CUT)
+    every = Sightings(
+        pd.concat(parts, ignore_index=True),
+        "All",
+        tables[0].unit,
+        StatisticsSettings(),
+        ", ".join(borders) or NONE_CUT,
+        repeats=float(np.max([seen.pooled.repeats for seen in tables])),
     )
+    result = _sizes(every, edges)
+    counts = [seen.bubbles for seen in tables]
+    result.facts["bubbles"] = None if None in counts else sum(filter(None, counts))
+    del result.tables["times"]
+    return result
 
 
-def pictures(seen: Sightings, names: Mapping[int, str]) -> list[Sightings]:
+def _pictures(seen: Sightings, names: Mapping[int, str]) -> list[Sightings]:
     """Unrelated pictures as tables of their own, called by `names` of their frames. None if they are many."""
     if not seen.unrelated or len(seen.frames) > MOST_PICTURES:
         return []
-    frames = [seen.rows.iloc[rows].reset_index(drop=True) for rows in frame_rows(seen.rows)]
-    numbers = seen.frames["frame"].tolist()
-    return [
-        dataclasses.replace(seen, rows=rows, name=names.get(number, f"Picture {number}"), empty_frames=0)
-        for number, rows in zip(numbers, frames, strict=True)
-    ]
+    found = []
+    for number, span in zip(seen.frames["frame"].tolist(), frame_rows(seen.rows), strict=True):
+        rows, name = seen.rows.iloc[span].reset_index(drop=True), names.get(number, f"Picture {number}")
+        found.append(Sightings(rows, name, seen.unit, seen.settings, seen.border))
+    return found
 
 
 def summarise(
-    tables: Sequence[Sightings],
-    fluids: Fluids,
-    events: Sequence[pd.DataFrame | None] | None = None,
-    names: Mapping[int, str] | None = None,
-    films: bool = True,
+    tables: Sequence[Sightings], fluids: Fluids, sides: Sequence[SideTables] = (), films: bool = True
 ) -> Statistics:
     """Of one table; or the pooled sizes of several, which share a unit, with each as a group.
 
-    `events` are each table's as `extract` listed them, where known. `names` are those of one table's frames.
-    Without `films`, what needs each bubble's neighbours is left out.
+    Without `films`, what needs each bubble's neighbours or its whole story is left out.
     """
-    groups = tables if len(tables) > 1 else pictures(tables[0], names or {})
-    edges = sizes.log_bins([(seen.diameter, seen.pooled) for seen in groups or tables])
-    known = events if events and len(events) == len(groups or tables) else [None] * len(groups or tables)
+    brief, sides = not films, sides or [SideTables()] * len(tables)
     if len(tables) > 1:
-        result = _sizes(_pooled(tables), "All", edges)
-        del result.tables["times"]
+        groups = [(seen, side.events) for seen, side in zip(tables, sides, strict=True)]
     else:
-        result = _one(tables[0], edges, fluids, None if groups else known[0], films)
-    result.groups.extend(
-        _one(seen, edges, fluids, own, films) for seen, own in zip(groups, known, strict=False)
-    )
+        groups = [(picture, None) for picture in _pictures(tables[0], sides[0].pictures)]
+    binned = [seen for seen, _ in groups] or tables
+    edges = sizes.log_bins([(seen.diameter, seen.pooled) for seen in binned])
+    if len(tables) > 1:
+        result = _pooled_sizes(tables, edges)
+    else:
+        result = _one(tables[0], edges, fluids, sides[0].events, brief)
+    result.groups.extend(_one(seen, edges, fluids, events, brief) for seen, events in groups)
     return result
+
+
+def statistics_of(
+    sources: Sequence[object], tables: Sequence[pd.DataFrame], settings: StatisticsSettings, fluids: Fluids
+) -> Statistics:
+    """`tables` are the `sources` as `read_tables` gives them without estimates."""
+    by_unit = {length_unit(table): source_name(table) for table in tables}
+    if len(by_unit) > 1:
+        raise InputError(f"{by_unit['px']} is in pixels and {by_unit['mm']} in mm. Give --pixel-size.")
+    sides, seen = list(map(SideTables.of, sources, tables)), []
+    for table, side, name in zip(tables, sides, group_names(sources), strict=True):
+        check_measurable(table, settings)
+        seen.append(dataclasses.replace(sightings(side.completing(table), settings), name=name))
+    return summarise(seen, fluids, sides)

@@ -15,8 +15,8 @@ def extents(foam: pd.DataFrame) -> np.ndarray:
     if not {"major", "minor", "angle"} <= set(foam):
         return across
     major, minor = foam["major"].to_numpy() ** 2, foam["minor"].to_numpy() ** 2
-    along = (major - minor) * np.cos(np.radians(foam["angle"].to_numpy())) ** 2
-    ellipse = np.sqrt(np.column_stack([minor + along, major - along]))
+    excess_along_x = (major - minor) * np.cos(np.radians(foam["angle"].to_numpy())) ** 2
+    ellipse = np.sqrt(np.column_stack([minor + excess_along_x, major - excess_along_x]))
     return np.where(np.isnan(ellipse), across, ellipse)
 
 
@@ -32,17 +32,37 @@ def view_box(foam: pd.DataFrame, sizes: np.ndarray) -> np.ndarray:
     return box
 
 
+def _cutting_sides(box: np.ndarray, centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(x and y) how many of the two sides of the `box` are the nearest to one of these cut bubbles."""
+    clearance = np.hstack([centres - sizes / 2 - box[0], box[1] - centres - sizes / 2])
+    cuts_some = np.bincount(clearance.argmin(axis=1), minlength=4) > 0
+    return cuts_some.reshape(2, 2).sum(axis=0)
+
+
 def border_weights(foam: pd.DataFrame, view: np.ndarray | None) -> np.ndarray:
     """For each row, 1 over the chance that a bubble of its size lies whole in the view; 0 if it is cut.
 
     This is the correction of Miles (1974) and Lantuéjoul (1978). Unless the width and height are given as
     `view`, they are those of `view_box`, and a side counts only if it cuts some bubble: a wall cuts none.
     """
-    cut, sizes, sides = is_cut(foam), extents(foam), np.full(2, 2)
+    cut, sizes = is_cut(foam), extents(foam)
+    open_sides = np.full(2, 2)
     if view is None:
-        box, centre = view_box(foam, sizes), foam[["x", "y"]].to_numpy()[cut]
-        nearest = np.hstack([centre - box[0], box[1] - centre]) - np.tile(sizes[cut] / 2, 2)
-        sides = (np.bincount(nearest.argmin(axis=1), minlength=4) > 0).reshape(2, 2).sum(axis=0)
+        box = view_box(foam, sizes)
+        open_sides = _cutting_sides(box, foam[["x", "y"]].to_numpy()[cut], sizes[cut])
         view = box[1] - box[0]
-    chance = np.maximum(1 - sizes * (sides / 2 / view), 0)
-    return ~cut / np.maximum(chance[:, 0] * chance[:, 1], 1 / MOST_WEIGHT)
+    chance_x, chance_y = np.maximum(1 - sizes * (open_sides / 2 / view), 0).T
+    return np.where(cut, 0.0, 1 / np.maximum(chance_x * chance_y, 1 / MOST_WEIGHT))
+
+
+def without_still(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The rows of the bubbles that do not stand `still`, and how many do. The view keeps its size."""
+    if "still" not in rows or rows["still"].all() or not rows["still"].any():
+        return rows, 0
+    still = rows["still"].to_numpy(bool)
+    count = rows["track"][still].nunique() if "track" in rows else int(still.sum())
+    kept = rows[~still]
+    if "cell_area" in rows:
+        view, left = (part.groupby("frame")["cell_area"].sum() for part in (rows, kept))
+        kept = kept.assign(cell_area=kept["cell_area"] * kept["frame"].map(view / left))
+    return kept.reset_index(drop=True), count

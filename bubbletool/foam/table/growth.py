@@ -1,14 +1,14 @@
 """K₀ of von Neumann's law, dA/dt = K₀ (n − 6): the one estimator, for figures, statistics and rules."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.table.columns import SOUND, require_times
+from bubbletool.foam.table.columns import require_times
 from bubbletool.foam.table.fates import earlier_rows, is_cut
 from bubbletool.foam.table.robust import fit_linear
+from bubbletool.quantity import Quantity
 
 #: A track is cut into so many stretches of the table's span: long enough to outgrow the noise of an area, and
 #: short enough that a wrong link spoils little.
@@ -16,13 +16,7 @@ STRETCHES = 10
 MOST_STRETCHES = 6000  #: of more, a sample of whole tracks is fitted
 FEWEST_TRACKS = 5
 RESAMPLES = 200
-
-
-@dataclasses.dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float  #: its 95% confidence interval
-    high: float
+REFITS = 10  #: iterations for a resample, which starts from the fit to all tracks
 
 
 def stretches(foam: pd.DataFrame, drives: np.ndarray) -> pd.DataFrame:
@@ -34,16 +28,15 @@ def stretches(foam: pd.DataFrame, drives: np.ndarray) -> pd.DataFrame:
     """
     time, area = require_times(foam)["time"].to_numpy(), foam["area"].to_numpy()
     earlier, usable = earlier_rows(foam), ~is_cut(foam) & (area > 0)
-    if "verdict" in foam and (sound := (foam["verdict"] == SOUND).to_numpy()).mean() > 0.5:
-        usable &= sound
     inner = usable & ~foam["rim"].to_numpy(bool) if "rim" in foam else usable
-    steady = (earlier >= 0) & (foam["sides"].to_numpy() == foam["sides"].to_numpy()[earlier])
-    for chosen in (inner, usable):
-        after = np.flatnonzero(chosen & chosen[earlier] & steady)
-        if foam["track"].iloc[after].nunique() >= 2 * FEWEST_TRACKS:
-            break
+    sides = foam["sides"].to_numpy()
+    steady = (earlier >= 0) & (sides == sides[earlier])
+    after = np.flatnonzero(steady & inner & inner[earlier])
+    if foam["track"].iloc[after].nunique() < 2 * FEWEST_TRACKS:
+        after = np.flatnonzero(steady & usable & usable[earlier])
     before = earlier[after]
-    steps = pd.DataFrame((drives[before] + drives[after]) / 2 * (time[after] - time[before])[:, None]).assign(
+    mean_drives, duration = (drives[before] + drives[after]) / 2, time[after] - time[before]
+    steps = pd.DataFrame(mean_drives * duration[:, None]).assign(
         gain=area[after] - area[before],
         track=foam["track"].to_numpy()[after],
         stretch=(STRETCHES * (time[before] - time[0]) / (np.ptp(time) or 1.0)).astype(int),
@@ -57,28 +50,30 @@ def fit_growth(parts: Sequence[pd.DataFrame]) -> np.ndarray | None:
     The loss is the absolute error, and whole tracks are resampled. None if too few tracks have a drive.
     """
     table = pd.concat([part.assign(foam=place) for place, part in enumerate(parts)], ignore_index=True)
-    table = table[table[0] != 0]
-    track, random = table.groupby(["foam", "track"]).ngroup().to_numpy(), np.random.default_rng(0)
+    table = table[table[0] != 0]  # column 0 is the first drive
+    track = table.groupby(["foam", "track"]).ngroup().to_numpy()
     count = track.max(initial=-1) + 1
     if count < FEWEST_TRACKS:
         return None
-    kept = random.permutation(count)[track] < max(count * MOST_STRETCHES / len(table), FEWEST_TRACKS)
+    random = np.random.default_rng(0)
+    affordable = max(count * MOST_STRETCHES / len(table), FEWEST_TRACKS)
+    kept = random.permutation(count)[track] < affordable
     track, gain = pd.factorize(track[kept])[0], table["gain"].to_numpy()[kept]
     drives = table.drop(columns=["foam", "track", "gain"]).to_numpy()[kept]
     best = fit_linear(drives, gain)
     again = [
-        fit_linear(drives, gain, start=drives @ best, counts=counts[track], iterations=10)
+        fit_linear(drives, gain, start=drives @ best, counts=counts[track], iterations=REFITS)
         for counts in random.poisson(1.0, (RESAMPLES, track.max() + 1))
     ]
     return np.array([best, *again])
 
 
-def estimate(fits: np.ndarray) -> Estimate:
+def estimate(fits: np.ndarray) -> Quantity:
     """From a value followed by its bootstrap."""
-    return Estimate(float(fits[0]), *np.quantile(fits[1:], [0.025, 0.975]).tolist())
+    return Quantity(float(fits[0]), *np.quantile(fits[1:], [0.025, 0.975]).tolist())
 
 
-def rate_constant(*foams: pd.DataFrame) -> Estimate | None:
+def rate_constant(*foams: pd.DataFrame) -> Quantity | None:
     """K₀ of tables without units, in area per unit of their `time`; None if too few bubbles show it."""
     fits = fit_growth([stretches(foam, foam[["sides"]].to_numpy() - 6.0) for foam in foams])
     return None if fits is None else estimate(fits[:, 0])

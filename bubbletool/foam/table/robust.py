@@ -4,6 +4,9 @@ import numpy as np
 
 #: Errors count as squares up to this share of the mean target, and by their size beyond it.
 SOFTNESS = 0.05
+#: The size given to a column of zeros. Its square does not underflow.
+LEAST_SIZE = np.finfo(float).tiny ** 0.25
+DEPENDENT = 1e-10  #: a combination of columns this much smaller than the largest counts as zero
 
 
 def softness(target: np.ndarray) -> float:
@@ -28,16 +31,15 @@ def fit_linear(
 
     `start` is a forecast to take the first weights from, and `counts` how often each example is there.
     """
-    soft, forecast = softness(target), np.zeros(len(target)) if start is None else start
+    soft = softness(target)
+    forecast = np.zeros(len(target)) if start is None else start
     for _ in range(iterations):
         errors = misfit(forecast, target, floor)
-        weighted = columns.T * (
-            counts / np.sqrt(errors * errors + soft * soft) * ((target > floor) | (forecast > floor))
-        )
+        matters = (target > floor) | (forecast > floor)
+        weighted = columns.T * (counts / np.sqrt(errors * errors + soft * soft) * matters)
         gram = weighted @ columns
-        size = np.sqrt(np.diag(gram)) + np.finfo(float).tiny ** 0.25
-        coefficients = (
-            np.linalg.lstsq(gram / np.outer(size, size), weighted @ target / size, rcond=1e-10)[0] / size
-        )
+        size = np.sqrt(np.diag(gram)) + LEAST_SIZE
+        scaled = np.linalg.lstsq(gram / np.outer(size, size), weighted @ target / size, rcond=DEPENDENT)[0]
+        coefficients = scaled / size
         forecast = columns @ coefficients
     return coefficients
