@@ -115,13 +115,18 @@ def is_blank(line: str) -> bool:
     return not line.strip(' \t;,|"\x1a')
 
 
+def _holds_values(cells: list[str]) -> bool:
+    """Whether a third of a row are numbers, or it starts with three as a row of fields does."""
+    return count_numbers(cells) > max(1, len(cells) / 3) or count_numbers(cells[:3]) == 3
+
+
 def _find_header(lines: list[str], is_header: IsHeader) -> tuple[int, list[str], str] | None:
     """The number, cells and separator of the last header above the values: a title may pass for one."""
     found = None
     for number, line in enumerate(lines):
         line = re.sub(r'^\s*("?)[#%]+ *|^.*?VARIABLES\s*=\s*', r"\1", line)
         splits = {separator: filled(split(line, separator)) for separator in SEPARATORS}
-        if found and any(count_numbers(cells) > max(1, len(cells) / 3) for cells in splits.values()):
+        if found and any(map(_holds_values, splits.values())):
             break
         found = next(((number, cells, sep) for sep, cells in splits.items() if is_header(cells)), found)
     return found
@@ -192,6 +197,27 @@ def tops(path: Path, rows: int | None = None) -> list[tuple[list[str], str | Non
     if not is_workbook(path):
         return [(top_lines(path), None)]
     return [(_lines(io.StringIO(sheet, newline=None)), sheet) for sheet in _sheets(path, rows)]
+
+
+def first_values(path: Path, fewest_numbers: int) -> tuple[Layout, list[str]] | None:
+    """The layout from the first row that is mostly numbers on, without names; and any header above it."""
+    lines, sheet = tops(path)[0]
+    for number, line in enumerate(lines):
+        separator = max(SEPARATORS, key=lambda each: count_numbers(split(line, each)))
+        cells = [cell for cell in split(line, separator) if cell not in ("", *MISSING)]
+        numbers = count_numbers(cells)
+        if numbers < fewest_numbers or numbers <= len(cells) / 2 or re.match(COMMENT, line):
+            continue
+        rows = [filled(split(row, separator)) for row in lines[number:] if not re.match(COMMENT, row)]
+        count = min(max(map(len, rows)), len(split(line, separator)))
+        # Above the values may stand a header, and then a row of units.
+        above = [each.lstrip("#% ") for each in lines[:number] if not is_blank(each)][-2:]
+        headers = [filled(split(each, separator)) for each in above]
+        header = next((row for row in headers if len(row) == count), [])
+        return layout_below(path, lines, number, [""] * count, separator, sheet), header
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is a binary file, not a table. Export the result as text.")
+    return None
 
 
 def _headers(path: Path, is_header: IsHeader, rows: int | None) -> list[tuple[Any, ...]]:

@@ -2,14 +2,16 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
+PIXEL = r"(?:px|pixels?|pix)"
 #: Names with small whole powers, multiplied or divided. Pint would do any other arithmetic that it was given.
 _NAME = r"[^\W\d]{1,20}(\^?-?\d)?"
 _PLAIN = re.compile(rf"(1|{_NAME})([ */.]{_NAME}){{0,4}}")
 #: What pint lacks, or takes for something else: its `px` is 1/96 inch, and its `pa` a petayear.
-_SPELLINGS = {
-    r"(?i)\b(px|pix|pixels?)\b": "pixel",
+_SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
+    rf"(?i)\b{PIXEL}\b": "pixel",
     r"(?i)\b(frames?|dt|deltat)\b": "frame",
     r"(?i)\b(k?)pa\b": lambda match: f"{match[1].lower()}Pa",
     r"(?i)\b(mins?|mm|ms|nm|cm)\b": lambda match: match[0].lower().replace("mins", "min"),
@@ -18,6 +20,14 @@ _SPELLINGS = {
 _ENDINGS = (
     r"(?:[ncmuµμ]?m|microns?|px|pix|pixels?)(?:\^?[23²³]|[_/](?:s|min|frame))?"
     r"|[nmuµμ]?s(?:ecs?)?|seconds?|mins?|minutes?|h|hrs?|hours?|k?Pa"
+)
+_VELOCITIES = r"(?i)[uvw][uvw,'′]*"  #: what the brackets of `Cov(u,v)` hold is no unit
+#: A name and its unit: `u [m/s]`, `u (m/s)`, `u(m/s)` and `u_m/s`.
+_LABELS = (
+    r"(.+?)\s*\[\s*([^\[\]]*?)\s*\]",
+    r"(.+?) \((.*)\)",
+    r"([\w'′]+)\((\D[^()]*)\)",
+    rf"(.+?)(?:_| ?/ ?| )({_ENDINGS})",
 )
 
 
@@ -38,7 +48,7 @@ def _spelled(unit: str) -> str | None:
     # NetCDF files write powers as in "m s-1".
     unit = re.sub(r"(?<=[^\W\d])(-?\d)", r"^\1", unit).replace(".", " ")
     for pattern, spelling in _SPELLINGS.items():
-        unit = re.sub(pattern, spelling, unit)  # type: ignore[call-overload]
+        unit = re.sub(pattern, spelling, unit)
     return unit
 
 
@@ -55,19 +65,22 @@ def factor(have: str, want: str) -> float | None:
         return 1.0
     import pint
 
-    for pair in ((source, target), (source.lower(), target), (source, target.lower())):
+    for old, new in ((source, target), (source.lower(), target), (source, target.lower())):
         try:
-            return float(f"{_registry().Quantity(1.0, pair[0]).to(pair[1]).magnitude:.15g}")
+            ratio = _registry().Quantity(1.0, old).to(new).magnitude
         except (pint.PintError, ValueError):
             continue
+        return float(f"{ratio:.15g}")  # so that a metre is exactly 1000 mm
     return None
 
 
 def split_unit(label: str) -> tuple[str, str]:
     """The name and the unit in `u (m/s)`, `u [m/s]`, `x / mm`, `X pixel` or `area_mm2`; else no unit, ""."""
     label = label.strip().replace("\u00a0", " ")
-    match = re.fullmatch(r"(.+?)\s*\[\s*([^\[\]]*?)\s*\]|(.+?) \((.*)\)|(\w+)\((\D[^()]*)\)", label)
-    if match := match or re.fullmatch(rf"(.+?)(?:_| ?/ ?| )({_ENDINGS})", label, re.IGNORECASE):
-        name, unit = (part for part in match.groups() if part is not None)
-        return name, unit.replace("_", "/")
+    for pattern in _LABELS:
+        match = re.fullmatch(pattern, label, re.IGNORECASE)
+        if match and not re.fullmatch(_VELOCITIES, match[2]):
+            name, unit = match[1], match[2].replace("_", "/")
+            bare_name, same_again = split_unit(name)  # Dantec writes `x (mm)[mm]`
+            return (bare_name if same_again == unit else name), unit
     return label, ""

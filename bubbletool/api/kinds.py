@@ -49,14 +49,14 @@ def kind_of(source: object) -> Kind:
                 f"Cannot use a {type(source).__name__}. Give a path, a dataset, a table, a run or a rule."
             )
         return kinds[type(source).__name__]
-    from bubbletool.flow.readers import is_fields_file, is_fields_folder
+    from bubbletool.flow.readers import holds_fields
 
     path, suffix = Path(source), Path(source).suffix.lower()
     if path.is_dir():
         stored = {entry.name for entry in path.iterdir()}
         if stored & {"metrics.json", "weights.npz", "checkpoint.npz"} or stored == {MANIFEST}:
             return "run"
-        if is_fields_folder(path):
+        if holds_fields(path):
             return "fields"
         if any(map(_is_image, path.iterdir())):
             return "images"
@@ -71,7 +71,7 @@ def kind_of(source: object) -> Kind:
         return _kind_of_table(path)
     if _is_image(path):
         return "images"
-    if is_fields_file(path):
+    if holds_fields(path):
         return "fields"
     raise InputError(
         f"{path} is not fields, bubbles, an image, a run or a rule. Check the ending of its name."

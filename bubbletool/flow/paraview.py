@@ -13,6 +13,7 @@ from bubbletool.flow.mesh import triangles
 VTK_VERTEX, VTK_TRIANGLE = 1, 5
 #: The field data that marks a .vtu as ours, in which `velocity` repeats u and v for ParaView's glyphs.
 MARK = "bubbletool_format_version"
+RECORD = "bubbletool_record"  #: and the field data that holds the bytes of its record
 
 
 def node_variables(fields: xr.Dataset) -> list[str]:
@@ -29,11 +30,13 @@ def _add_array(parent: Element, name: str, array: np.ndarray) -> None:
     element.text = base64.b64encode(len(content).to_bytes(8, "little") + content).decode()
 
 
-def _grid(fields: xr.Dataset, index: int, cells: np.ndarray) -> Element:
+def _grid(fields: xr.Dataset, index: int, cells: np.ndarray, record: str) -> Element:
     points = positions(fields, index)
     present = np.isfinite(points[:, 0])
     count = int(present.sum())
-    cells = (np.cumsum(present) - 1)[cells] if len(cells) else np.arange(count)[:, None]
+    new_numbers = np.cumsum(present) - 1
+    # Nodes on a line have no triangles, and each is then a cell of its own.
+    cells = new_numbers[cells] if len(cells) else np.arange(count)[:, None]
     values = {name: fields[name].values[index][present] for name in node_variables(fields)}
     if "u" in values and "v" in values:
         values["velocity"] = np.column_stack([values["u"], values["v"], np.zeros_like(values["u"])])
@@ -45,6 +48,7 @@ def _grid(fields: xr.Dataset, index: int, cells: np.ndarray) -> Element:
     about = SubElement(grid, "FieldData")
     _add_array(about, "TimeValue", fields["time"].values[[index]])
     _add_array(about, MARK, np.array([FORMAT_VERSION]))
+    _add_array(about, RECORD, np.frombuffer(record.encode(), np.uint8))
     piece = SubElement(grid, "Piece", NumberOfPoints=str(count), NumberOfCells=str(len(cells)))
     _add_array(SubElement(piece, "Points"), "Points", np.column_stack([points[present], np.zeros(count)]))
     topology, corners = SubElement(piece, "Cells"), cells.shape[1]
@@ -69,6 +73,6 @@ def write_series(fields: xr.Dataset, path: Path, pieces: Path, folder: str, reco
         if index == 0 or mesh_moves(fields):
             cells = triangles(fields, index)
         name = step_name(index)
-        ElementTree(_grid(fields, index, cells)).write(pieces / name, "utf-8", xml_declaration=True)
+        ElementTree(_grid(fields, index, cells, record)).write(pieces / name, "utf-8", xml_declaration=True)
         SubElement(collection, "DataSet", timestep=repr(float(time)), file=f"{folder}/{name}")
     ElementTree(root).write(path, "utf-8", xml_declaration=True)

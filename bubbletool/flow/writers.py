@@ -3,8 +3,8 @@
 import io
 import itertools
 import json
-import logging
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,14 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION, UNITS_FILE, domain_of, mesh_moves, positions, units_of
+from bubbletool.flow import record
+from bubbletool.flow.dataset import FORMAT_VERSION, UNITS_FILE, mesh_moves, positions
 from bubbletool.flow.paraview import node_variables, step_name, write_series
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
 from bubbletool.provenance import provenance, readable
-
-log = logging.getLogger(__name__)
+from bubbletool.spreadsheets import FORMULA_START
 
 MAT_VARIABLE_BYTES = 2**31  #: the most that MATLAB reads from one variable of a v5 file
-
-
-def _record(fields: xr.Dataset) -> str:
-    """What formats without attributes carry as one JSON text."""
-    version, origin = fields.attrs["format_version"], json.loads(fields.attrs["provenance"])
-    about = {"units": units_of(fields), "domain": domain_of(fields).attrs()}
-    return json.dumps({"format_version": version, "provenance": origin, **about})
 
 
 class _PatientFile(io.FileIO):
@@ -36,10 +29,11 @@ class _PatientFile(io.FileIO):
     failure: OSError | None = None
 
     def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
+        whole = memoryview(data).cast("B")
+        written = 0
         try:
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
+            while written < len(whole) and not self.failure:
+                written += super().write(whole[written:])
         except OSError as error:
             self.failure = error
         return len(whole)
@@ -62,24 +56,40 @@ def _cells(values: np.ndarray) -> list[str]:
     return np.where(np.isnan(values), "", values.astype(str)).tolist()
 
 
+def _text_cell(text: str) -> str:
+    safe = re.sub(FORMULA_START, r"'\1", text).replace('"', "'")
+    return f'"{safe}"' if "," in safe else safe
+
+
 def _write_table(fields: xr.Dataset, path: Path) -> None:
     names = node_variables(fields)
+    constants = record.constant_columns(fields, ["x", "y", "t", *names])
+    verdicts, reasons = record.verdict_cells(fields)
+    header = ["x", "y", "t", *names, *constants]
+    if verdicts:
+        header += [record.VERDICT, record.REASON]
+    constant_cells = [
+        cell if name in record.NUMBER_COLUMNS else _text_cell(cell) for name, cell in constants.items()
+    ]
     with path.open("w", newline="", encoding="utf-8") as stream:
-        stream.write(",".join(header := ["x", "y", "t", *names]) + "\n")
+        stream.write(",".join(header) + "\n")
         for index, time in enumerate(fields["time"].values):
             # Turning numbers into text is the slow part, so a fixed mesh's is done once.
             if index == 0 or mesh_moves(fields):
                 points = positions(fields, index)
                 present = np.isfinite(points[:, 0])
                 places = [_cells(axis) for axis in points[present].T]
-            values = (_cells(fields[name].values[index][present]) for name in names)
-            rows = zip(*places, itertools.repeat(str(time)), *values, strict=False)
-            stream.writelines(",".join(row) + "\n" for row in rows)
-    if units_of(fields) or domain_of(fields).attrs():
-        write_json(json.loads(_record(fields)), beside(path, UNITS_FILE))
-    units = {"t" if name == "time" else name: unit for name, unit in units_of(fields).items()}
-    if listed := ", ".join(f"{name} in {units[name]}" for name in header if name in units):
-        log.info("Units, which %s keeps: %s.", beside(path, UNITS_FILE).name, listed)
+            columns: list[Iterable[str]] = [*places, itertools.repeat(str(time))]
+            columns += [_cells(fields[name].values[index][present]) for name in names]
+            if constants:
+                columns.append(itertools.repeat(",".join(constant_cells)))
+            if verdicts:
+                first_row = _text_cell(reasons) if index == 0 else ""
+                columns.append(itertools.repeat(_text_cell(verdicts[index])))
+                columns.append(itertools.chain([first_row], itertools.repeat("")))
+            stream.writelines(",".join(row) + "\n" for row in zip(*columns, strict=False))
+    if constants:
+        write_json(record.record_of(fields), beside(path, UNITS_FILE))
 
 
 def _write_matlab(fields: xr.Dataset, path: Path) -> None:
@@ -92,7 +102,7 @@ def _write_matlab(fields: xr.Dataset, path: Path) -> None:
         arrays["area"] = fields["area"].values[:, None]
     if max(array.nbytes for array in arrays.values()) >= MAT_VARIABLE_BYTES:
         raise InputError(f"{path.name}: a .mat file holds at most 2 GB a field. Write a .nc file.")
-    savemat(path, {**arrays, "bubbletool": _record(fields)}, appendmat=False)
+    savemat(path, {**arrays, "bubbletool": json.dumps(record.record_of(fields))}, appendmat=False)
 
 
 WRITERS = {".nc": _write_netcdf, ".csv": _write_table, ".mat": _write_matlab}
@@ -119,7 +129,7 @@ def claim_fields(
         )
     for source in [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]:
         outputs.protect([source, *member_files(source)])
-    draft = outputs.file(path, "fields", [UNITS_FILE] * (suffix == ".csv"))
+    draft = outputs.file(path, "fields", [UNITS_FILE] if suffix == ".csv" else [])
     folder = beside(path, "vtu")
     pieces = outputs.folder(folder, "fields", [step_name(0)]) if suffix == ".pvd" else None
 
@@ -129,7 +139,7 @@ def claim_fields(
         )
         stamped = stamped.transpose("time", "node", ...)
         if pieces:
-            write_series(stamped, draft, pieces, folder.name, _record(stamped))
+            write_series(stamped, draft, pieces, folder.name, json.dumps(record.record_of(stamped)))
         else:
             WRITERS[suffix](stamped, draft)
 

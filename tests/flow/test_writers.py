@@ -62,5 +62,5 @@ def test_outputs_that_are_refused(tmp_path, grid_flow):
             write_fields(grid_flow, member, [source])
     (tmp_path / "a_vtu").mkdir()
     (tmp_path / "a_vtu/step_00000.vtu").touch()
-    with pytest.raises(InputError, match="did not write it"):
+    with pytest.raises(InputError, match="no record that this command wrote it"):
         write_fields(grid_flow, tmp_path / "a.pvd")

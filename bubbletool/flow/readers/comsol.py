@@ -1,9 +1,11 @@
 """COMSOL's spreadsheet exports: a row per node, and a column per expression, time and parameter value."""
 
+import itertools
 import math
 import re
+from pathlib import Path
 
-from bubbletool import table_layout
+from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
 from bubbletool.flow.readers import wide
 from bubbletool.flow.readers.names import AXES, Naming, listing
@@ -12,12 +14,30 @@ from bubbletool.flow.readers.wide import WideColumn, number
 from bubbletool.units import split_unit
 
 _COMMENT = re.compile(r'\s*"?%\s*')
+SUFFIXES = tables.SUFFIXES
+TOP = 30  #: the lines within which the header ends
+DIMENSIONS = {"2": 2, "3": 3}
 
 
-def is_export(lines: list[str]) -> bool:
-    return any(
-        _COMMENT.match(line) and re.search(r"(?i)%\s*dimension\W+\d| @ \w+=", line) for line in lines[:30]
-    )
+def can_open(path: Path) -> bool:
+    lines, _ = table_layout.tops(path, TOP)[0]
+    comments = [line for line in lines[:TOP] if _COMMENT.match(line) and "\0" not in line]
+    return any(re.search(r"(?i)%\s*dimension\W+\d| @ \w+=", line) for line in comments)
+
+
+def _names_among_words(words: list[str]) -> list[str]:
+    """Of a header whose names hold spaces, as do the gaps between them."""
+    names: list[str] = []
+    for word, following in itertools.pairwise([*words, ""]):
+        last = names[-1] if names else ""
+        # In `u @ U0=2 m/s v @ ...` the v starts a name, since `@` follows it, and the m/s does not.
+        is_unit_of_value = "@" in last and not following.startswith(("(", "@"))
+        continues = word.startswith(("(", "@")) or last.endswith(("@", ",", ";", ":")) or is_unit_of_value
+        if names and continues:
+            names[-1] += " " + word
+        else:
+            names.append(word)
+    return names
 
 
 def split_header(line: str) -> list[str]:
@@ -29,24 +49,14 @@ def split_header(line: str) -> list[str]:
         cells = re.split(rf"{mark}(?! *[\w.]+=)(?![^()]{{0,40}}\))", line.rstrip(separator + " "))
         if len(cells) > 1 and " @ " not in cells[0]:
             return [re.sub(rf"{mark}(?= *[\w.]+=)", ", ", cell).strip() for cell in cells]
-    words = line.split()
-    names: list[str] = []
-    for index, word in enumerate(words):
-        following = words[index + 1 : index + 2] or [""]
-        unit_of_value = names and "@" in names[-1] and not following[0].startswith(("(", "@"))
-        if names and (word[0] in "(@" or names[-1].endswith(("@", ",", ";", ":")) or unit_of_value):
-            names[-1] += " " + word
-        else:
-            names.append(word)
-    return names
+    return _names_among_words(line.split())
 
 
 def _column(name: str) -> WideColumn:
-    label, _, settings = name.partition(" @ ")
-    pairs = re.findall(r"([\w.]+)=(.*?)[,;\s]*(?=[,;]\s+[\w.]+=|$)", settings)
-    return WideColumn(
-        label.strip(), {"t" if key.lower() in ("t", "time") else key: value for key, value in pairs}
-    )
+    label, _, after_label = name.partition(" @ ")
+    pairs = re.findall(r"([\w.]+)=(.*?)[,;\s]*(?=[,;]\s+[\w.]+=|$)", after_label)
+    settings = {"t" if key.lower() in ("t", "time") else key: value for key, value in pairs}
+    return WideColumn(label.strip(), settings)
 
 
 def _choose_from_sweep(columns: dict[int, WideColumn], request: Request) -> dict[int, WideColumn]:
@@ -63,9 +73,12 @@ def _choose_from_sweep(columns: dict[int, WideColumn], request: Request) -> dict
         if not matches:
             raise InputError(f"{request.path} has no {name}={wanted}. Choose from {listing(values(name))}.")
         columns = {
-            place: item for place, item in columns.items() if item.settings.get(name, matches[0]) in matches
+            place: column
+            for place, column in columns.items()
+            if name not in column.settings or column.settings[name] in matches
         }
-    if swept := [name for name in names if len(values(name)) > 1]:
+    swept = [name for name in names if len(values(name)) > 1]
+    if swept:
         choices = "; ".join(f"{name} = {listing(values(name))}" for name in swept)
         example = " ".join(f"--parameter {name}={values(name)[0].split()[0]}" for name in swept)
         raise InputError(f"{request.path} is a parameter sweep: {choices}. Choose one, such as {example}.")
@@ -74,7 +87,10 @@ def _choose_from_sweep(columns: dict[int, WideColumn], request: Request) -> dict
 
 def _header(request: Request) -> tuple[table_layout.Layout, dict[str, str]]:
     """The layout of the rows, and the `% Key: value` lines above them."""
-    path, (lines, sheet) = request.path, table_layout.tops(request.path)[0]
+    path = request.path
+    if path.is_dir():
+        raise InputError(f"{path} holds COMSOL's exports, which are read one at a time. Name one.")
+    lines, sheet = table_layout.tops(path)[0]
     comments = [line for line in lines if _COMMENT.match(line)]
     keys = (
         re.match(r'\s*"?%\s*([a-z ]+?)"?[:,;|\t][\s"]*([^,;|\t"]*)', line, re.IGNORECASE)
@@ -99,10 +115,10 @@ def _header(request: Request) -> tuple[table_layout.Layout, dict[str, str]]:
 def _naming(columns: dict[int, WideColumn], about: dict[str, str], request: Request) -> Naming:
     """Roles for the columns. The leading ones are the coordinates, unless x and y were exported per time."""
     labels = {column.label: "" for column in columns.values()}
-    names = {split_unit(column.label)[0] for column in columns.values() if column.settings}
-    leading = list(columns.values())[: {"2": 2, "3": 3}.get(about.get("dimension", ""), 0)]
-    for axis, column in zip(AXES, leading, strict=False):
-        if column.label.lower() in names:
+    timed_names = {split_unit(column.label)[0] for column in columns.values() if column.settings}
+    dimension = DIMENSIONS.get(about.get("dimension", ""), 0)
+    for axis, column in zip(AXES[:dimension], columns.values(), strict=False):
+        if column.label.lower() in timed_names:
             labels.pop(column.label)
             column.label = ""
             continue

@@ -6,8 +6,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from foamlib import FoamFile
-
 from bubbletool.flow.readers.source import parsing
 
 _HEADER = re.compile(rb"FoamFile\s*\{[^}]*\}")
@@ -40,6 +38,8 @@ class CaseFile:
             return self._read(4096).decode(errors="replace")
 
     def entry(self, key: str | None, default: Any = None) -> Any:
+        from foamlib import FoamFile
+
         with parsing(self.path, "an OpenFOAM file"):
             entries: Any = FoamFile.loads(self._read(), include_header=True)
             return entries[key] if default is None else entries.get(key, default)

@@ -34,7 +34,9 @@ class Missing:
     def __init__(self, source: Source, request: Request) -> None:
         self._labels, self._path = source.naming.labels, request.path
         stated = [text for text in request.options.missing if text.lower() != "none"]
-        self._searching = len(stated) == len(request.options.missing) and "format_version" not in source.attrs
+        self._searching = len(stated) == len(request.options.missing) and not (
+            source.ours and "format_version" in source.attrs
+        )
         self._markers = pd.to_numeric(pd.Series(stated, dtype=str), errors="coerce").tolist()
         if np.isnan(self._markers).any():
             raise InputError(f"--missing is {listing(stated)}. Give a number, such as -9999, or none.")

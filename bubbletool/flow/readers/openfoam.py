@@ -15,6 +15,8 @@ from bubbletool.flow.readers.names import AXES, Naming
 from bubbletool.flow.readers.polymesh import PolyMesh
 from bubbletool.flow.readers.source import Part, Request, Source, parsing
 
+SUFFIXES = (".foam", ".openfoam")
+SIGNS_OF_A_CASE = ("constant", "system/controlDict", "processor0", "processors[1-9]*")
 #: By the powers of mass, length and time. The last is the pressure over density of single-phase solvers.
 UNITS: dict[tuple[int, ...], str] = {
     (0, 0, 0): "1",
@@ -23,9 +25,15 @@ UNITS: dict[tuple[int, ...], str] = {
     (0, 2, -2): "m^2/s^2",
 }
 
-
 #: Templates, backups, earlier time levels and the volumes of the cells.
 NO_RESULT = r"\.(orig|org|bak|old|in|template|m4)$|~$|_0$|^\.|^V$"
+
+
+def can_open(path: Path) -> bool:
+    """A case's folder, or the empty file in it that ParaView opens."""
+    if path.is_dir():
+        return any(any(path.glob(pattern)) for pattern in SIGNS_OF_A_CASE)
+    return path.suffix.lower() in SUFFIXES
 
 
 def _time_folders(root: Path) -> dict[float, Path]:

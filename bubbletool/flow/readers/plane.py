@@ -46,6 +46,11 @@ def as_keys(points: np.ndarray) -> np.ndarray:
     return (np.ascontiguousarray(points, float) + 0.0).view(complex)[:, 0]
 
 
+def as_points(keys: np.ndarray) -> np.ndarray:
+    """The inverse of `as_keys`."""
+    return keys.view(float).reshape(-1, 2)
+
+
 def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of each of (node, 2) positions among the distinct ones, and those as they appear."""
     keys = as_keys(points)
@@ -53,7 +58,7 @@ def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if (ordered[1:] != ordered[:-1]).all():
         return np.arange(len(points)), points
     numbers, unique = pd.factorize(keys)
-    return numbers, unique.view(float).reshape(-1, 2)
+    return numbers, as_points(unique)
 
 
 def _levels(heights: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import errno
+import itertools
 import logging
 import tempfile
 from collections import defaultdict
@@ -9,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from bubbletool.errors import InputError, RunError
@@ -23,6 +26,9 @@ MAX_TIMES = 100_000
 MAX_VALUES = 500_000_000  #: nodes x times x fields held in memory at once
 MAX_FILE_BYTES = 64 * 2**30
 SPILL_BYTES = 2**27  #: what a Spill keeps in memory
+ARRAY_OVERHEAD = 200  #: the bytes that an array takes besides its values
+#: What `flock` gives on a file system without locks: some NFS mounts, Lustre, and Cray's (ENOTSUPP).
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)
 
 #: Given the axis normal to the plane, the cell number and the (corner, 3) position of each corner on the
 #: upper side of each cell.
@@ -62,7 +68,7 @@ class Spill:
     def add(self, key: Hashable, array: np.ndarray) -> None:
         """Append to the last axis of what `key` holds."""
         if self._held + array.nbytes <= SPILL_BYTES:
-            self._held += array.nbytes + 200
+            self._held += array.nbytes + ARRAY_OVERHEAD
             self._pieces[key].append(array.copy())
             return
         self._pieces[key].append((self._file.seek(0, 2), array.dtype, array.shape))
@@ -88,6 +94,7 @@ class Spill:
 @dataclasses.dataclass
 class Request:
     path: Path  #: for a dataset in memory, just a name for messages
+    files: list[Path]  #: the numbered files of a folder, or else just the path
     options: ReadOptions
     cleanup: contextlib.ExitStack  #: closes what the reader leaves open for its parts
     positions_only: bool = False
@@ -112,11 +119,33 @@ class Request:
 
 def by_time(times: np.ndarray) -> Iterator[tuple[float, slice | np.ndarray]]:
     """Each time of a long table, and its rows in their order."""
-    order = None if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
+    if not len(times):
+        return
+    is_sorted = (times[1:] >= times[:-1]).all()
+    order = None if is_sorted else np.argsort(times, kind="stable")
     ordered = times if order is None else times[order]
-    ends = [*np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, len(times)]
-    for start, end in zip([0, *ends], ends if len(times) else [], strict=False):
+    changes = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    for start, end in itertools.pairwise([0, *changes, len(times)]):
         yield ordered[start], slice(start, end) if order is None else order[start:end]
+
+
+def as_decimals(times: np.ndarray) -> np.ndarray:
+    """In double precision, by way of text: a single's 0.1 is 0.10000000149, which matches no other time."""
+    return times.astype(str).astype(float)
+
+
+def hdf5_locking(path: Path) -> dict[str, bool]:
+    """The keywords with which h5py opens a file. HDF5 fails where the file system has no locks."""
+    try:
+        h5py.File(path, "r").close()
+    except OSError as error:
+        if error.errno in NO_LOCKS:
+            return {"locking": False}
+        if error.errno == errno.EAGAIN:
+            raise InputError(
+                f"{path} is being written by another program. Wait until it has finished."
+            ) from None
+    return {}
 
 
 @contextlib.contextmanager

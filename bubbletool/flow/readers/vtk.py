@@ -5,7 +5,7 @@ import functools
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -13,21 +13,30 @@ from xml.etree import ElementTree
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FORMAT_VERSION
-from bubbletool.flow.paraview import MARK, VTK_TRIANGLE
+from bubbletool.flow.paraview import MARK, RECORD, VTK_TRIANGLE
 from bubbletool.flow.readers import numbered
 from bubbletool.flow.readers.names import AXES, FLAGS, Naming
 from bubbletool.flow.readers.plane import outline_of_cells
-from bubbletool.flow.readers.source import Part, Request, Source, parsing
-from bubbletool.provenance import check_format_version
+from bubbletool.flow.readers.source import Part, Request, Source, as_decimals, parsing
+from bubbletool.flow.record import attrs_in_record
 
-GHOSTS, GHOST_CELL, HIDDEN_POINT = "vtkGhostType", 1 | 8 | 32, 2
+PIECE_SUFFIXES = (".vtu", ".vtk", ".vtp", ".vti", ".vtr", ".vts", ".vtm", ".pvtu")
+SUFFIXES = (".pvd", *PIECE_SUFFIXES)
+GHOSTS = "vtkGhostType"
+GHOST_CELL = 1 | 8 | 32  #: its bits for a cell that is repeated, replaced by finer ones or hidden
+HIDDEN_POINT = 2
+HEADER_BYTES = 600  #: a legacy file says within these whether it is text
+
+
+def can_open(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
 
 
 def _blocks(mesh: Any) -> Iterator[Any]:
     if hasattr(mesh, "n_blocks"):
         for block in mesh:
-            yield from _blocks(block) if block is not None else ()
+            if block is not None:
+                yield from _blocks(block)
     elif mesh.n_points:
         yield mesh
 
@@ -52,37 +61,46 @@ def _raising_complaints() -> Iterator[None]:
 def _check_last_array(file: Path, mesh: Any) -> None:
     """Count the numbers that end a legacy text file: VTK does not even log that they are too few."""
     content = file.read_bytes()
-    if not re.search(rb"\nASCII\s", content[:600]):
+    if not re.search(rb"\nASCII\s", content[:HEADER_BYTES]):
         return
-    heading = re.match(rb"(?s:.*)\n(?!nan|inf)([A-Za-z][^\n]*)", content)
-    words, count = (heading[1].split(), len(content[heading.end() :].split())) if heading else ([b""], 0)
-    if len(words) == 4 and words[1].isdigit() and words[2].isdigit():
-        allowed = [int(words[1]) * int(words[2])]
-    elif words[0] in (b"LOOKUP_TABLE", b"VECTORS") and len(words) == 2 + (words[0] == b"VECTORS"):
-        allowed = [size * width for size in (mesh.n_points, mesh.n_cells) for width in (1, 2, 3, 4)]
-    else:
+    last_heading = re.match(rb"(?s:.*)\n(?!nan|inf)([A-Za-z][^\n]*)", content)
+    if not last_heading:
         return
-    if count not in allowed:
+    match last_heading[1].split():
+        case [_, components, tuples, _] if components.isdigit() and tuples.isdigit():
+            allowed = [int(components) * int(tuples)]
+        case [b"LOOKUP_TABLE", _] | [b"VECTORS", _, _]:
+            allowed = [size * width for size in (mesh.n_points, mesh.n_cells) for width in (1, 2, 3, 4)]
+        case _:
+            return
+    if len(content[last_heading.end() :].split()) not in allowed:
         raise ValueError("its last array is short")
+
+
+def _cell_of_each_corner(grid: Any) -> np.ndarray:
+    return np.arange(grid.n_cells).repeat(np.diff(grid.cell_offsets))
 
 
 def _without_ghosts(block: Any) -> Any:
     """As an unstructured grid, without hidden points, and cells that are hidden, repeated or replaced."""
     block = block.copy(deep=False)
-    cells, points = (np.asarray(data.pop(GHOSTS, 0)) for data in (block.cell_data, block.point_data))
+    cell_marks = np.asarray(block.cell_data.pop(GHOSTS, 0))
+    point_marks = np.asarray(block.point_data.pop(GHOSTS, 0))
     grid = block.cast_to_unstructured_grid()
     if "vtkValidPointMask" in grid.point_data:  # a resampled grid keeps its points, as not observed
         return grid
-    kept = np.broadcast_to(cells & GHOST_CELL == 0, grid.n_cells).copy()
-    if (hidden := points & HIDDEN_POINT > 0).any():
-        kept[np.arange(grid.n_cells).repeat(np.diff(grid.cell_offsets))[hidden[grid.cell_connectivity]]] = (
-            False
-        )
-    return (
-        grid
-        if kept.all()
-        else grid.extract_cells(np.flatnonzero(kept), pass_cell_ids=False, pass_point_ids=False)
-    )
+    kept = np.broadcast_to((cell_marks & GHOST_CELL) == 0, grid.n_cells).copy()
+    hidden = (point_marks & HIDDEN_POINT) > 0
+    if hidden.any():
+        hidden_corners = hidden[grid.cell_connectivity]
+        kept[_cell_of_each_corner(grid)[hidden_corners]] = False
+    if kept.all():
+        return grid
+    return grid.extract_cells(np.flatnonzero(kept), pass_cell_ids=False, pass_point_ids=False)
+
+
+def _dimension(block: Any) -> int:
+    return block.get_cell(0).dimension if block.n_cells else 0
 
 
 def _open(file: Path) -> Any:
@@ -93,19 +111,16 @@ def _open(file: Path) -> Any:
         raise InputError(
             f"Reading {file} needs VTK. Install it with: pip install pyvista (the vtk extra)"
         ) from None
-    file.stat()
+    file.stat()  # for the usual error if a .pvd lists a file that is not there
     with parsing(file, "a VTK file"), pyvista.vtk_verbosity("off"), _raising_complaints():
         whole = pyvista.read(file)
-        blocks = [grid for block in _blocks(whole) if (grid := _without_ghosts(block)).n_points]
+        blocks = [grid for grid in map(_without_ghosts, _blocks(whole)) if grid.n_points]
         if not blocks:
             raise ValueError("it has no points")
         if file.suffix.lower() == ".vtk":
             _check_last_array(file, whole)
-        if len(blocks) > 1:
-            dimensions = [block.get_cell(0).dimension if block.n_cells else 0 for block in blocks]
-            blocks = [
-                block for block, each in zip(blocks, dimensions, strict=True) if each == max(dimensions)
-            ]
+        highest = max(map(_dimension, blocks))
+        blocks = [block for block in blocks if _dimension(block) == highest]
         mesh = blocks[0] if len(blocks) == 1 else pyvista.merge(blocks, merge_points=False)
         mesh.field_data.update(whole.field_data)
     if MARK in mesh.field_data:
@@ -126,8 +141,7 @@ def _arrays(data: Any) -> dict[str, np.ndarray]:
 
 
 def _outline(mesh: Any, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    cell = np.arange(mesh.n_cells).repeat(np.diff(mesh.cell_offsets))
-    return outline_of_cells(cell, np.asarray(mesh.points)[mesh.cell_connectivity], axis)
+    return outline_of_cells(_cell_of_each_corner(mesh), np.asarray(mesh.points)[mesh.cell_connectivity], axis)
 
 
 def _triangles(mesh: Any) -> np.ndarray | None:
@@ -135,9 +149,8 @@ def _triangles(mesh: Any) -> np.ndarray | None:
     bare = mesh.copy(deep=False)
     bare.clear_data()
     surface = bare.extract_surface(algorithm="dataset_surface").triangulate()
-    if not surface.n_points or not (faces := surface.cast_to_unstructured_grid().cells_dict).keys() & {
-        VTK_TRIANGLE
-    }:
+    faces = surface.cast_to_unstructured_grid().cells_dict if surface.n_points else {}
+    if VTK_TRIANGLE not in faces:
         return None
     return np.asarray(surface.point_data["vtkOriginalPointIds"])[faces[VTK_TRIANGLE]]
 
@@ -147,7 +160,8 @@ def _part(mesh: Any, naming: Naming) -> Part:
     fields = [label for role, label in wanted.items() if role not in FLAGS]
     on_cells, on_points = _arrays(mesh.cell_data), _arrays(mesh.point_data)
     # A finite-volume solver's own values are those of the cells; the points' are interpolated from them.
-    if on_cells and all(label in on_cells or label not in on_points for label in fields) and fields:
+    only_on_points = [label for label in fields if label in on_points and label not in on_cells]
+    if on_cells and fields and not only_on_points:
         points, found = np.asarray(mesh.cell_centers().points), on_cells
         part = Part({}, outline=functools.partial(_outline, mesh))
     else:
@@ -161,10 +175,10 @@ def _part(mesh: Any, naming: Naming) -> Part:
 
 
 def _time_of(mesh: Any) -> float | None:
-    stated = [
-        mesh.field_data[name] for name in ("TimeValue", "TIME", "Time", "time") if name in mesh.field_data
-    ]
-    return float(str(stated[0][0])) if stated else None  # as text, so that single precision's 0.1 stays 0.1
+    for name in ("TimeValue", "TIME", "Time", "time"):
+        if name in mesh.field_data:
+            return float(as_decimals(np.ravel(mesh.field_data[name]))[0])
+    return None
 
 
 def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, Any]]:
@@ -172,54 +186,69 @@ def _collection(path: Path) -> tuple[list[float], list[Path], dict[str, Any]]:
     with parsing(path, "a .pvd file"):
         root = ElementTree.parse(path).getroot()
         entries = [entry.attrib for entry in root.iter("DataSet")]
-        about = json.loads(root.get("bubbletool", "{}"))
-        check_format_version(about.get("format_version", 1), FORMAT_VERSION, path)
         files = [path.parent / entry["file"].replace("\\", "/") for entry in entries]
-        if not files or any(file.suffix.lower() not in numbered.VTK_SUFFIXES for file in files):
+        if not files or any(file.suffix.lower() not in PIECE_SUFFIXES for file in files):
             raise ValueError("it must list VTK files")
-        return [float(entry.get("timestep", 0)) for entry in entries], files, about
+        times = [float(entry.get("timestep", 0)) for entry in entries]
+        return times, files, json.loads(root.get("bubbletool", "{}"))
+
+
+def _record_in(mesh: Any, file: Path) -> dict[str, Any]:
+    """Each of our pieces repeats the record of its .pvd file, without which it may be read."""
+    if RECORD not in mesh.field_data:
+        return {}
+    with parsing(file, "as bubbletool wrote it"):
+        return json.loads(np.asarray(mesh.field_data[RECORD], np.uint8).tobytes())
+
+
+def _own_times(files: list[Path], opened: Callable[[Path], Any]) -> list[float] | None:
+    """None unless every file states its time."""
+    times = []
+    for file in files:
+        time = _time_of(opened(file))
+        if time is None:
+            return None
+        times.append(time)
+    return times
 
 
 def _pivlab_units(file: Path) -> dict[str, str]:
     """PIVlab gives the velocity's unit in the title."""
     with file.open("rb") as stream:
-        found = re.search(r"VTK from PIVlab \[((\w+)/\w+)\]", stream.read(100).decode("latin-1"))
-    return {"x": found[2]} | {f"velocity_vectors:{axis}": found[1] for axis in range(3)} if found else {}
+        found = re.search(r"VTK from PIVlab \[((\w+)/\w+)\]", stream.read(HEADER_BYTES).decode("latin-1"))
+    if not found:
+        return {}
+    velocity, length = found.groups()
+    return {"x": length} | {f"velocity_vectors:{axis}": velocity for axis in range(3)}
 
 
 def read(request: Request) -> Source:
     opened = functools.lru_cache(1)(_open)
-    about: dict[str, Any] = {}
-    stated: list[Any]
+    times: list[float] | None
     if request.path.suffix.lower() == ".pvd":
-        stated, files, about = _collection(request.path)
+        times, files, record = _collection(request.path)
     else:
-        files = numbered.files_of(request.path)
-        stated = [None] if _time_of(opened(files[0])) is None else [_time_of(opened(file)) for file in files]
-    from_names = None in stated and request.path.is_dir()
-    times = numbered.times_in_names(files, request) if from_names else [time or 0.0 for time in stated]
+        files = request.files
+        record = _record_in(opened(files[0]), files[0])
+        times = _own_times(files, opened)
+    if times is None and request.path.is_dir():
+        times = numbered.times_in_names(request)
+    with parsing(request.path, "as bubbletool wrote it"):
+        attrs = attrs_in_record(record, request.path) if record else {}
 
-    # The first time often lacks a field, as an OpenFOAM case lacks p.
-    units = about.get("units") or _pivlab_units(files[0])
-    variables = {axis: units.get("x", "") for axis in AXES}
-    for file in (files[-1], files[0]):
+    units = record.get("units") or _pivlab_units(files[0])
+    variables = dict.fromkeys(AXES, units.get("x", ""))
+    for file in (files[-1], files[0]):  # the first time often lacks a field, as an OpenFOAM case lacks p
         mesh = opened(file)
         request.check_size(nodes=mesh.n_points)
-        labels = [*_arrays(mesh.point_data), *_arrays(mesh.cell_data)]
-        variables |= {
-            label: units.get(label, "") for label in labels if label.lower() not in (*AXES, "t", "time")
-        }
+        for label in (*_arrays(mesh.point_data), *_arrays(mesh.cell_data)):
+            if label.lower() not in (*AXES, "t", "time"):
+                variables[label] = units.get(label, "")
     naming = request.choose(variables)
     naming.units.setdefault("t", units.get("time", ""))
 
     def load(file: Path) -> Part:
         return _part(opened(file), naming)
 
-    parts = [(time, functools.partial(load, file)) for time, file in zip(times, files, strict=True)]
-    return Source(
-        naming,
-        list(parts),
-        timeless=None in stated and not from_names,
-        ours=MARK in mesh.field_data,
-        attrs=about.get("domain", {}),
-    )
+    parts = [(time, functools.partial(load, file)) for time, file in zip(times or [0.0], files, strict=True)]
+    return Source(naming, list(parts), timeless=times is None, ours=MARK in mesh.field_data, attrs=attrs)

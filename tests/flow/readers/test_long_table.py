@@ -43,13 +43,13 @@ def test_usual_names(rows, read, grid_flow, same_flow, header):
     same_flow(read(rows.set_axis(header.split(","), axis=1)), grid_flow)
 
 
-def test_units_are_kept_or_stated_and_never_converted(rows, read):
+def test_units_are_kept_or_stated_and_never_converted(rows, read, caplog):
     assert units_of(read(rows)) == {}
     fields = read(rows.rename(columns={"x": "x [mm]", "u": "u (m/s)"}), unit="time=ms")
     assert units_of(fields) == {"x": "mm", "y": "mm", "u": "m/s", "time": "ms"}
     assert fields.x.max() == 2
-    with pytest.raises(InputError, match="converts nothing"):
-        read(rows.rename(columns={"x": "x [mm]"}), unit="length=m")
+    overruled = read(rows.rename(columns={"x": "x [mm]"}), unit="length=m")
+    assert units_of(overruled)["x"] == "m" and overruled.x.max() == 2 and "are not converted" in caplog.text
     with pytest.raises(InputError, match="m and mm"):
         read(rows.rename(columns={"x": "x [mm]", "y": "y [m]"}))
 

@@ -156,6 +156,7 @@ def test_pivlabs_cell_arrays_give_the_last_stage_of_each_frame(tmp_path):
 def test_pivlabs_vtk(tmp_path):
     pytest.importorskip("pyvista")
     points, velocity = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]], ">f4"), np.ones((4, 3), ">f4")
+    velocity[:, 2] = 0
     velocity[1] = np.nan
     (tmp_path / "a.vtk").write_bytes(
         b"# vtk DataFile Version 3.0\nVTK from PIVlab [m/s]\nBINARY\n\n"
