@@ -13,8 +13,9 @@ from bubbletool.api.train_segmenter import train_segmenter
 from bubbletool.errors import InputError
 from bubbletool.foam.labels import label_images
 from bubbletool.foam.segment import maps
+from bubbletool.foam.segment.drawing.camera import photograph
 from bubbletool.foam.segment.drawing.chance import Chance
-from bubbletool.foam.segment.drawing.scenes import KINDS, draw, photograph
+from bubbletool.foam.segment.drawing.scenes import KINDS, draw
 from bubbletool.foam.segment.lessons import Crops, DrawnExamples, Labelled
 from bubbletool.foam.segment.lite import LiteNetwork
 from bubbletool.foam.segment.pretrain import STEPS, pretrain

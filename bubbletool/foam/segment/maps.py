@@ -17,6 +17,8 @@ RAYS = np.s_[2:]  #: logarithms of pixels, hidden parts included
 COUNT = 2 + len(DIRECTIONS)
 
 FAINTEST = 0.012  #: contrast is not stretched beyond this share of the picture's range
+FEWEST_LEVELS = 16  #: a picture of whole numbers is taken to span at least so many
+WIDE, NEAR = 24, 3  #: pixels: the blurs that stand for a place's surroundings
 
 
 def stretched(grey: np.ndarray) -> np.ndarray:
@@ -25,7 +27,9 @@ def stretched(grey: np.ndarray) -> np.ndarray:
     sample = grey[::step, ::step]
     low, high = np.quantile(sample, [0.001, 0.999]).tolist()
     # A lone speck in an even field is all the range that there is, and one grey level is no contrast.
-    span = max(high - low, 0.25 * (float(sample.max()) - float(sample.min())), 16 * (grey.dtype.kind == "u"))
+    span = max(high - low, 0.25 * (float(sample.max()) - float(sample.min())))
+    if grey.dtype.kind == "u":
+        span = max(span, FEWEST_LEVELS)
     image = np.subtract(grey, np.float32(low), dtype=np.float32)
     image /= span or 1
     return image
@@ -33,8 +37,9 @@ def stretched(grey: np.ndarray) -> np.ndarray:
 
 def local_contrast(image: np.ndarray) -> np.ndarray:
     """(rows, columns, 2): a `stretched` picture beside its surroundings, wide and near."""
-    wide = image - wide_blur(image, 24)
-    spread = cv2.sqrt(np.maximum(wide_blur(wide * wide, 24), 0)) + FAINTEST
-    near = image - blur(image, 3)
+    wide = image - wide_blur(image, WIDE)
+    spread = cv2.sqrt(np.maximum(wide_blur(wide * wide, WIDE), 0)) + FAINTEST
+    near = image - blur(image, NEAR)
+    # Faint detail is stretched too, but less so beside strong contrast.
     near /= wide_blur(np.abs(near), 8) * 2 + 0.1 * spread + FAINTEST / 2
     return np.dstack([wide / spread, near]).clip(-6, 6)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from bubbletool.foam.segment.maps import DIRECTIONS, STRIDE
+from bubbletool.foam.segment.maps import CENTRALITY, DIRECTIONS, STRIDE
 from bubbletool.geometry.distances import depths, ray_lengths
 from bubbletool.geometry.outlines import Outlines
 
@@ -12,6 +12,7 @@ from bubbletool.geometry.outlines import Outlines
 #: a smaller copy of the picture will find them.
 TYPICAL, DEEPEST = 7.0, 36.0
 TINY = 1.6  #: bubbles of a lesser radius are neither taught nor forbidden
+WEIGHT = 1  #: where the maps have their fit, the targets have how much each place counts
 _OCTAVES = np.log(2) * np.linspace(-2, 8, 256, dtype=np.float32)  #: log lengths that a byte can stand for
 
 
@@ -26,9 +27,11 @@ class Targets:
     def turned(self, turns: int, mirrored: bool) -> np.ndarray:
         """(rows, columns, 2 + directions): centrality, weight and log rays, of the picture `turn`ed so."""
         order = np.arange(len(DIRECTIONS)) + turns * len(DIRECTIONS) // 4
-        order = (-order if mirrored else order) % len(DIRECTIONS)
+        if mirrored:
+            order = -order
+        order %= len(DIRECTIONS)
         stack = np.zeros((*self.weight.shape, 2 + len(DIRECTIONS)), np.float32)
-        stack[..., 0], stack[..., 1] = self.centrality, self.weight
+        stack[..., CENTRALITY], stack[..., WEIGHT] = self.centrality, self.weight
         stack[self.centrality > 0, 2:] = _OCTAVES.take(self.rays[:, order])
         return turn(stack, turns, mirrored)
 
@@ -59,7 +62,9 @@ def targets_of(outlines: Outlines, size: int) -> Targets:
 
     radius = STRIDE * np.sqrt(outlines.moments()[0] / np.pi)
     inner = np.maximum(STRIDE * deepest, 1)
-    counts = np.clip(TYPICAL / inner, 0.5, 2.5) * np.where(inner > DEEPEST, 0.4, 1) * (radius > TINY)
+    counts = np.clip(TYPICAL / inner, 0.5, 2.5)
+    counts[inner > DEEPEST] *= 0.4
+    counts[radius <= TINY] = 0
     centrality, weight = np.zeros(side**2, np.float16), np.ones(side**2, np.float16)
     centrality[place], weight[place] = central[owned], counts[bubble]
     return Targets(

@@ -11,21 +11,24 @@ class Chance(np.random.Generator):
     def odds(self, probability: float) -> bool:
         return bool(self.random() < probability)
 
+    def or_zero(self, value: float, probability: float) -> float:
+        """`value` with that probability, and otherwise 0."""
+        return value if self.odds(probability) else 0.0
+
     def scale(self, low: float, high: float) -> float:
         """A number whose logarithm is uniform."""
         return float(low * (high / low) ** self.random())
 
     def turn(self) -> complex:
+        """A direction, as a complex number of length 1."""
         return complex(np.exp(2j * np.pi * self.random()))
 
     def clouds(self, size: int, grain: float) -> np.ndarray:
         """(size, size) float32 noise of about unit variance, smooth over `grain` pixels."""
         knots = int(size / grain) + 4
-        fine = cv2.resize(
-            self.standard_normal((knots, knots), np.float32),
-            (round(knots * min(grain, size)),) * 2,
-            interpolation=cv2.INTER_CUBIC,
-        )
+        side = round(knots * min(grain, size))
+        coarse = self.standard_normal((knots, knots), np.float32)
+        fine = cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
         top, left = self.integers(0, len(fine) - size + 1, 2)
         return 1.2 * fine[top : top + size, left : left + size]
 

@@ -46,9 +46,8 @@ def dirt(chance: Chance, size: int) -> np.ndarray:
     canvas = np.zeros((size, size), np.uint8)
     for _ in range(chance.integers(0, 6)):
         crumb = CIRCLE[::5] * chance.scale(1, 5) * np.exp(0.5 * chance.standard_normal(10))
-        crumb = (crumb + chance.uniform(0, 1.5) * crumb.real) * chance.turn() + complex(
-            *chance.uniform(0, size, 2)
-        )
+        crumb = (crumb + chance.uniform(0, 1.5) * crumb.real) * chance.turn()
+        crumb = crumb + complex(*chance.uniform(0, size, 2))
         cv2.fillPoly(canvas, [_fixed(crumb)], (int(chance.uniform(60, 255)),), cv2.LINE_AA, SHIFT)
     shade += canvas / np.float32(255)
     for _ in range(chance.integers(0, 3)):
@@ -80,9 +79,8 @@ def wall(chance: Chance, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
             if chance.odds(0.3):
                 beyond = np.maximum(beyond, (place * turn).real - size * chance.uniform(0.15, 0.45))
     light = layers(chance, beyond)
-    shade = 1 - chance.uniform(0, 0.9) * chance.odds(0.5) * np.exp(
-        np.minimum(beyond, 0) / chance.scale(1, 40)
-    )
+    darkness = chance.or_zero(chance.uniform(0, 0.9), 0.5)
+    shade = 1 - darkness * np.exp(np.minimum(beyond, 0) / chance.scale(1, 40))
     return beyond.astype(np.float32), light.astype(np.float32), shade.astype(np.float32)
 
 
@@ -92,13 +90,14 @@ def fittings(chance: Chance, size: int) -> np.ndarray:
     start, ends = complex(*chance.uniform(0, size, 2)), np.array([-2.0, 2.0]) * size
     pitch = chance.scale(4, 60)
     if chance.odds(0.25):
-        lines = [step * pitch + 1j * np.array([0, 6 + 6 * (step % 5 == 0)]) for step in range(-40, 40)]
+        lines = [step * pitch + np.array([0, 12j if step % 5 == 0 else 6j]) for step in range(-40, 40)]
     else:
         lines = [ends + 1j * pitch * step * chance.uniform(0.8, 1.2) for step in range(chance.integers(1, 4))]
-        lines += [1j * ends + chance.uniform(-60, 60)] * chance.odds(0.3)
-    return blur(
-        strokes(size, [start + along * line for line in lines], chance.scale(1, 7)), chance.scale(0.4, 2)
-    )
+        crossbar = 1j * ends + chance.uniform(-60, 60)
+        if chance.odds(0.3):
+            lines.append(crossbar)
+    drawn = strokes(size, [start + along * line for line in lines], chance.scale(1, 7))
+    return blur(drawn, chance.scale(0.4, 2))
 
 
 def lettering(chance: Chance, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -128,8 +127,8 @@ def _hollows(chance: Chance, size: int, largest: float, edged: bool) -> np.ndarr
     depths = 127 * shares * chance.uniform(0.5, 1, count)
     middle_tone, middle_size = chance.uniform(0, 1), chance.uniform(0.45, 0.7)
     for centre, own, depth, angle in zip(centres, axes, depths, chance.uniform(0, 180, count), strict=True):
-        layers = [(1, -depth), (middle_size, middle_tone * depth)] if edged else [(1, depth)]
-        for share, tone in layers:
+        discs = [(1, -depth), (middle_size, middle_tone * depth)] if edged else [(1, depth)]
+        for share, tone in discs:
             fixed = (own * share * 2**SHIFT).astype(int).tolist()
             cv2.ellipse(canvas, centre, fixed, angle, 0, 360, (128 + tone,), -1, cv2.LINE_AA, SHIFT)
     return blur(canvas / np.float32(128) - 1, chance.uniform(0.5, 0.6 + largest / 7))

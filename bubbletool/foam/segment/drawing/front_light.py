@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from bubbletool.foam.segment.drawing.chance import Chance
-from bubbletool.foam.segment.drawing.optics import Surface, bell
+from bubbletool.foam.segment.drawing.surface import Surface, bell
 from bubbletool.foam.segment.filters import blur
 
 ROOM = 48  #: pixels across the picture of the room that the bubbles reflect
@@ -23,7 +23,7 @@ class Domes:
         to_outline = np.maximum(np.abs(surface.offset) + inward, 0.5)
         # Near its top a dome is round, whatever its outline.
         self.place = surface.offset / (to_outline + (1.1 - to_outline) * inward.clip(0, 1))
-        self.slope = np.clip(1 - inward, 0, 1)
+        self.slope = surface.slope()
         self.pixel_width = 0.4 / surface.radius
         self.lamp = self.chance.turn()
         #: No two bubbles are quite the same shape, so their highlights wander.
@@ -124,8 +124,7 @@ def reflecting(surface: Surface, wall: np.ndarray, usual: float, deformed: bool)
         patches = np.maximum(surface.mottle(usual * 0.7), 0)
         shine += strength * chance.scale(0.05, 0.6) * bell(ripples / 0.2) * patches * cover
 
-    inside = np.minimum(surface.total(cover), 1)
-    behind = wall + chance.uniform(0.4, 1) * inside * (blur(wall, 8) - wall)
+    behind = wall + chance.uniform(0.4, 1) * surface.inside() * (blur(wall, 8) - wall)
     shine = surface.total(shine)
     glare = chance.scale(0.02, 0.5) * blur(shine, chance.scale(1, 2 + usual / 3))
     return behind * np.maximum(1 + surface.total(change), 0.05) + (shine + glare) * blur(wall, 8) ** 0.5
@@ -146,8 +145,7 @@ def sessile(surface: Surface, wall: np.ndarray, usual: float) -> np.ndarray:
     gathered = chance.scale(0.5, 3) * np.exp(surface.each(0.3)) * domes.caustic() * spilt
     gathered += chance.uniform(0, 0.5) * cover * (1 - shadow)
     change = (1 - darkness.clip(0, 0.95) + gathered) * sparkle**cover - 1
-    inside = np.minimum(surface.total(cover), 1)
-    behind = wall + inside * (blur(wall, 8) - wall)
+    behind = wall + surface.inside() * (blur(wall, 8) - wall)
     shine = surface.total(domes.highlights(chance.scale(0.4, 3)))
     seen = behind * np.maximum(1 + surface.total(change), 0.05) + shine * blur(wall, 8)
     return blur(seen, chance.scale(0.4, 0.5 + 0.08 * usual))
@@ -176,7 +174,7 @@ def froth(surface: Surface, light: np.ndarray, usual: float) -> np.ndarray:
 def glowing(surface: Surface, light: np.ndarray, usual: float) -> np.ndarray:
     """Fluorescent drops, as bright as they are thick. Some may hold much more dye than the others."""
     chance, size = surface.chance, surface.size
-    slope = np.clip(1 - surface.depth / surface.radius, 0, 1)
+    slope = surface.slope()
     thickness = (1.02 - slope**2) ** chance.uniform(0, 0.7)
     dye = np.exp(surface.each(chance.scale(0.03, 0.3)))
     if chance.odds(0.65):

@@ -52,8 +52,9 @@ def _in_the_gaps(
         room = np.minimum((distance - radii[near]).min(axis=1) * 1.15, np.median(radii))
         places, room = places[room > SMALLEST], room[room > SMALLEST]
         clash = np.abs(places[:, None] - places) < 0.9 * (room[:, None] + room)
-        best = ~(clash & (room[:, None] + 1e-9 * chance.random(len(room)) < room - 1e-9)).any(axis=1)
-        best &= ~np.tril(clash & best, -1).any(axis=1)
+        other_is_larger = room[:, None] + 1e-9 * chance.random(len(room)) < room - 1e-9
+        best = ~(clash & other_is_larger).any(axis=1)
+        best &= ~np.tril(clash & best, -1).any(axis=1)  # of two that are as large, the first
         centres, radii = np.append(centres, places[best]), np.append(radii, room[best])
     return centres, radii
 
@@ -72,6 +73,7 @@ def _pressed(
     apart, own = centres[near] - centres[:, None], radii[:, None]
     distance = np.abs(apart) + 1e-6
     wall = (distance**2 + own**2 - radii[near] ** 2) / (2 * distance) - film / 2
+    # Along each direction, the radius over the distance to each wall. The outline is at their soft maximum.
     facing = ((apart / distance)[..., None].conj() * CIRCLE).real.astype(np.float32)
     nearness = np.maximum(facing, 0) * (own / np.maximum(wall, 0.05))[..., None].astype(np.float32)
     hardest = np.maximum(nearness.max(axis=1), 1 / swelling)
@@ -82,9 +84,10 @@ def _pressed(
 
 def packed(chance: Chance, size: int, usual: float, kind: str, film: float) -> np.ndarray:
     """One layer of `round` bubbles that touch, or a `wet` or `dry` foam whose films are `film` wide."""
-    spread = (
-        chance.uniform(0, 0.1) if chance.odds(0.2) else chance.uniform(0.1, 0.75 if kind != "dry" else 0.6)
-    )
+    if chance.odds(0.2):
+        spread = chance.uniform(0, 0.1)
+    else:
+        spread = chance.uniform(0.1, 0.6 if kind == "dry" else 0.75)
     low, high = -0.15 * size - 2 * usual, 1.15 * size + 2 * usual
     share = {"round": chance.uniform(0.6, 0.9), "wet": chance.uniform(0.65, 1.0), "dry": 0.95}[kind]
     radii = _radii(chance, usual, share * (high - low) ** 2, spread)
@@ -93,9 +96,8 @@ def packed(chance: Chance, size: int, usual: float, kind: str, film: float) -> n
     if chance.odds(0.45 if kind != "dry" else 0.15):
         centres, radii = _in_the_gaps(chance, centres, radii, low, high)
     if chance.odds(0.35 if kind == "round" else 0.25):  # rafts with open liquid round them
-        level = np.sin(
-            (chance.warp(centres, size, 0.5) * chance.turn()).real * 6 / size + chance.uniform(0, 7)
-        )
+        along = (chance.warp(centres, size, 0.5) * chance.turn()).real
+        level = np.sin(along * 6 / size + chance.uniform(0, 7))
         keep = level >= np.quantile(level, chance.uniform(0.15, 0.6))
         centres, radii = centres[keep], radii[keep]
         swelling = chance.uniform(1.15, 1.45)
@@ -109,10 +111,16 @@ def packed(chance: Chance, size: int, usual: float, kind: str, film: float) -> n
         outlines = _pressed(centres, radii, swelling, film, chance.uniform(0.05, 0.2))
     else:
         outlines = _pressed(centres, radii, swelling, film, chance.scale(0.004, 0.09 if film > 0.4 else 0.01))
-    middle = (1 + 1j) * size / 2
     if kind == "round" and chance.odds(0.25):  # small ones lie over the large
         small = dispersed(chance, size, max(usual * chance.scale(0.12, 0.35), 2), False)
         outlines = np.concatenate([outlines, small[: chance.integers(5, 80)]])
+    return _strained(chance, outlines, size, usual, kind, film)
+
+
+def _strained(
+    chance: Chance, outlines: np.ndarray, size: int, usual: float, kind: str, film: float
+) -> np.ndarray:
+    middle = (1 + 1j) * size / 2
     if kind == "dry":
         outlines = chance.warp(outlines, usual * chance.uniform(5, 14), chance.uniform(0, 0.4))
         if chance.odds(0.55 if film < 0.4 else 0.15):  # the wavy walls of living cells
@@ -124,6 +132,23 @@ def packed(chance: Chance, size: int, usual: float, kind: str, film: float) -> n
     return outlines
 
 
+def _deformed(chance: Chance, rims: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Unit circles, wobbled, flattened, bent and tilted. Surface tension keeps the small ones round."""
+    each = (len(rims), 1)
+    weakness = np.minimum(sizes, 1.5)[:, None]
+    wobble = chance.scale(0.02, 0.15) * weakness
+    for order in range(2, 7):
+        mode = chance.standard_normal(each) + 1j * chance.standard_normal(each)
+        rims = rims * np.exp(wobble * (mode * CIRCLE**order).real * 2 / order**1.5)
+    aspect = 1 + chance.uniform(0.3, 3) * weakness * chance.random(each)
+    rims = rims.real * aspect**0.5 + 1j * rims.imag / aspect**0.5
+    bend = chance.scale(0.02, 0.25) * weakness * chance.normal(0, 1, each)
+    rims = rims + 1j * bend * rims.real**2 / aspect
+    if chance.odds(0.12):  # spherical caps
+        rims = rims.real + 1j * np.where(rims.imag > 0, chance.uniform(0, 0.4), 1.3) * rims.imag
+    return rims * chance.turn() * np.exp(1j * chance.scale(0.2, 2) * chance.standard_normal(each))
+
+
 def dispersed(chance: Chance, size: int, usual: float, deformed: bool) -> np.ndarray:
     """Bubbles at all depths in a liquid, which may hide one another."""
     low, high = -usual, size + usual
@@ -132,34 +157,14 @@ def dispersed(chance: Chance, size: int, usual: float, deformed: bool) -> np.nda
     centres = _scattered(chance, len(radii), low, high)
     if chance.odds(0.4):  # clusters
         leader = chance.integers(0, len(radii), len(radii))
-        beside = centres[leader] + (radii + radii[leader]) * chance.uniform(0.6, 1) * chance.choice(
-            CIRCLE, len(radii)
-        )
+        distance = (radii + radii[leader]) * chance.uniform(0.6, 1)
+        beside = centres[leader] + distance * chance.choice(CIRCLE, len(radii))
         centres = np.where(chance.random(len(radii)) < 0.5, beside, centres)
     apart = chance.uniform(0.45, 0.8) if deformed or chance.odds(0.75) else 1.0
     centres = _pushed_apart(centres, apart * radii, 8, low, high)
-    count, rims = len(radii), np.tile(CIRCLE, (len(radii), 1))
+    rims = np.tile(CIRCLE, (len(radii), 1))
     if deformed:
-        # Surface tension keeps the small ones round.
-        weakness = np.minimum(radii / usual, 1.5)[:, None]
-        wobble = chance.scale(0.02, 0.15) * weakness
-        for order in range(2, 7):
-            mode = chance.standard_normal((count, 1)) + 1j * chance.standard_normal((count, 1))
-            rims = rims * np.exp(wobble * (mode * CIRCLE**order).real * 2 / order**1.5)
-        aspect = 1 + chance.uniform(0.3, 3) * weakness * chance.random((count, 1))
-        rims = rims.real * aspect**0.5 + 1j * rims.imag / aspect**0.5
-        rims = (
-            rims
-            + 1j
-            * chance.scale(0.02, 0.25)
-            * weakness
-            * chance.normal(0, 1, (count, 1))
-            * rims.real**2
-            / aspect
-        )
-        if chance.odds(0.12):  # spherical caps
-            rims = rims.real + 1j * np.where(rims.imag > 0, chance.uniform(0, 0.4), 1.3) * rims.imag
-        rims = rims * chance.turn() * np.exp(1j * chance.scale(0.2, 2) * chance.standard_normal((count, 1)))
+        rims = _deformed(chance, rims, radii / usual)
     elif chance.odds(0.3):
         rims = (rims + chance.uniform(0, 0.15) * rims.real) * chance.turn()
     return centres[:, None] + radii[:, None] * rims
@@ -170,14 +175,13 @@ def in_chains(chance: Chance, size: int, usual: float) -> np.ndarray:
     pitch = 2 * usual * (1 + chance.scale(0.01, 1))
     count = int(chance.integers(3, 9)) if chance.odds(0.3) else int(2 * size / pitch)
     row = pitch * (np.arange(count) - count / 2 + chance.random())
-    across = chance.uniform(-0.3, 0.3) * size + pitch * chance.uniform(1.2, 5) * np.arange(
-        chance.choice([1, 1, 2, 4])
-    )
+    first, spacing = chance.uniform(-0.3, 0.3) * size, pitch * chance.uniform(1.2, 5)
+    across = first + spacing * np.arange(chance.choice([1, 1, 2, 4]))
     centres = (row + 1j * across[:, None]).ravel()
     disorder = chance.scale(0.002, 0.1)
     centres = centres + disorder * usual * _scattered(chance, len(centres), -1, 1)
     radii = usual * np.exp(disorder * chance.standard_normal(len(centres)))
-    rims = CIRCLE + chance.uniform(-0.3, 0.1) * chance.odds(0.3) * CIRCLE.real
+    rims = CIRCLE + chance.or_zero(chance.uniform(-0.3, 0.1), 0.3) * CIRCLE.real
     heading = chance.turn() if chance.odds(0.25) else 1
     return (centres[:, None] + radii[:, None] * rims) * heading + (1 + 1j) * size / 2
 
@@ -187,10 +191,11 @@ def in_channels(chance: Chance, size: int, half: float) -> tuple[np.ndarray, lis
     cap = np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, CORNERS // 2 - 10))
     side = np.linspace(1, -1, 12)[1:-1]
     outlines, walls = [], []
-    line, clearance = np.linspace(-size, size, CORNERS), half * chance.scale(0.01, 0.5) * chance.odds(0.7)
+    line = np.linspace(-size, size, CORNERS)
+    clearance = chance.or_zero(half * chance.scale(0.01, 0.5), 0.7)
     length = 0 if chance.odds(0.15) else chance.scale(0.5, 10) * half
     pitch = half * chance.uniform(3, 16)
-    for across in chance.uniform(-0.35, 0.35) * size + pitch * np.arange(-2, 3) * 1.0:
+    for across in chance.uniform(-0.35, 0.35) * size + pitch * np.arange(-2, 3):
         walls += [line + 1j * (across + way * (half + clearance)) for way in (-1, 1)]
         at = -size + chance.uniform(0, 4 * half)
         nose, tail = chance.uniform(0.6, 1.5), chance.uniform(0.25, 1.1)
@@ -202,7 +207,9 @@ def in_channels(chance: Chance, size: int, half: float) -> tuple[np.ndarray, lis
             at += body + half * tail
             outlines.append(np.concatenate([front, flank, back, -flank]) + at + 1j * across)
             at += body + half * (nose + chance.scale(0.1, 8))
-    placed = np.array(outlines + walls) * chance.turn() if chance.odds(0.5) else np.array(outlines + walls)
+    placed = np.array(outlines + walls)
+    if chance.odds(0.5):
+        placed = placed * chance.turn()
     if chance.odds(0.25):
         placed = chance.warp(placed, size * chance.uniform(0.8, 2), chance.uniform(0.1, 0.5))
     placed = placed + (1 + 1j) * size / 2
