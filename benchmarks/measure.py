@@ -1,13 +1,17 @@
 """`extract FIELDS` and `measure` against known values: python -m benchmarks.measure [CASE...]"""
 
+import json
+import logging
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import bubbletool
+from benchmarks import known_films
 from benchmarks.harness import command, python, report, shared
 from benchmarks.known_measures import MESHES, SI, TRUTH, nodes, scattered
 from bubbletool.api.measure import measure
@@ -15,6 +19,37 @@ from bubbletool.flow.dataset import make_fields
 from bubbletool.flow.mesh import nearest
 
 TRIALS = 200
+FILM_TRIALS = 100
+#: The simulated films, with the options of `measure`.
+SCENES = {
+    "column": (known_films.column, {"line": "0,12,20,12", "depth": known_films.DEPTH}),
+    "sparse column": (partial(known_films.column, frequency=40), {"line": "0,12,20,12", "depth": 10}),
+    "train": (known_films.train, {"line": "0.64,0,0.64,0.2"}),
+    "uneven train": (partial(known_films.train, unevenness=0.3), {"line": "0.64,0,0.64,0.2"}),
+    "wall from above": (known_films.wall, {}),
+    "wall from the side": (partial(known_films.wall, sites=4, exponent=1 / 3, from_side=True), {}),
+}
+#: mm a pixel, the interval, and the options of `measure`.
+SHARED_FILMS = {
+    "column": (0.05, "3ms", {"line": "0,13.6,22.4,13.6", "depth": 10}),
+    **dict.fromkeys(("train", "train-aliased", "slugs"), (0.002, "0.2ms", {"line": "0.64,0,0.64,0.224"})),
+    **dict.fromkeys(("wall-top", "wall-side"), (0.01, "2ms", {})),
+}
+#: For each value, its name in a film's truth.json and the error allowed, in percent.
+FILM_TRUTHS = {
+    "frequency": ("freq_hz", 2),
+    "spacing": ("spacing_mm", 2),
+    "length": ("length_mm", 2),
+    "rise_speed": ("rise", 3),
+    "d32": ("d32_volume", 3),
+    "departure_diameter": ("d_departure_mm", 3),
+    "crossings": ("passing_mid", 6),
+    "departures": ("departures", 6),
+    "sites": ("sites", 6),
+    "gas_flow": ("Q_mm3_s", 8),
+    "void_fraction": ("void_10mm_deep", 8),
+    "growth_exponent": ("growth_exponent", 8),
+}
 
 
 def _error(name: str, found: float, right: float, within: float) -> None:
@@ -75,6 +110,43 @@ def sizes() -> None:
         report(f"  intervals that hold it, % (baseline {held[1]:.0f})", held[0], at_least=90, at_most=98)
 
 
+def intervals() -> None:
+    """How often each interval of a film holds the value of the process that made the film."""
+    logging.disable(logging.INFO)
+    for scene, (simulate, options) in SCENES.items():
+        trials = []
+        for seed in range(FILM_TRIALS):
+            table, truth = simulate(np.random.default_rng(seed))
+            values = measure(table, **options).values
+            trials.append([np.divide(values[name].parts, right) for name, right in truth.items()])
+        for name, (value, low, high) in zip(truth, np.transpose(trials, (1, 2, 0)), strict=True):
+            held, bias = 100 * np.mean((low <= 1) & (high >= 1)), 100 * (value.mean() - 1)
+            report(f"{scene}, {name} (bias {bias:+.1f}%): held, %", held, at_least=90)
+
+
+def _film_truth(name: str) -> dict[str, float]:
+    truth = json.loads(shared(f"films/{name}/truth.json").read_text())
+    if isinstance(truth.get("sites"), list):
+        sites = pd.DataFrame(truth["sites"])
+        mean = np.average(sites["d_departure_mm"], weights=sites["freq_hz"])
+        truth |= {"sites": len(sites), "d_departure_mm": mean}
+    return truth
+
+
+def compare_film(name: str, table: pd.DataFrame | Path) -> None:
+    values, truth = measure(table, **SHARED_FILMS[name][2]).values, _film_truth(name)
+    for value, (key, within) in FILM_TRUTHS.items():
+        if key in truth:
+            _error(f"{name}, {value}", values[value].value if value in values else np.nan, truth[key], within)
+
+
+def films() -> None:
+    """The drawn films, from their pictures on, with no option but their scales."""
+    for name, (pixel_size, interval, _) in SHARED_FILMS.items():
+        frames = shared(f"films/{name}/frames")
+        compare_film(name, bubbletool.extract(frames, pixel_size=pixel_size, interval=interval))
+
+
 def _foam(rows: int) -> pd.DataFrame:
     """With `extract`'s columns: a honeycomb of 10,000 bubbles that follow von Neumann's law."""
     random, track = np.random.default_rng(0), np.arange(10_000)
@@ -126,6 +198,6 @@ def million() -> None:
 
 
 if __name__ == "__main__":
-    for case in (solvers, shear, sizes, million):
+    for case in (solvers, shear, sizes, intervals, films, million):
         if case.__name__ in (sys.argv[1:] or [case.__name__]):
             case()

@@ -22,40 +22,45 @@ from bubbletool.geometry.cell_shares import coverage
 LIGHT, RIM, NOISE = 215, 35, 4.0
 #: The lens's blur, in pixels.
 BLUR = 0.8
+VIGNETTING = 0.06  #: the share of the light that is lost at the middle of each edge
+#: Light starts to pass at this share of the greatest depth in the gas, and rises so steeply to the most.
+RIM_DEPTH, RIM_STEEPNESS, MOST_PASSED = 0.45, 4.0, 0.8
+FINER = 4  #: outlines are traced on a grid so many times as fine as the flow's
 
 
-def photograph(gas: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def photograph(gas: np.ndarray, random: np.random.Generator, noise: float = NOISE) -> np.ndarray:
     """An 8-bit picture from each pixel's share of gas. A bubble is dark, and passes light in its middle."""
     depth = cv2.distanceTransform((gas > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
-    middle = np.clip(4 * depth / max(depth.max(), 1) - 1.8, 0, 0.8)
+    passed = np.clip(RIM_STEEPNESS * (depth / max(depth.max(), 1) - RIM_DEPTH), 0, MOST_PASSED)
     rows, columns = (np.linspace(-1, 1, size, dtype=np.float32) for size in gas.shape)
-    light = LIGHT * (1 - 0.06 * np.add.outer(rows**2, columns**2))
-    sharp = light + (RIM - light) * gas.astype(np.float32) * (1 - middle)
-    noise = NOISE * random.standard_normal(gas.shape, np.float32)
-    return (cv2.GaussianBlur(sharp, (0, 0), BLUR) + noise).round().clip(0, 255).astype(np.uint8)
+    light = LIGHT * (1 - VIGNETTING * np.add.outer(rows**2, columns**2))
+    sharp = light + (RIM - light) * gas.astype(np.float32) * (1 - passed)
+    grain = noise * random.standard_normal(gas.shape, np.float32)
+    return (cv2.GaussianBlur(sharp, (0, 0), BLUR) + grain).round().clip(0, 255).astype(np.uint8)
+
+
+def _outlines(phi: np.ndarray, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    """Of φ on a grid from the axis, and of its mirror image."""
+    across, up = np.linspace(-x[-1], x[-1], 2 * FINER * len(x)), np.linspace(y[0], y[-1], FINER * len(y))
+    both_sides = RectBivariateSpline(y, np.append(-x[::-1], x), np.hstack([phi[:, ::-1], phi]))
+    found = []
+    for contour in find_contours(np.pad(both_sides(up, across), 1), 0.5):
+        row, column = contour.T - 1
+        places = np.interp(column, np.arange(len(across)), across), np.interp(row, np.arange(len(up)), up)
+        found.append(np.column_stack(places))
+    return found
 
 
 def frames(flow: xr.Dataset, pixel: float, seed: int = 0) -> Iterator[np.ndarray]:
     """Both sides of a flow on a grid from the axis, with pixels of that size in m."""
     flow, random = in_si(flow, "The flow"), np.random.default_rng(seed)
     x, y = np.unique(flow["x"]), np.unique(flow["y"])
-    size = np.array([2 * (x[0] + x[-1]), np.ptp(y) + y[1] - y[0]])
-    columns, rows = np.round(size / pixel).astype(int)
-    across, up = (
-        np.linspace(*ends, 4 * count) for ends, count in (((-x[-1], x[-1]), 2 * len(x)), (y[[0, -1]], len(y)))
-    )
+    half_width, cell_height = x[0] + x[-1], y[1] - y[0]
+    corner = np.array([-half_width, y[0] - cell_height / 2])
+    columns, rows = round(2 * half_width / pixel), round((np.ptp(y) + cell_height) / pixel)
     for phi in flow["phi"].values.reshape(-1, len(y), len(x)):
-        fine = RectBivariateSpline(y, np.append(-x[::-1], x), np.hstack([phi[:, ::-1], phi]))(up, across)
-        outlines = [
-            np.column_stack(
-                [
-                    np.interp(column, np.arange(len(across)), across) + size[0] / 2,
-                    np.interp(row, np.arange(len(up)), up) - y[0] + (y[1] - y[0]) / 2,
-                ]
-            )
-            for row, column in (each.T - 1 for each in find_contours(np.pad(fine, 1), 0.5))
-        ]
-        yield photograph(coverage([each / pixel for each in outlines], (rows, columns))[::-1], random)
+        outlines = [(outline - corner) / pixel for outline in _outlines(phi, x, y)]
+        yield photograph(coverage(outlines, (rows, columns))[::-1], random)
 
 
 def write_film(flow: xr.Dataset, folder: Path, pixel: float) -> None:
