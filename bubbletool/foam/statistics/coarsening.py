@@ -13,7 +13,7 @@ from bubbletool.foam.statistics.structure import MOST_SIDES, interior
 from bubbletool.foam.statistics.watch import Watch, poisson_rate
 from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.fates import Fate, earlier_rows, fates
-from bubbletool.foam.table.growth import rate_constant
+from bubbletool.foam.table.growth import rate_constant, with_cell_areas
 from bubbletool.foam.tracking.linking import Tracks, follow
 from bubbletool.quantity import Quantity
 from bubbletool.subsets import even_subset
@@ -120,7 +120,7 @@ def add_coarsening(result: Statistics, seen: Sightings) -> None:
 def _growth_rates(rows: pd.DataFrame) -> pd.Series:
     """dA/dt of each step of the inner bubbles, or of all if none is inner, indexed by their sides."""
     earlier, inner = earlier_rows(rows), interior(rows)
-    usable = earlier >= 0
+    usable = (earlier >= 0) & (rows["area"] > 0).to_numpy()
     if inner.any():
         usable &= inner & inner[earlier]
     after = np.flatnonzero(usable)
@@ -135,7 +135,7 @@ def add_von_neumann(result: Statistics, runs: Sequence[pd.DataFrame], unit: str)
     if constant is None:
         return
     result.add("k0", constant, f"{unit}^2/s")
-    by_sides = pd.concat(map(_growth_rates, runs)).groupby(level=0)
+    by_sides = pd.concat(_growth_rates(with_cell_areas(rows)) for rows in runs).groupby(level=0)
     quartiles = by_sides.quantile([0.25, 0.5, 0.75]).unstack()[by_sides.size() >= FEWEST_STEPS]
     sides = quartiles.index.to_numpy()
     rates = {
