@@ -1,6 +1,6 @@
 """A drawn film of bubbles that grow on an electrode, depart and rise.
 
-`python -m tools.electrode VIDEO` writes it, and prints its true numbers.
+`python -m tools.electrode VIDEO` writes it.
 """
 
 import sys
@@ -52,7 +52,3 @@ def pictures() -> Iterator[np.ndarray]:
 
 if __name__ == "__main__":
     write_video(pictures(), Path(sys.argv[1]), 25)
-    _, radii, periods, _ = np.array(SITES).T
-    print(f"Departure diameter: {np.average(2 * radii, weights=1 / periods):.3f} mm")
-    print(f"Frequency of a site: {np.mean(1 / periods):.1f} 1/s")
-    print(f"Gas flow: {np.sum(4 / 3 * np.pi * radii**3 / periods):.2f} mm³/s")
