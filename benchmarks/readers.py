@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks import harness
-from bubbletool import read_fields, tables
+from bubbletool import read_fields, table_layout, tables
 
 NAMES = ("u (m/s)", "v (m/s)", "p (Pa)", "phils (1)")
 TIMES = 50
@@ -114,7 +114,7 @@ def text_speed(folder: Path, megabytes: float) -> None:
         ours, theirs = rate(partial(read_fields, path)), rate(partial(pd.read_csv, path, **options))
         harness.report(f"read_fields, {name}, MB/s", ours, baseline=theirs, at_least=1)
         if name == "table.csv":
-            layout = tables.find_layout(path, lambda cells: "x" in cells and "y" in cells)
+            layout = table_layout.find_layout(path, lambda cells: "x" in cells and "y" in cells)
             parsers = {
                 "our parser": partial(tables.chunks, layout),
                 "PyArrow's streaming reader": partial(pyarrow.csv.open_csv, path),

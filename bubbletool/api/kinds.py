@@ -8,26 +8,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-import pandas as pd
-import xarray as xr
-
-from bubbletool import tables
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import FIELDS
-from bubbletool.foam.table.header import candidates, is_sizes_header
 from bubbletool.outputs import MANIFEST
 
 Kind = Literal["fields", "bubbles", "images", "run", "rule"]
 
-
-def _kind_of_table(path: Path) -> Kind:
-    """A table of fields may have cell areas, and one of bubbles may have velocities."""
-    from bubbletool.flow.readers.names import USUAL, matching
-
-    header = dict.fromkeys(tables.column_names(path, is_sizes_header) or (), "")
-    only_of_bubbles = candidates(list(header)).keys() & {"track", "perimeter", "diameter", "sides"}
-    has_fields = any(matching(header, USUAL[name]) for name in FIELDS)
-    return "bubbles" if header and (only_of_bubbles or not has_fields) else "fields"
+#: By the name of an object's class, since importing those of runs and rules takes long.
+OBJECTS: dict[str, Kind] = {"Dataset": "fields", "DataFrame": "bubbles", "Run": "run", "Rule": "rule"}
+RUN_FILES = {"metrics.json", "weights.npz", "checkpoint.npz"}
 
 
 def _is_image(path: Path) -> bool:
@@ -36,41 +24,33 @@ def _is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
 
 
-def kind_of(source: object) -> Kind:
-    if not isinstance(source, str | os.PathLike):
-        kinds: dict[str, Kind] = {
-            xr.Dataset.__name__: "fields",
-            pd.DataFrame.__name__: "bubbles",
-            "Run": "run",
-            "Rule": "rule",
-        }
-        if type(source).__name__ not in kinds:
-            raise InputError(
-                f"Cannot use a {type(source).__name__}. Give a path, a dataset, a table, a run or a rule."
-            )
-        return kinds[type(source).__name__]
+def _kind_of_folder(folder: Path) -> Kind:
     from bubbletool.flow.readers import holds_fields
 
-    path, suffix = Path(source), Path(source).suffix.lower()
-    if path.is_dir():
-        stored = {entry.name for entry in path.iterdir()}
-        if stored & {"metrics.json", "weights.npz", "checkpoint.npz"} or stored == {MANIFEST}:
-            return "run"
-        if holds_fields(path):
-            return "fields"
-        if any(map(_is_image, path.iterdir())):
-            return "images"
-        raise InputError(f"{path} holds no run, fields or images. Check the path.")
+    stored = {entry.name for entry in folder.iterdir()}
+    if stored & RUN_FILES or stored == {MANIFEST}:
+        return "run"
+    if holds_fields(folder):
+        return "fields"
+    if any(map(_is_image, folder.iterdir())):
+        return "images"
+    raise InputError(f"{folder} holds no run, fields or images. Check the path.")
+
+
+def _kind_of_file(path: Path, column: object) -> Kind:
     if not path.exists() and not (_is_image(path) and glob.has_magic(str(path))):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty. Write or export it again.")
-    if suffix == ".json":
+    if path.suffix.lower() == ".json":
         return "rule"
-    if suffix in tables.SUFFIXES:
-        return _kind_of_table(path)
     if _is_image(path):
         return "images"
+    from bubbletool.flow.readers import holds_fields
+    from bubbletool.foam.table.reading import holds_bubbles
+
+    if holds_bubbles(path, named=bool(column)):
+        return "bubbles"
     if holds_fields(path):
         return "fields"
     raise InputError(
@@ -78,15 +58,24 @@ def kind_of(source: object) -> Kind:
     )
 
 
+def kind_of(source: object, column: object = ()) -> Kind:
+    """`column` is that option's value: a table for which it is given is one of bubbles."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return _kind_of_folder(path) if path.is_dir() else _kind_of_file(path, column)
+    name = type(source).__name__
+    if name not in OBJECTS:
+        raise InputError(f"Cannot use a {name}. Give a path, a dataset, a table, a run or a rule.")
+    return OBJECTS[name]
+
+
 def with_members(sources: Iterable[object]) -> list[object]:
     """The sources, and for a folder of numbered fields its files."""
     from bubbletool.flow.readers import member_files
 
     sources = list(sources)
-    folders = [Path(each) for each in sources if isinstance(each, str | os.PathLike) and Path(each).is_dir()]
-    for folder in folders:
-        sources += member_files(folder)
-    return sources
+    paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
+    return sources + [file for path in paths for file in member_files(path)]
 
 
 def name_of(source: object) -> str:

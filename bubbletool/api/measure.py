@@ -90,7 +90,7 @@ def _write_measurements(result: "Measurements", draft: Path, look: ColumnSetting
 
 
 def _kind(sources: Sequence[Any], column: Any) -> str:
-    kinds = [kind_of(source) for source in sources]
+    kinds = [kind_of(source, column) for source in sources]
     for source, kind in zip(sources, kinds, strict=True):
         if kind == "images":
             raise InputError(

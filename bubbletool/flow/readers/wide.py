@@ -12,6 +12,7 @@ from bubbletool import progress, tables
 from bubbletool.flow.dataset import FIELDS
 from bubbletool.flow.readers.names import USUAL, Naming, matching
 from bubbletool.flow.readers.source import Part, Request, Source, Spill
+from bubbletool.table_layout import Layout
 
 _TIME = r"(?P<time>-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) ?(?P<unit>[muµμ]?s)?"
 _TIMED = re.compile(
@@ -49,7 +50,7 @@ def timed_columns(names: list[str]) -> dict[int, WideColumn] | None:
 
 
 def read(
-    layout: tables.Layout, columns: dict[int, WideColumn], naming: Naming, request: Request
+    layout: Layout, columns: dict[int, WideColumn], naming: Naming, request: Request
 ) -> tuple[Source, int]:
     """The source, and its count of rows."""
     role_of = {label: role for role, label in naming.labels.items() if role != "t"}

@@ -20,5 +20,5 @@ class TableOptions(Trusting):
         "px", "Unit of the columns whose names give none.", panel=PANEL
     )
     column: tuple[str, ...] = option(
-        (), "Name a column, as in track=ID or area=Size. Repeatable.", panel=PANEL
+        (), "Name a column, as in track=ID or diameter=Feret, or give its number. Repeatable.", panel=PANEL
     )

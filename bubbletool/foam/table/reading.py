@@ -1,5 +1,6 @@
 """Reading a bubbles table: a row per bubble and frame, as this tool or another one wrote it."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bubbletool import tables
+from bubbletool import table_layout, tables
 from bubbletool.errors import InputError
-from bubbletool.foam.table import header
+from bubbletool.flow.dataset import FIELDS
+from bubbletool.foam.table import handmade, header
 from bubbletool.foam.table.columns import (
     Unit,
     empty_frames,
@@ -23,10 +25,11 @@ from bubbletool.foam.table.columns import (
     with_units,
 )
 from bubbletool.foam.table.options import TableOptions
-from bubbletool.foam.table.roles import columns_by_role, values_by_role
+from bubbletool.foam.table.roles import check_named, columns_by_role, values_by_role
 from bubbletool.foam.table.timeline import INSTANT, duration_text
 from bubbletool.outputs import PathLike
 from bubbletool.settings import flag, resolve
+from bubbletool.table_layout import Layout
 from bubbletool.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,40 @@ NEEDLESS = {
 }
 #: Share of the span by which a table's own times may differ from `--interval`, as a camera's do.
 CLOCK_TOLERANCE = 0.01
+#: The radius of a round bubble, from each size but the area.
+RADIUS_FROM = {
+    "diameter": lambda diameter: diameter / 2,
+    "radius": lambda radius: radius,
+    "perimeter": lambda perimeter: perimeter / (2 * np.pi),
+    "volume": lambda volume: np.cbrt(3 * volume / (4 * np.pi)),
+}
+#: A table of fields may have areas, and one of bubbles velocities. Only the latter has these.
+ONLY_OF_BUBBLES = ("track", "perimeter", "diameter", "sides")
+
+
+def holds_bubbles(path: Path, named: bool = False) -> bool:
+    """Whether a file is a table of bubbles, to read or to say why not, rather than one of fields.
+
+    Any table is, if the user has `named` a column of it.
+    """
+    from bubbletool.flow.readers.names import USUAL, matching
+
+    if path.suffix.lower() not in tables.SUFFIXES:
+        return False
+    if named:
+        return True
+    cells = table_layout.column_names(path, header.is_sizes_header)
+    if cells and header.candidates(cells).keys() & ONLY_OF_BUBBLES:
+        return True
+    if not cells:
+        top = table_layout.first_values(path, fewest_numbers=1, rows=table_layout.TOP_LINES)
+        if not top:
+            return False
+        layout, cells = top
+        too_narrow_for_fields = len(layout.names) < 3
+        if not too_narrow_for_fields and not any(map(header.may_be_a_size, cells)):
+            return False
+    return not any(matching(cells, USUAL[name]) for name in FIELDS)
 
 
 def read_bubbles(source: Source, *, until: float | None = None, **options: Any) -> pd.DataFrame:
@@ -82,28 +119,70 @@ def _with_estimates(table: pd.DataFrame) -> pd.DataFrame:
     return whole
 
 
+def _layout(path: Path, chosen: dict[str, str]) -> tuple[Layout, dict[str, str]]:
+    """Also `chosen`, with names for the columns that it gives by their numbers."""
+    by_number = any(name.isdecimal() for name in chosen.values())
+    is_header = functools.partial(header.is_sizes_header, chosen=chosen)
+    layout = None if by_number else table_layout.find_layout(path, is_header)
+    if layout:
+        return layout, chosen
+    top = table_layout.first_values(path, fewest_numbers=1)
+    if not top:
+        raise InputError(
+            f"{path} has no column of area, diameter, radius, volume or perimeter. Export one, or name it "
+            "as in --column area=Size."
+        )
+    layout, cells = top
+    numbers = [str(place + 1) for place in range(len(layout.names))]
+    if not cells and not by_number:
+        raise InputError(
+            f"{path} has no header. Give the number of the column that holds the size, and its unit, "
+            f"as in --column diameter={numbers[-1]} --length-unit mm."
+        )
+    names = [cell or number for cell, number in zip(cells or numbers, numbers, strict=True)]
+    name_of_number = dict(zip(numbers, names, strict=True))
+    chosen = {
+        role: name if name in names else name_of_number.get(name, name) for role, name in chosen.items()
+    }
+    check_named([cell for cell in cells or names if cell], chosen, str(path))
+    return dataclasses.replace(layout, names=names), chosen
+
+
+def _without_repeated_rows(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    if not {"x", "y"} <= set(table):
+        return table
+    hashes = pd.util.hash_pandas_object(table[["frame", "x", "y", "area"]], index=False)
+    repeated = hashes.duplicated() & (table["area"] > 0)
+    if not repeated.any():
+        return table
+    log.info("%s: %d rows repeat others, and count once.", name, repeated.sum())
+    return table[~repeated]
+
+
 def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused: set[str]) -> pd.DataFrame:
     """One table. The options that apply to it are taken out of `unused`."""
     name, layout = source_name(source), None
     if isinstance(source, pd.DataFrame):
         raw = source.reset_index(drop=True)
     else:
-        wanted = functools.partial(header.is_sizes_header, chosen=chosen)
-        layout = tables.find_layout(Path(source), wanted)
-        raw = tables.read_table(Path(source), wanted) if layout else pd.DataFrame()
+        layout, chosen = _layout(Path(source), chosen)
+        raw = tables.read_rows(layout)
     raw, columns = columns_by_role(raw, layout, chosen, name)
-    table, ours = values_by_role(raw, columns, layout, name), "label" in raw or "verdict" in columns
+    raw = handmade.without_summaries(raw, columns, layout, name)
+    columns = handmade.with_class_weights(raw, columns, chosen, layout, name)
+    table = values_by_role(raw, columns, layout, name)
+    has_labels = "label" in raw
     del raw  # so that a column's memory is freed when it is converted
+
+    if has_labels and "verdict" not in table:
+        _drop_numbers_for_times(table)
     unit = _convert_units(table, columns, settings, name, unused)
     _add_area(table, name)
-    _add_times(table, settings.interval, name, unused, ours)
-    if {"x", "y"} <= set(table):
-        repeated = pd.util.hash_pandas_object(
-            table[["frame", "x", "y", "area"]], index=False
-        ).duplicated() & (table["area"] > 0)
-        if repeated.any():
-            log.info("%s: %d rows repeat others, and count once.", name, repeated.sum())
-            table = table[~repeated]
+    has_frames = "frame" in table or "time" in table
+    _add_times(table, settings.interval, name, unused, ours=has_labels or "verdict" in table)
+    table = _without_repeated_rows(table, name)
+    if not has_frames:
+        handmade.check_one_frame(table, name)
     if not table["frame"].is_monotonic_increasing:
         table = table.sort_values("frame", kind="stable")
     table.attrs = {"source": name}
@@ -113,6 +192,15 @@ def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused
     table = with_units(in_order(table).reset_index(drop=True), unit)
     table.attrs = {"source": name, "verdict": verdict.stored()}
     return table
+
+
+def _drop_numbers_for_times(table: pd.DataFrame) -> None:
+    """Where it had no times, the first release wrote the frames' numbers in their place.
+
+    Its tables have labels and no verdict.
+    """
+    if {"frame", "time"} <= set(table) and (table["time"] == table["frame"]).all():
+        del table["time"]
 
 
 def _without_doubted_frames(table: pd.DataFrame, verdict: Verdict, name: str) -> pd.DataFrame:
@@ -137,12 +225,33 @@ def _seen_until(table: pd.DataFrame, until: float) -> pd.DataFrame:
         raise InputError(
             f"{name} starts at {duration_text(times[0])}, after --seen-until. Give a later time."
         )
-    if until > times[-1] + max(np.diff(times[-2:]).sum() - INSTANT, INSTANT):
+    last_step = times[-1] - times[-2] if len(times) > 1 else 0.0
+    if until > times[-1] + max(last_step - INSTANT, INSTANT):
         raise InputError(
             f"{name} ends at {duration_text(times[-1])}, before --seen-until {duration_text(until)}. "
             "Give an earlier time, or leave it out to forecast from the last frame."
         )
     return table[table["time_s"] <= until + INSTANT]
+
+
+def _scales(
+    table: pd.DataFrame, columns: dict[str, header.Column], details: set[str], length_unit: str, name: str
+) -> dict[str, tuple[float, str]]:
+    """`header.scale` of each role that has a unit. A column that can be spared is dropped if it has none."""
+    scales = {}
+    for role in table.columns.intersection(list(header.UNITS)):
+        is_length = header.power(role) > 0
+        unit = columns[role].unit or (length_unit if is_length else "s")
+        # TrackMate gives the time of an uncalibrated stack in frames.
+        counts_frames = role == "time" and "frame" in table and "frame" in unit
+        if found := header.scale(role, unit):
+            scales[role] = found
+        elif role in details or counts_frames:
+            del table[role]
+        else:
+            wanted = "px, um, mm, cm or m" if is_length else "ms, s, min or h"
+            raise InputError(f"{name}: the unit of {columns[role].name} is unknown. Use {wanted}.")
+    return scales
 
 
 def _convert_units(
@@ -152,35 +261,26 @@ def _convert_units(
     name: str,
     unused: set[str],
 ) -> Unit:
-    size = header.size_role(table)
-    details = {*header.DETAILS, "diameter", "radius"} - {size}
-    scales = {
-        role: header.scale(role, columns[role].unit or (settings.length_unit if header.power(role) else "s"))
-        for role in table
-        if role in header.UNITS
-    }
-    for role in [role for role in scales if scales[role] is None]:
-        # TrackMate gives the time of an uncalibrated stack in frames.
-        if role not in details and not (
-            role == "time" and "frame" in table and "frame" in str(columns[role].unit)
-        ):
-            wanted = "px, um, mm, cm or m" if header.power(role) else "ms, s, min or h"
-            raise InputError(f"{name}: the unit of {columns[role].name} is unknown. Use {wanted}.")
-        del table[role]
-    known = {role: found for role, found in scales.items() if found}
-    lengths = {role: unit for role, (_, unit) in known.items() if header.power(role) and role not in details}
+    """Bring the table to mm if that is possible, and else to pixels; and to seconds."""
+    details = {*header.DETAILS, "diameter", "radius"} - {header.size_role(table)}
+    scales = _scales(table, columns, details, settings.length_unit, name)
+    lengths = {role: unit for role, (_, unit) in scales.items() if header.power(role) and role not in details}
     in_pixels = set(lengths.values()) == {"px"} and not settings.pixel_size
-    stated = {columns[role].unit for role in lengths}
-    if in_pixels and None in stated:
+    stated_units = {columns[role].unit for role in lengths}
+    if in_pixels and None in stated_units:
         log.info("%s names no unit, so lengths are in pixels. See --pixel-size and --length-unit.", name)
     if "px" in lengths.values():
         unused.discard("pixel_size")
-    if {None, settings.length_unit} & stated:
+    if {None, settings.length_unit} & stated_units:
         unused.discard("length_unit")
+
     to_result = {"px": 1.0} if in_pixels else {"mm": 1.0, "px": settings.pixel_size}
-    for role, (ratio, unit) in known.items():
-        if step := to_result.get(unit) if header.power(role) else 1.0:
-            if (multiple := ratio * step ** header.power(role)) != 1:
+    for role, (ratio, unit) in scales.items():
+        power = header.power(role)
+        length_scale = to_result.get(unit) if power else 1.0
+        if length_scale:
+            multiple = ratio * length_scale**power
+            if multiple != 1:
                 table[role] = table[role] * multiple
         elif role in details:
             del table[role]
@@ -195,9 +295,7 @@ def _convert_units(
 def _add_area(table: pd.DataFrame, name: str) -> None:
     size = header.size_role(table)
     if size != "area":
-        values = table[size]
-        radius = {"diameter": values / 2, "radius": values, "perimeter": values / (2 * np.pi)}
-        table["area"] = np.pi * radius.get(size, np.cbrt(values * 3 / (4 * np.pi))) ** 2
+        table["area"] = np.pi * RADIUS_FROM[size](table[size]) ** 2
         log.info("%s has no areas, so they are those of round bubbles of its %s.", name, size)
     foreign = [role for role, beside in header.ONLY_BESIDE.items() if beside not in table]
     for role in table.columns.intersection(["radius", *foreign]):
@@ -209,10 +307,10 @@ def _add_times(table: pd.DataFrame, interval: float | None, name: str, unused: s
     if "frame" not in table:
         table["frame"] = table["time"].rank(method="dense") - 1 if "time" in table else 0
     table["frame"] = table["frame"].astype(int)
-    # Where it had no times, version 0.1.0 wrote the frames' numbers in their place.
-    if "time" not in table or (ours and interval and (table["time"] == table["frame"]).all()):
+    if "time" not in table:
         if interval or table["frame"].nunique() == 1:
-            table["time"] = (table["frame"] - (0 if ours else table["frame"].min())) * (interval or 0.0)
+            first_frame = 0 if ours else table["frame"].min()
+            table["time"] = (table["frame"] - first_frame) * (interval or 0.0)
         unused.discard("interval")
         return
     times = table.groupby("frame")["time"].agg(["min", "max"])
