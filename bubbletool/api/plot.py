@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from bubbletool.api.compared import read_compared_bubbles, read_compared_fields
 from bubbletool.api.kinds import kind_of, name_of, naming, with_members
 from bubbletool.errors import InputError
+from bubbletool.flow.dataset import verdict_of
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.metrics.settings import CompareOptions
@@ -18,7 +19,9 @@ from bubbletool.outputs import Outputs, PathLike
 from bubbletool.plots.animation import MOVIES, Animation, save_movie
 from bubbletool.plots.figures import PICTURES, save_figure
 from bubbletool.plots.settings import PlotSettings
+from bubbletool.plots.sheet import mark_doubts
 from bubbletool.settings import flag, resolve, split
+from bubbletool.verdict import Verdict
 
 if TYPE_CHECKING:
     from bubbletool.pinn.run_folder import Run
@@ -63,6 +66,7 @@ def _drawn(
     reading, options = split(options, ReadOptions)
     tabular, options = split(options, TableOptions)
     options_for = resolve(CompareOptions, options).options_for
+    reading["despite_verdict"] = tabular["despite_verdict"] = True  # a doubted result is drawn, and marked
     kind = kind_of(source)
     if kind == "images":
         raise InputError(f"{name_of(source)} holds images. Run bubbletool extract on it, and plot the table.")
@@ -73,6 +77,8 @@ def _drawn(
         )
     if kind == "fields":
         return _fields(source, reference, reading, options_for, settings, movie)
+    if not settings.weight:
+        raise InputError(f"{name_of(source)} has no pressure to draw. Leave out --no-weight.")
     if kind == "bubbles":
         return _bubbles(source, reference, tabular, options_for, settings, movie)
     _refuse_choices(f"{name_of(source)} is a {kind}", settings, movie)
@@ -96,7 +102,7 @@ def _fields(
     movie: bool,
 ) -> Animation:
     from bubbletool.flow.readers import read_fields
-    from bubbletool.plots.fields import fields_scene
+    from bubbletool.plots.fields import fields_scene, less_weight
     from bubbletool.plots.probes import curves_scene, makes_curves
 
     if reference is None:
@@ -105,8 +111,13 @@ def _fields(
         fields, other, _ = read_compared_fields(source, reference, reading, options_for)
     curves = any(each is not None and makes_curves(each) for each in (fields, other))
     curves &= "nodes" not in settings.panels_asked()
+    make_scene = curves_scene if curves else fields_scene
     with naming(source, reference):
-        return (curves_scene if curves else fields_scene)(fields, other, settings, movie)
+        if not settings.weight:
+            fields, other = less_weight(fields, other, settings)
+        scene = make_scene(fields, other, settings, movie)
+    mark_doubts(scene.figure, verdict_of(fields), None if other is None else verdict_of(other))
+    return scene
 
 
 def _bubbles(
@@ -125,13 +136,18 @@ def _bubbles(
         (table,), other = read_tables([source], estimate=False, **tabular), None
     else:
         table, other = read_compared_bubbles(source, reference, tabular, options_for)
+    verdicts = [Verdict.restored(each.attrs.get("verdict")) for each in (table, other) if each is not None]
     if other is not None and "seen_time_s" in table:
         from bubbletool.plots.rule import plot_forecast
 
         _refuse_choices(f"{name_of(source)} is a forecast beside its reference", settings, movie)
-        return plot_forecast(table, other)
+        figure = plot_forecast(table, other)
+        mark_doubts(figure, *verdicts)
+        return figure
     with naming(source, reference):
-        return bubbles_scene(table, other, settings, movie, drawings_beside(source))
+        scene = bubbles_scene(table, other, settings, movie, drawings_beside(source))
+    mark_doubts(scene.figure, *verdicts)
+    return scene
 
 
 def _model(source: Any, kind: str) -> Figure:
@@ -140,7 +156,9 @@ def _model(source: Any, kind: str) -> Figure:
         from bubbletool.plots.run import plot_run
 
         run = load_run(source)
-        return plot_run(run.history, run.metrics)
+        figure = plot_run(run.history, run.metrics)
+        mark_doubts(figure, run.verdict)
+        return figure
     from bubbletool.plots.rule import plot_rule
     from bubbletool.rules.rule import load_rule
 

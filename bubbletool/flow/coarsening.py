@@ -10,15 +10,24 @@ import xarray as xr
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.flow import mesh as geometry
 from bubbletool.flow.coarsen_settings import SPACE_STRIDE, CoarsenSettings
+from bubbletool.flow.dataset import make_fields
+from bubbletool.flow.domain.rows import node_kind_attrs
+from bubbletool.flow.mesh import volumes, weighted_mean
 from bubbletool.flow.readers.snapshots import Mesh
 from bubbletool.flow.readers.stack import Stack
 from bubbletool.flow.sampling import farthest_points, interface_density
+from bubbletool.geometry import meshes
+from bubbletool.geometry.lattice import levels
+from bubbletool.subsets import even_subset
 
 log = logging.getLogger(__name__)
 
 MAX_DROPPED = 100_000  #: how many of the dropped nodes a coarsened file records
+#: A triangle between kept nodes is in the fluid if one of the NEARBY nodes of the source is within this share
+#: of its own triangles' longest side from the triangle's centre.
+WITHIN, NEARBY = 0.6, 6
+SIDE_TIMES = 4  #: whose velocity tells where the source's sides are
 
 
 def _count(total: int, settings: CoarsenSettings) -> int:
@@ -36,9 +45,8 @@ def _choose(
         return np.arange(0, total, settings.space_stride or SPACE_STRIDE)
     if method == "random":
         return np.sort(np.random.default_rng(settings.seed).choice(total, count, replace=False))
-    return farthest_points(
-        points, count, interface_density(points, area, phases) if method == "interface" else None
-    )
+    density = interface_density(points, area, phases) if method == "interface" else None
+    return farthest_points(points, count, density)
 
 
 def _cells_within(kept: np.ndarray, points: np.ndarray, corners: np.ndarray) -> np.ndarray | None:
@@ -46,12 +54,12 @@ def _cells_within(kept: np.ndarray, points: np.ndarray, corners: np.ndarray) -> 
     if not len(corners):
         return None
     reach = np.zeros(len(points))
-    longest = geometry.side_lengths(points, corners).max(axis=1)
+    longest = meshes.side_lengths(points, corners).max(axis=1)
     for corner in corners.T:
         np.maximum.at(reach, corner, longest)
-    cells = geometry.delaunay(kept)
-    distance, closest = geometry.nearest(points, kept[cells].mean(axis=1), 6)
-    cells = cells[(distance <= 0.6 * reach[closest]).any(axis=1)]
+    cells = meshes.delaunay(kept)
+    distance, closest = meshes.nearest(points, kept[cells].mean(axis=1), NEARBY)
+    cells = cells[(distance <= WITHIN * reach[closest]).any(axis=1)]
     return cells if len(cells) else None
 
 
@@ -62,35 +70,49 @@ class _Selection:
         self, mesh: Mesh, phases: Iterable[np.ndarray], settings: CoarsenSettings, connect: bool
     ) -> None:
         points, cells = mesh.points, mesh.cells
-        if (connect or mesh.area is None) and (cells is not None or len(points) <= geometry.AREA_SAMPLE):
-            cells = geometry.triangulate(points, cells)
+        if (connect or mesh.area is None) and (cells is not None or len(points) <= meshes.AREA_SAMPLE):
+            cells = meshes.triangulate(points, cells)
         self.source = mesh
-        self.area = geometry.node_areas(points, cells) if mesh.area is None else mesh.area
-        self.kept = _choose(points, self.area, phases, settings)
+        self.area = meshes.node_areas(points, cells) if mesh.area is None else mesh.area
+        shape = meshes.standardised(points)
+        self.kept = _choose(shape, self.area, phases, settings)
         if len(self.kept) == len(points):
             self.mesh = Mesh(points, self.area, mesh.cells)
             return
-        kept = points[self.kept]
-        area = np.bincount(geometry.nearest(kept, points)[1], self.area, len(kept))
-        self.mesh = Mesh(
-            kept, area, _cells_within(kept, points, cells) if connect and cells is not None else None
-        )
+        area = np.bincount(meshes.nearest(shape[self.kept], shape)[1], self.area, len(self.kept))
+        kept_cells = _cells_within(shape[self.kept], shape, cells) if connect and cells is not None else None
+        self.mesh = Mesh(points[self.kept], area, kept_cells)
 
 
 def _warn_of_stripes(selection: _Selection) -> None:
     """A stride that shares a factor with the length of a grid's rows keeps the same few columns."""
     points, kept = selection.source.points, selection.mesh.points
-    scale = 1e-6 * np.ptp(points, axis=0).max() or 1.0
-    lines = [[len(np.unique(np.round(each[:, axis] / scale))) for each in (points, kept)] for axis in (0, 1)]
-    for (before, after), name in zip(lines, ("columns", "rows"), strict=True):
-        gridded = lines[0][0] * lines[1][0] <= 2 * len(points)
-        if gridded and after < 0.5 * before * math.sqrt(len(kept) / len(points)):
+    lines_before = [len(levels(coordinates)[0]) for coordinates in points.T]
+    if math.prod(lines_before) > 2 * len(points):  # no grid
+        return
+    for name, before, coordinates in zip(("columns", "rows"), lines_before, kept.T, strict=True):
+        after = len(levels(coordinates)[0])
+        if_even = before * math.sqrt(len(kept) / len(points))
+        if after < if_even / 2:
             log.warning(
                 "The stride keeps only %d of the mesh's %d %s. --method spread covers it evenly.",
                 after,
                 before,
                 name,
             )
+
+
+def _node_kinds_of_source(stack: Stack) -> dict[str, str]:
+    """The nodes that are kept could not show where the sides are."""
+    indices = [0] if stack.moves else even_subset(len(stack.times), SIDE_TIMES)
+    velocities: dict[str, list[np.ndarray]] = {"u": [], "v": []}
+    for index in indices:
+        mesh, values = stack.load(index)
+        for name, rows in velocities.items():
+            rows.append(values.get(name, np.full(len(mesh.points), np.nan, np.float32)))
+    tables = {name: np.array(rows) for name, rows in velocities.items()}
+    x, y = mesh.points.T
+    return node_kind_attrs(make_fields(x, y, indices, tables, area=mesh.area).assign_attrs(stack.attrs))
 
 
 def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
@@ -101,7 +123,10 @@ def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
     fractions, sizes = np.full(len(steps), np.nan), np.zeros(len(steps), int)
 
     def phases(indices: Iterable[int]) -> Iterable[np.ndarray]:
-        return (values["phi"] for index in indices if "phi" in (values := stack.load(index)[1]))
+        for index in indices:
+            _, values = stack.load(index)
+            if "phi" in values:
+                yield values["phi"]
 
     @functools.lru_cache(1)
     def select(index: int) -> _Selection:
@@ -125,8 +150,8 @@ def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
             sizes[index] = len(selection.area)
             if "phi" in values:
                 about_axis = bool(stack.attrs.get("axisymmetric"))
-                volumes = geometry.volumes(selection.source.points, selection.area, about_axis)
-                fractions[index] = 1 - geometry.weighted_mean(values["phi"], volumes)
+                weights = volumes(selection.source.points, selection.area, about_axis)
+                fractions[index] = 1 - weighted_mean(values["phi"], weights)
             update(index + 1, "")
             return selection.mesh, {name: array[selection.kept] for name, array in values.items()}
 
@@ -135,11 +160,13 @@ def coarsen_stack(stack: Stack, settings: CoarsenSettings) -> xr.Dataset:
     dropped = np.delete(first.source.points, first.kept, axis=0)
     if len(dropped) > MAX_DROPPED:
         dropped = dropped[np.sort(np.random.default_rng(0).choice(len(dropped), MAX_DROPPED, replace=False))]
-    for axis, name in enumerate("xy" if len(dropped) else ""):
-        fields.coords[f"dropped_{name}"] = ("dropped", dropped[:, axis], fields[name].attrs)
+    if len(dropped):
+        fields.coords["dropped_x"] = ("dropped", dropped[:, 0], fields["x"].attrs)
+        fields.coords["dropped_y"] = ("dropped", dropped[:, 1], fields["y"].attrs)
     if "phi" in fields:
         fields.coords["source_liquid_fraction"] = ("time", fractions)
     return fields.assign_attrs(
+        _node_kinds_of_source(stack),
         coarsening=settings.chosen_method,
         source_nodes=int(sizes.max()),
         source_times=len(stack.source_times),

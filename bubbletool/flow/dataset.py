@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bubbletool.errors import InputError
-from bubbletool.verdict import Verdict
+from bubbletool.verdict import Doubt, Verdict
 
 FORMAT_VERSION = 1
 UNITS_FILE = "units.json"  #: the ending of the side file of a table
@@ -148,6 +148,15 @@ def with_domain(fields: xr.Dataset, domain: Domain) -> xr.Dataset:
 
 def verdict_of(fields: xr.Dataset) -> Verdict:
     return Verdict.restored(json.loads(fields.attrs.get("verdict", "{}")))
+
+
+def doubts_in_force(fields: xr.Dataset) -> tuple[Doubt, ...]:
+    """Those of its verdict that are against the whole, or against a field that it still has."""
+    return tuple(
+        doubt
+        for doubt in verdict_of(fields).doubts
+        if doubt.is_against_whole or any(name in fields for name in doubt.fields)
+    )
 
 
 def with_verdict(fields: xr.Dataset, verdict: Verdict) -> xr.Dataset:

@@ -4,15 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bubbletool.flow.mesh import nearest
+from bubbletool.geometry.meshes import nearest
 
 #: How many times closer together than elsewhere the interface method may put nodes.
 MOST_CROWDING = 4.0
+LEAST_BLOCK = 256  #: nodes
+NEIGHBOURS = 6  #: among which phi's change round a node is taken
 
 
 def _blocks(points: np.ndarray) -> np.ndarray:
     """(block, node) numbers of compact groups of one size; the last is filled up with repeats."""
-    size = max(256, int(len(points) ** 0.5))
+    size = max(LEAST_BLOCK, int(len(points) ** 0.5))
     strip = size * max(1, round((len(points) / size) ** 0.5))
     order = np.argsort(points[:, 0], kind="stable")
     for start in range(0, len(order), strip):
@@ -37,12 +39,11 @@ def farthest_points(points: np.ndarray, count: int, density: np.ndarray | None =
     picks = np.empty(count, int)
     for index in range(count):
         picks[index], at_x, at_y = blocks[block, place], x[block, place], y[block, place]
-        reach = (np.minimum(np.maximum(at_x, left), right) - at_x) ** 2
-        reach += (np.minimum(np.maximum(at_y, bottom), top) - at_y) ** 2
-        near = np.flatnonzero(reach * lightest < widest)
-        gap[near] = closer = np.minimum(
-            gap[near], weight[near] * ((x[near] - at_x) ** 2 + (y[near] - at_y) ** 2)
-        )
+        to_block = (np.minimum(np.maximum(at_x, left), right) - at_x) ** 2
+        to_block += (np.minimum(np.maximum(at_y, bottom), top) - at_y) ** 2
+        near = np.flatnonzero(to_block * lightest < widest)
+        closer = np.minimum(gap[near], weight[near] * ((x[near] - at_x) ** 2 + (y[near] - at_y) ** 2))
+        gap[near] = closer
         widest[near] = closer.max(axis=1)
         block = widest.argmax()
         place = gap[block].argmax()
@@ -51,12 +52,13 @@ def farthest_points(points: np.ndarray, count: int, density: np.ndarray | None =
 
 def interface_density(points: np.ndarray, area: np.ndarray, phases: Iterable[np.ndarray]) -> np.ndarray:
     """(node,) densities that put many of the nodes where phi changes, in any of the (node,) `phases`."""
-    around = nearest(points, points, 7)[1].T
+    around = nearest(points, points, NEIGHBOURS + 1)[1].T
     change = np.zeros(len(points))
     for phi in phases:
         low, high = phi.copy(), phi.copy()
         for neighbours in around[1:]:
-            np.fmin(low, value := phi[neighbours], out=low)
+            value = phi[neighbours]
+            np.fmin(low, value, out=low)
             np.fmax(high, value, out=high)
         change += np.nan_to_num(high - low)
     # The root keeps a place that the interface crosses once from losing out to one where it rests.

@@ -66,3 +66,24 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
         fields = _scaled(fields, "p", scale * density, "Pa")
     wanted = SI | {"psi": "m^3/s"} if is_axisymmetric(fields) else SI
     return in_units(fields, wanted, name)
+
+
+def without_weight(fields: xr.Dataset, density: float | None, gravity: float) -> xr.Dataset:
+    """With p + ρ g y in place of p, in p's own unit: what is left once the liquid's weight is taken out.
+
+    `density` and `gravity` are in SI. A pressure over the density needs no density.
+    """
+    units = units_of(fields)
+    metres = factor(units.get("x", ""), "m")
+    pascals, over_density = (factor(units.get("p", ""), unit) for unit in ("Pa", "m^2/s^2"))
+    if metres and over_density:
+        gradient = gravity * metres / over_density
+    elif not metres or not pascals:
+        raise InputError(
+            "the liquid's weight needs the units. State them, as in --unit pressure=Pa --unit length=m."
+        )
+    elif density is None:
+        raise InputError("it does not say how dense its liquid is. Give --liquid-density, in kg/m³.")
+    else:
+        gradient = density * gravity * metres / pascals
+    return fields.assign(p=fields["p"].copy(data=fields["p"].values + gradient * fields["y"].values))

@@ -109,16 +109,20 @@ def locate(points: np.ndarray, corners: np.ndarray, places: np.ndarray) -> Locat
 def locate_or_reach(points: np.ndarray, places: np.ndarray, corners: np.ndarray | None = None) -> Located:
     """As `locate`, but reaching up to a cell beyond the convex hull, and never into a hole of `corners`.
 
-    Without `corners` the whole hull is covered.
+    Without `corners` the whole hull is covered. Points that are NaN are passed over.
     """
-    has_holes = corners is not None and len(corners) > 0 and not fills_hull(points, corners)
+    present = np.flatnonzero(np.isfinite(points).all(axis=1))
+    given = corners is not None
     if corners is None:
-        corners = hull_triangles(points)
+        corners = present[hull_triangles(points[present])]
     located = locate(points, corners, places)
     outside = np.flatnonzero(~located.found & np.isfinite(places).all(axis=1))
-    if has_holes and len(outside):
-        outside = outside[~locate(points, hull_triangles(points), places[outside]).found]
-    if len(outside) and len(corners):
+    if not len(outside) or not len(corners):
+        return located
+    if given and not fills_hull(points, corners):
+        in_holes = locate(points[present], hull_triangles(points[present]), places[outside]).found
+        outside = outside[~in_holes]
+    if len(outside):
         corners = corners[triangle_areas(points, corners) > 0]
         closest = corners[nearest(points[corners].mean(axis=1), places[outside])[1]]
         weights = _barycentric(points, closest, places[outside]).T

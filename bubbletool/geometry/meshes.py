@@ -17,6 +17,7 @@ HOLE_DEPTH = 1.6
 AREA_SAMPLE = 200_000
 #: A triangle with less area than this share of its longest side squared is a line.
 SLIVER = 1e-9
+STANDARD_STEPS = 2**32  #: across the points: far finer than a mesh, and far coarser than rounding
 
 
 def nearest(points: np.ndarray, queries: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +25,15 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int = 1) -> tuple[np
     from scipy.spatial import KDTree
 
     return KDTree(points, balanced_tree=False).query(queries, min(count, len(points)))
+
+
+def standardised(points: np.ndarray) -> np.ndarray:
+    """The same shape in the unit square, rounded so that neither its origin nor its unit leaves a trace.
+
+    A choice between equal distances, of which a grid is full, then falls the same way.
+    """
+    size = np.ptp(points, axis=0).max() or 1.0
+    return np.round((points - points.min(axis=0)) / size * STANDARD_STEPS) / STANDARD_STEPS
 
 
 def triangle_areas(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -67,7 +77,8 @@ def fills_hull(points: np.ndarray, corners: np.ndarray) -> bool:
     """Whether the triangles leave no hole or bay between the points."""
     from scipy.spatial import ConvexHull
 
-    hull = ConvexHull(points - points.mean(axis=0))
+    present = points[np.isfinite(points).all(axis=1)]
+    hull = ConvexHull(present - present.mean(axis=0))
     return bool(triangle_areas(points, corners).sum() > (1 - SLIVER) * hull.volume)
 
 
@@ -75,8 +86,10 @@ def delaunay(points: np.ndarray) -> np.ndarray:
     """Triangles that cover the convex hull; none where the points lie on a line."""
     from scipy.spatial import Delaunay, QhullError
 
+    if len(points) < 3:
+        return np.empty((0, 3), np.int32)
     try:
-        corners = Delaunay(points - points.mean(axis=0)).simplices
+        corners = Delaunay(standardised(points)).simplices
     except QhullError:
         return np.empty((0, 3), np.int32)
     longest = side_lengths(points, corners).max(axis=1)

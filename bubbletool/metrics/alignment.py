@@ -2,14 +2,12 @@
 
 import numpy as np
 import xarray as xr
-from scipy.sparse import csr_array
-from scipy.spatial import ConvexHull
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions
 from bubbletool.flow.domain.observed import match_nodes, match_times
-from bubbletool.flow.interpolation import linear_weights
-from bubbletool.flow.mesh import triangle_areas, triangles
+from bubbletool.flow.mesh import triangles
+from bubbletool.geometry.locating import Located, locate_or_reach
 
 #: Fewer shared nodes than this share of the smaller mesh are a coincidence, not an overlap.
 LEAST_OVERLAP = 0.1
@@ -19,43 +17,25 @@ def _span(values: np.ndarray) -> str:
     return f"{np.nanmin(values):g} to {np.nanmax(values):g}"
 
 
-def _is_convex(fields: xr.Dataset, index: int) -> bool:
-    points = positions(fields, index)
-    hull = ConvexHull(points[np.isfinite(points).all(axis=1)])
-    return bool(triangle_areas(points, triangles(fields, index)).sum() > (1 - 1e-9) * hull.volume)
-
-
-def _in_holes(
-    fields: xr.Dataset, index: int, wanted: np.ndarray, weights: np.ndarray, corners: np.ndarray
-) -> np.ndarray:
-    """(point,) whether each lies between its three `corners` (point, 3, 2), yet in a hole of the mesh."""
-    from bubbletool.flow.triangulation import triangulation
-
-    inside = weights.min(axis=1) >= -1e-9
-    if not inside.any() or _is_convex(fields, index) or (mesh := triangulation(fields, index)) is None:
-        return np.zeros(len(wanted), bool)
-    # A point on the outer edge of the mesh is moved off it, where rounding would decide.
-    nudged = wanted[inside] + 1e-4 * (corners[inside].mean(axis=1) - wanted[inside])
-    inside[inside] = np.less(mesh.get_trifinder()(*nudged.T), 0)
-    return inside
-
-
-def _transfer(fields: xr.Dataset, index: int, wanted: np.ndarray, interpolate: bool) -> csr_array:
-    """A matrix from values at the nodes of one time to values at `wanted`; it gives NaN where it has none."""
+def _transfer(fields: xr.Dataset, index: int, wanted: np.ndarray, interpolate: bool) -> Located:
+    """From the nodes of one time to the `wanted` places."""
     points = positions(fields, index)
     match = match_nodes(points, wanted)
-    weights, columns = np.zeros((len(wanted), 3)), np.maximum(match, 0)[:, None].repeat(3, axis=1)
-    weights[:, 0] = np.where(match >= 0, 1, np.nan)
-    between = (match < 0) & np.isfinite(wanted).all(axis=1)
+    transfer = Located(np.maximum(match, 0)[:, None].repeat(3, axis=1), np.zeros((len(wanted), 3)))
+    transfer.weights[:, 0] = np.where(match >= 0, 1, np.nan)
+    between = match < 0
     if interpolate and between.any():
-        present = np.flatnonzero(np.isfinite(points).all(axis=1))
-        linear = linear_weights(points[present], wanted[between])
-        shares, corners = linear.data.reshape(-1, 3), present[linear.indices].reshape(-1, 3)
-        shares[_in_holes(fields, index, wanted[between], shares, points[corners])] = np.nan
-        weights[between], columns[between] = shares, corners
-    return csr_array(
-        (weights.ravel(), columns.ravel(), np.arange(len(wanted) + 1) * 3), (len(wanted), len(points))
-    )
+        located = locate_or_reach(points, wanted[between], triangles(fields, index))
+        transfer.corners[between], transfer.weights[between] = located.corners, located.weights
+    return transfer
+
+
+def _same_times(prediction: xr.Dataset, reference: xr.Dataset) -> np.ndarray:
+    """For each time of the reference, the index of the prediction's, or -1."""
+    single = prediction.sizes["time"] == reference.sizes["time"] == 1
+    if single and "timeless" in prediction.attrs | reference.attrs:
+        return np.zeros(1, int)
+    return match_times(prediction["time"].values, reference["time"].values)
 
 
 def align(
@@ -72,12 +52,7 @@ def align(
             f"they share no field ({', '.join(field_names(prediction))} against "
             f"{', '.join(field_names(reference))}). Map the names with --field."
         )
-    source = match_times(prediction["time"].values, reference["time"].values)
-    if (
-        all(len(f["time"]) == 1 for f in (prediction, reference))
-        and "timeless" in prediction.attrs | reference.attrs
-    ):
-        source[:] = 0
+    source = _same_times(prediction, reference)
     if not (source >= 0).any():
         raise InputError(
             f"they share no time ({_span(prediction['time'].values)} against "
@@ -93,10 +68,10 @@ def align(
         if row == 0 or mesh_moves(prediction) or mesh_moves(reference):
             points, wanted = positions(prediction, index), positions(reference, row)
             transfer = _transfer(prediction, index, wanted, interpolate)
-            found += np.isfinite(transfer.sum(axis=1)).sum()
+            found += transfer.found.sum()
             possible += min(np.isfinite(points[:, 0]).sum(), np.isfinite(wanted[:, 0]).sum())
         for name in names:
-            values[name][row] = transfer @ prediction[name].values[index]
+            values[name][row] = transfer.interpolate(prediction[name].values[index])
     if not found or (not interpolate and found < LEAST_OVERLAP * possible):
         raise InputError(
             f"only {found} of their nodes coincide (x is {_span(prediction['x'].values)} against "

@@ -9,8 +9,10 @@ from scipy.sparse import csr_array, eye_array
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, mesh_moves, positions, units_of
 from bubbletool.flow.domain.observed import match_nodes, match_times
-from bubbletool.flow.interpolation import best_radial_basis, grid_points, grid_shape, linear_weights
+from bubbletool.flow.interpolation import best_radial_basis
 from bubbletool.flow.mesh import volume_weights
+from bubbletool.geometry.lattice import find_lattice, grid_points, grid_shape
+from bubbletool.geometry.locating import locate_or_reach
 from bubbletool.metrics.alignment import align
 from bubbletool.metrics.ssim import field_ssim_map
 
@@ -25,14 +27,13 @@ def _raster(points: np.ndarray, usable: np.ndarray) -> tuple[csr_array, tuple[in
     if len(points) < 4 or not np.ptp(points, axis=0).all():
         return None
     pick = eye_array(len(usable), format="csr")[numbers]
-    steps = ((points - points.min(axis=0)) / np.ptp(points, axis=0)).round(6)
-    shape = (len(np.unique(steps[:, 1])), len(np.unique(steps[:, 0])))
-    if shape[0] * shape[1] == len(points):
-        return pick[np.lexsort(steps.T)], shape
+    lattice = find_lattice(points)
+    if lattice is not None:
+        return pick[lattice.numbers.ravel()], (len(lattice.y), len(lattice.x))
     columns, rows = grid_shape(np.ptp(points, axis=0), min(len(points), MOST_PIXELS))
     pixels = grid_points(points.min(axis=0), points.max(axis=0), columns, rows)
     order = np.lexsort(points.T)  # so that ties between triangulations do not depend on the order of rows
-    return linear_weights(points[order], pixels) @ pick[order], (rows, columns)
+    return locate_or_reach(points[order], pixels).matrix(len(points)) @ pick[order], (rows, columns)
 
 
 def _ssim(predicted: xr.Dataset, reference: xr.Dataset, name: str) -> np.ndarray:
@@ -42,10 +43,12 @@ def _ssim(predicted: xr.Dataset, reference: xr.Dataset, name: str) -> np.ndarray
         usable = np.isfinite(pair[0] + pair[1])
         if mesh_moves(reference) or last is None or not np.array_equal(usable, last):
             raster, last = _raster(positions(reference, index), usable), usable
-        if raster:
-            images = [(raster[0] @ values).reshape(raster[1]) for values in pair]
-            if np.isfinite(images[1]).any():
-                result[index] = np.nanmean(field_ssim_map(*images))
+        if raster is None:
+            continue
+        to_pixels, shape = raster
+        image, true_image = ((to_pixels @ values).reshape(shape) for values in pair)
+        if np.isfinite(true_image).any():
+            result[index] = np.nanmean(field_ssim_map(image, true_image))
     return result
 
 
@@ -77,7 +80,7 @@ def _overlap(predicted: xr.Dataset, reference: xr.Dataset) -> np.ndarray:
     ours, theirs = predicted["phi"].values, reference["phi"].values
     meshes = range(len(ours)) if mesh_moves(reference) else [0]
     area = np.stack([volume_weights(reference, index) for index in meshes]) * np.isfinite(ours + theirs)
-    both, either = (area * combine(ours > 0.5, theirs > 0.5) for combine in (np.logical_and, np.logical_or))
+    both, either = area * ((ours > 0.5) & (theirs > 0.5)), area * ((ours > 0.5) | (theirs > 0.5))
     return _ratio(_with_total(both.sum(axis=1)), _with_total(either.sum(axis=1)))
 
 
@@ -122,9 +125,8 @@ def score_fields(
     if not measures:
         raise InputError("no point has a value in both. Check their times and regions.")
     for name, errors in measures.items():
-        errors["ssim"] = np.append(
-            ssim[name], np.nanmean(ssim[name]) if np.isfinite(ssim[name]).any() else np.nan
-        )
+        overall = np.nanmean(ssim[name]) if np.isfinite(ssim[name]).any() else np.nan
+        errors["ssim"] = np.append(ssim[name], overall)
     overlap = _overlap(predicted, reference) if "phi" in measures else None
 
     def at(index: int) -> dict[str, Any]:
@@ -142,7 +144,9 @@ def score_fields(
         "units": units_of(reference),
     }
     if training is not None:
-        scored = reference.copy(data={n: reference[n].values + 0 * predicted[n].values for n in ssim})
+        scored = reference.copy(
+            data={name: np.where(np.isfinite(predicted[name]), reference[name], np.nan) for name in ssim}
+        )
         best = best_radial_basis(training, scored)
         result["baseline"] = {
             "kernel": {name: kernel for name, (kernel, _) in best.items()},

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from bubbletool import progress
 from bubbletool.errors import InputError
+from bubbletool.flow.domain.observed import nearest_time
 from bubbletool.outputs import PathLike, whole_file
 from bubbletool.plots.figures import style
 from bubbletool.plots.settings import PlotSettings
@@ -53,15 +54,16 @@ def chosen_times(
     try:
         wanted = float(settings.time)
     except ValueError:
-        if not (per_second := factor("s", unit or "")):
+        per_second = factor("s", unit or "")
+        if not per_second:
             raise InputError("its times have no known unit. Give --time as a bare number.") from None
         wanted = seconds(settings.time) * per_second
-    slack = np.diff(times).max(initial=0) / 2 + 1e-6 * np.abs(times).max()
-    if not times[0] - slack <= wanted <= times[-1] + slack:
-        raise InputError(
-            f"its times are {times[0]:g} to {times[-1]:g} {unit or ''}".strip() + ". Choose a --time there."
-        )
-    return [int(np.abs(times - wanted).argmin())]
+    return [nearest_time(times, wanted, unit)]
+
+
+def last_fullest(counts: np.ndarray) -> int:
+    """The index of the last time that has the most of (time,) `counts`."""
+    return int(np.flatnonzero(counts == counts.max())[-1])
 
 
 def _artists(figure: Figure) -> list[Artist]:

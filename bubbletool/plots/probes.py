@@ -7,15 +7,27 @@ from matplotlib.axes import Axes
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import field_names, is_axisymmetric, mesh_moves, positions, units_of
 from bubbletool.metrics.alignment import align
-from bubbletool.plots.animation import Animation, chosen_times
+from bubbletool.plots.animation import Animation, chosen_times, last_fullest
 from bubbletool.plots.figures import style
 from bubbletool.plots.settings import PlotSettings
-from bubbletool.plots.sheet import SYMBOLS, Sheet, lay_out, scaled_label, ticks
+from bubbletool.plots.sheet import (
+    CHART_TICK_ROOM,
+    MARGIN,
+    SYMBOLS,
+    Sheet,
+    lay_out,
+    lengthen,
+    scaled_label,
+    ticks,
+    unit_of,
+)
 
 MOST_PROBES = 10  #: as many as Matplotlib's cycle has colours
 #: Nodes lie on a line if their spread across it is under this share of that along it: five digits' rounding.
 LINE_WIDTH = 1e-4
 MOST_MARKERS = 40  #: on one curve
+ROOM = 0.05  #: above and below a curve, as a share of its range
+LEGEND_COLUMN = 2.2  #: inches
 REFERENCE = {"lw": 3, "alpha": 0.3}
 
 
@@ -59,13 +71,35 @@ def _label(
     """Fix the scales, so that they hold at every time of a movie."""
     for axes, (name, both) in zip(sheet.charts, values.items(), strict=True):
         low, high = np.nanmin(both), np.nanmax(both)
-        room = 0.05 * (high - low or abs(high) or 1)
+        room = ROOM * (high - low or abs(high) or 1)
         axes.set(xlim=(x.min(), x.max()), ylim=(low - room, high + room))
-        axes.xaxis.set_major_locator(ticks(1.6))
-        axes.yaxis.set_major_locator(ticks(1.6))
+        axes.xaxis.set_major_locator(ticks(CHART_TICK_ROOM))
+        axes.yaxis.set_major_locator(ticks(CHART_TICK_ROOM))
         axes.set_xlabel(scaled_label(axes.xaxis, *x_label, float(np.abs(x).max())))
-        unit = units.get("u" if name == "speed" else name)
+        unit = unit_of(name, units)
         axes.set_ylabel(scaled_label(axes.yaxis, SYMBOLS.get(name, name), unit, max(-low, high)))
+
+
+def _on_curves(fields: xr.Dataset, reference: xr.Dataset | None) -> list[xr.Dataset]:
+    """The fields and then any reference, on the nodes of whichever is the probes or the line."""
+    if reference is None:
+        return [fields]
+    if makes_curves(reference):
+        return list(align(fields, reference, interpolate=True))
+    reference, fields = align(reference, fields, interpolate=True)
+    return [fields, reference]
+
+
+def _shown_values(both: list[xr.Dataset], settings: PlotSettings) -> dict[str, list[np.ndarray]]:
+    """For each chart, the (time, node) values of the fields and of any reference."""
+    values = {name: [each[name].values for each in both] for name in field_names(both[0])}
+    if "u" in values and "v" in values:
+        values["speed"] = list(map(np.hypot, values["u"], values["v"]))
+    possible = [name for name, arrays in values.items() if np.isfinite(arrays[0]).any()]
+    if not possible:
+        raise InputError("no point has a value in both. Check their times and regions.")
+    usual = [name for name in possible if name != "speed"]
+    return {settings.drawn_as(name): values[name] for name in settings.panels(possible, usual)}
 
 
 @style()
@@ -73,28 +107,13 @@ def curves_scene(
     fields: xr.Dataset, reference: xr.Dataset | None, settings: PlotSettings, movie: bool = False
 ) -> Animation:
     """A chart of each field. With a `reference`, either of the two may be the probes or the line."""
-    if reference is None:
-        both = [fields]
-    elif makes_curves(reference):
-        both = list(align(fields, reference, interpolate=True))
-    else:
-        both = list(align(reference, fields, interpolate=True))[::-1]
-    fields = both[0]
-    values = {name: [each[name].values for each in both] for name in field_names(fields)}
-    if "u" in values and "v" in values:
-        values["speed"] = list(map(np.hypot, values["u"], values["v"]))
-    possible = [name for name, arrays in values.items() if np.isfinite(arrays[0]).any()]
-    if not possible:
-        raise InputError("no point has a value in both. Check their times and regions.")
-    values = {name: values[name] for name in settings.panels(possible, [n for n in possible if n != "speed"])}
-    times, units, axis_names = (
-        fields["time"].values,
-        units_of(fields),
-        "rz" if is_axisymmetric(fields) else "xy",
-    )
+    both = _on_curves(fields, reference)
+    fields, values = both[0], _shown_values(both, settings)
+    times, units = fields["time"].values, units_of(fields)
+    axis_names = "rz" if is_axisymmetric(fields) else "xy"
     sheet = lay_out((0, 1, 0, 1), None, [], len(values), width=settings.width, map_height=0)
     looks = [{}, REFERENCE]
-    key = " (pale: the reference)" * (reference is not None)
+    key = "" if reference is None else "pale: the reference"
 
     if _are_probes(fields) and not movie and settings.time is None:
         _label(sheet, values, times, ("Time", units.get("time")), units)
@@ -103,7 +122,7 @@ def curves_scene(
             for axes, arrays in zip(sheet.charts, values.values(), strict=True):
                 for array, look in zip(arrays, looks, strict=False):
                     _curve(axes, times, array[:, node], color=f"C{node}", label="" if look else label, **look)
-        _legend_below(sheet, key.strip(" ()").capitalize())
+        _legend_below(sheet, key.capitalize())
         return Animation(sheet.figure, [0], lambda index: None)
 
     if fields.sizes["node"] == 1 or not makes_curves(fields.isel(time=[0])):
@@ -111,13 +130,14 @@ def curves_scene(
     places, name = _along(fields, axis_names)
     _label(sheet, values, places, (name, units.get("x")), units)
     counts = np.sum([np.isfinite(arrays[0]).any(axis=1) for arrays in values.values()], axis=0)
-    indices = chosen_times(times, units.get("time"), len(times) - 1 - counts[::-1].argmax(), settings, movie)
+    indices = chosen_times(times, units.get("time"), last_fullest(counts), settings, movie)
 
     def draw(index: int) -> None:
         for axes, arrays in zip(sheet.charts, values.values(), strict=True):
             for array, look in zip(arrays, looks, strict=False):
                 _curve(axes, places, array[index], color="C0", **look)
-        sheet.heading(f"t = {times[index]:g} {units.get('time', '')}".strip() + key)
+        heading = f"t = {times[index]:g} {units.get('time', '')}".strip()
+        sheet.heading(f"{heading} ({key})" if key else heading)
 
     return Animation(sheet.figure, indices, draw)
 
@@ -125,14 +145,7 @@ def curves_scene(
 def _legend_below(sheet: Sheet, title: str) -> None:
     """Lengthen the page by the room that the probes' names need."""
     figure = sheet.figure
-    width, height = figure.get_size_inches()
     handles, labels = sheet.charts[0].get_legend_handles_labels()
-    columns = max(1, min(len(labels), int(width / 2.2)))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / LEGEND_COLUMN)))
     legend = figure.legend(handles, labels, loc="lower center", ncols=columns, title=title or None)
-    added = legend.get_window_extent().height / figure.dpi + 0.08
-    figure.set_size_inches(width, height + added)
-    for axes in sheet.charts:
-        left, bottom, across, high = axes.get_position().bounds
-        axes.set_position(
-            (left, (bottom * height + added) / (height + added), across, high * height / (height + added))
-        )
+    lengthen(figure, legend.get_window_extent().height / figure.dpi + 2 * MARGIN)

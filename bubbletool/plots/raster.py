@@ -4,15 +4,17 @@ import dataclasses
 
 import numpy as np
 import xarray as xr
-from matplotlib.tri import LinearTriInterpolator, Triangulation, TriFinder
 
 from bubbletool.flow.dataset import mesh_moves, positions
-from bubbletool.flow.triangulation import triangulation
+from bubbletool.flow.mesh import triangles
+from bubbletool.geometry.locating import locate
 from bubbletool.plots.sheet import Box
 
-#: More nodes than this are about as fine as a map shows, and Matplotlib takes seconds to search their mesh.
+#: More nodes than this are about as fine as a map shows, and take seconds to triangulate.
 MOST_NODES = 120_000
 MOST_NODES_WITH_CELLS = 300_000  #: cells show holes that are too small to find from a sample
+FEWEST_PIXELS, MOST_PIXELS_ALONG = 8, 4000  #: along one side
+ROOM = 0.05  #: beside nodes on a line, as a share of its length
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,20 +26,25 @@ class PixelGrid:
     @classmethod
     def over(cls, box: Box, pixels: float) -> "PixelGrid":
         """About that many square pixels."""
-        side = np.sqrt((box[1] - box[0]) * (box[3] - box[2]) / pixels)
-        edges = (np.linspace(a, b, int(np.clip((b - a) / side, 8, 4000)) + 1) for a, b in (box[:2], box[2:]))
-        x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
-        return cls(box, x, y)
+        left, right, bottom, top = box
+        side = np.sqrt((right - left) * (top - bottom) / pixels)
+
+        def centres(low: float, high: float) -> np.ndarray:
+            count = int(np.clip((high - low) / side, FEWEST_PIXELS, MOST_PIXELS_ALONG))
+            edges = np.linspace(low, high, count + 1)
+            return (edges[1:] + edges[:-1]) / 2
+
+        return cls(box, centres(left, right), centres(bottom, top))
 
 
-def bounds(*meshes: xr.Dataset) -> Box:
+def bounds(fields: xr.Dataset) -> Box:
     """The box round all nodes at all times. Nodes on a line get some room beside it."""
-    low, high = (
-        np.array([end([end(mesh[name].values) for mesh in meshes]) for name in "xy"])
-        for end in (np.nanmin, np.nanmax)
-    )
-    room = np.where(high > low, 0, 0.05 * (high - low).max() or 0.5)
-    return low[0] - room[0], high[0] + room[0], low[1] - room[1], high[1] + room[1]
+    low = np.array([np.nanmin(fields[axis].values) for axis in "xy"])
+    high = np.array([np.nanmax(fields[axis].values) for axis in "xy"])
+    length = (high - low).max()
+    room = np.where(high > low, 0, ROOM * length if length else 0.5)
+    (left, bottom), (right, top) = low - room, high + room
+    return left, right, bottom, top
 
 
 def thinned(fields: xr.Dataset) -> xr.Dataset:
@@ -51,34 +58,22 @@ def thinned(fields: xr.Dataset) -> xr.Dataset:
     return fields.drop_vars("cells", errors="ignore").isel(node=kept)
 
 
-class _Found(TriFinder):
-    """The triangles of one set of points, found once for all the fields that are drawn there."""
-
-    def __init__(self, mesh: Triangulation, x: np.ndarray, y: np.ndarray) -> None:
-        super().__init__(mesh)
-        self.found = np.ravel(mesh.get_trifinder()(x, y))
-
-    def __call__(self, x: object, y: object) -> np.ndarray:
-        return self.found
-
-
 class Raster:
     """The mesh at the time of one index, sampled at the pixels of a grid."""
 
     def __init__(self, fields: xr.Dataset, index: int, grid: PixelGrid) -> None:
-        self.points, self.mesh = positions(fields, index), triangulation(fields, index)
-        self.x, self.y = np.meshgrid(grid.x, grid.y)
-        self.finder = None if self.mesh is None else _Found(self.mesh, self.x, self.y)
+        self.points, self.corners = positions(fields, index), triangles(fields, index)
+        self.shape = len(grid.y), len(grid.x)
+        pixels = np.stack(np.meshgrid(grid.x, grid.y), axis=-1).reshape(-1, 2)
+        self.located = locate(self.points, self.corners, pixels)
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """(row, column) from (node,). A triangle with an unobserved corner is left out."""
-        if self.mesh is None:
-            return np.full(self.x.shape, np.nan)
-        return LinearTriInterpolator(self.mesh, values, self.finder)(self.x, self.y).filled(np.nan)
+        return self.located.interpolate(values).reshape(self.shape)
 
     def alone(self, values: np.ndarray) -> np.ndarray:
         """(node,) observed, yet in no triangle that `image` draws."""
         alone = np.isfinite(values)
-        if self.mesh is not None:
-            alone[self.mesh.triangles[alone[self.mesh.triangles].all(axis=1)]] = False
+        drawn = alone[self.corners].all(axis=1)
+        alone[self.corners[drawn]] = False
         return alone

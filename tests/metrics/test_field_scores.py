@@ -100,7 +100,7 @@ def test_many_results_make_one_table_whose_names_stay_text(tmp_path, cli, monkey
         bubbletool.write_fields(grid_fields()[["p"]] + shift, name)
     cli("score", "=a.nc", "b.nc", "truth.nc", "-o", "table.csv")
     rows = [line.split(",") for line in (tmp_path / "table.csv").read_text().splitlines()[1:]]
-    assert [(row[0], float(row[-1])) for row in rows] == [("'=a.nc", 1), ("b.nc", 2)]
+    assert [(row[0], float(row[-2]), row[-1]) for row in rows] == [("'=a.nc", 1, "ok"), ("b.nc", 2, "ok")]
     cli("score", "b.nc", "truth.nc", "-o", "b.json")
     assert bubbletool.gather_scores(["b.json"])["mae_p"].tolist() == [2]
 

@@ -7,8 +7,9 @@ from matplotlib.contour import ContourSet
 from PIL import Image
 
 import bubbletool
-from bubbletool.flow.dataset import make_fields
+from bubbletool.flow.dataset import make_fields, with_verdict
 from bubbletool.plots.raster import PixelGrid, Raster, bounds
+from bubbletool.verdict import Doubt, Verdict
 
 
 def flow(width=3.0, height=1.0, hole=False, units=None):
@@ -228,3 +229,46 @@ def test_wrong_calls_name_the_cause(cli, tmp_path, monkeypatch, arguments, cause
     bubbletool.write_fields(flow().assign_coords(time=[5.0, 6, 7]), "late.nc")
     assert cause in cli("plot", "flow.nc", *arguments, status=2).err
     assert not list(tmp_path.glob("a.*"))
+
+
+def stamped(figure):
+    return [title for title, axes in maps(figure).items() if "DOUBTED" in (t.get_text() for t in axes.texts)]
+
+
+@pytest.mark.parametrize(
+    ("doubt", "time", "marked"),
+    [
+        (Doubt("It is off."), 1, ["u (m/s)", "p (Pa)"]),
+        (Doubt("It is off.", fields=("p",)), 1, ["p (Pa)"]),
+        (Doubt("It is off.", frames=(1,)), 0.5, ["u (m/s)", "p (Pa)"]),
+        (Doubt("It is off.", frames=(1,)), 1, []),
+    ],
+)
+def test_a_doubted_result_is_drawn_and_marked(doubt, time, marked):
+    fields = with_verdict(flow(), Verdict((doubt,), 3))
+    figure = bubbletool.plot(fields, show="u,p", time=time, streamlines=False, dpi=30)
+    assert stamped(figure) == marked
+    assert any("It is off." in text.get_text() for text in figure.texts)
+
+
+def test_every_frame_of_a_doubted_movie_is_marked(tmp_path):
+    failed = with_verdict(flow(), Verdict((Doubt("It is off."),)))
+    bubbletool.plot(failed, tmp_path / "a.gif", show="p", dpi=40)
+    with Image.open(tmp_path / "a.gif") as movie:
+        movie.seek(2)
+        assert np.asarray(movie.convert("RGB"))[-2, 2] == pytest.approx([178, 24, 43], abs=12)
+
+
+@pytest.mark.parametrize(("unit", "density"), [("kPa", 1000), ("m^2/s^2", None)])
+def test_pressure_without_the_liquids_weight(unit, density):
+    fields = flow(units={"x": "cm", "y": "cm", "p": unit})[["p"]]
+    fields["p"][:] = fields["x"] - 0.0981 * fields["y"]
+    stated = fields.assign_attrs({"gravity": 9.81} | ({"liquid_density": density} if density else {}))
+    for figure in (
+        bubbletool.plot(stated, weight=False, dpi=30),
+        bubbletool.plot(fields, weight=False, gravity=9.81, liquid_density=density, dpi=30),
+    ):
+        image = maps(figure)[f"p + ρgy ({unit})"].images[0].get_array()
+        assert np.ptp(image, axis=0).max() < 1e-6 < np.ptp(image)
+    with pytest.raises(bubbletool.InputError, match="--gravity"):
+        bubbletool.plot(fields, weight=False)

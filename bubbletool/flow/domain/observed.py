@@ -4,8 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
+from bubbletool.errors import InputError
 from bubbletool.flow.dataset import mesh_moves, positions
-from bubbletool.flow.mesh import delaunay, nearest, side_lengths
+from bubbletool.geometry.meshes import delaunay, nearest, side_lengths
 
 #: The margin round a node, in local node spacings. It takes in the nodes that coarsening dropped.
 MARGIN = 1.4
@@ -13,6 +14,30 @@ NEIGHBOURS = 8
 #: A field is not bridged across more than this many times in a row that lack it.
 LONGEST_GAP = 4
 BATCH = 100_000
+#: A node's disc is as wide as this quantile of the spacings round it.
+SPACING_QUANTILE = 0.7
+BEYOND_DROPPED = 1.05  #: a disc reaches this many times as far as the furthest node that it stands for
+#: Five significant digits move a coordinate by up to this share of the greatest, and six a time.
+COORDINATE_ROUNDING, TIME_ROUNDING = 1e-4, 1e-5
+#: Times are one if they differ by the first share of a step, and two if by the second.
+SAME_TIME, OTHER_TIME = 1e-4, 0.05
+#: A point is a node only if it is within this share of its distance from the next node.
+FAR_NEARER = 0.1
+
+
+def _spacings(points: np.ndarray) -> np.ndarray:
+    """(point,) the median longest side of each one's triangles, so that the few across a hole do not count.
+
+    A point that is in no triangle has the distance to its nearest neighbour.
+    """
+    spacing = nearest(points, points, 2)[0].reshape(len(points), -1).max(axis=1)
+    corners = delaunay(points)
+    longest, owner = side_lengths(points, corners).max(axis=1).repeat(3), corners.ravel()
+    by_owner_and_length = longest[np.lexsort((longest, owner))]
+    count = np.bincount(owner, minlength=len(points))
+    middle = np.cumsum(count) - count + (count - 1) // 2
+    spacing[count > 0] = by_owner_and_length[middle[count > 0]]
+    return spacing
 
 
 class ObservedRegion:
@@ -23,25 +48,20 @@ class ObservedRegion:
 
     def __init__(self, points: np.ndarray, reach: np.ndarray | float = 0.0) -> None:
         self.tree = KDTree(points)
-        corners = delaunay(points) if len(points) > 2 else np.empty((0, 3), int)
-        distance, near = (a.reshape(len(points), -1) for a in nearest(points, points, NEIGHBOURS))
-        # A node's spacing is the median longest side of its triangles: the few across a hole do not count.
-        longest, owner = side_lengths(points, corners).max(axis=1).repeat(3), corners.ravel()
-        count = np.bincount(owner, minlength=len(points))
-        middle = np.cumsum(count) - count + (count - 1) // 2
-        spacing = distance[:, :2].max(axis=1)
-        spacing[count > 0] = longest[np.lexsort((longest, owner))][middle[count > 0]]
-        self.radius = np.maximum(MARGIN * np.quantile(spacing[near], 0.7, axis=1), reach)
+        near = nearest(points, points, NEIGHBOURS)[1].reshape(len(points), -1)
+        spacing = np.quantile(_spacings(points)[near], SPACING_QUANTILE, axis=1)
+        self.radius = np.maximum(MARGIN * spacing, reach)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """(point,) booleans; False for a point that is NaN."""
         inside = np.zeros(len(points), bool)
         for start in range(0, len(points), BATCH):
-            open_ = start + np.flatnonzero(np.isfinite(points[start : start + BATCH]).all(axis=1))
+            undecided = start + np.flatnonzero(np.isfinite(points[start : start + BATCH]).all(axis=1))
+            # The nearest node settles most points, and is much the quickest to find.
             for count in (1, min(NEIGHBOURS, self.tree.n)):
-                distance, node = self.tree.query(points[open_], np.arange(count) + 1)
-                inside[open_] = (distance <= self.radius[node]).any(axis=1)
-                open_ = open_[~inside[open_]]
+                distance, node = self.tree.query(points[undecided], np.arange(count) + 1)
+                inside[undecided] = (distance <= self.radius[node]).any(axis=1)
+                undecided = undecided[~inside[undecided]]
         return inside
 
 
@@ -51,7 +71,7 @@ def reach_of_nodes(fields: xr.Dataset) -> np.ndarray:
     if "dropped_x" in fields.coords and not mesh_moves(fields):
         dropped = np.column_stack([fields["dropped_x"].values, fields["dropped_y"].values])
         distance, owner = nearest(positions(fields), dropped)
-        np.maximum.at(reach, owner, 1.05 * distance)
+        np.maximum.at(reach, owner, BEYOND_DROPPED * distance)
     return reach
 
 
@@ -78,9 +98,20 @@ def match_times(times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     if not len(times):
         return np.full(len(wanted), -1)
     distance, index = nearest(times[:, None], wanted[:, None])
-    step = np.diff(times).min(initial=np.inf)
-    tolerance = min(max(1e-5 * np.abs(times).max(), 1e-4 * step if len(times) > 1 else 0), 0.05 * step)
+    tolerance = TIME_ROUNDING * np.abs(times).max()
+    if len(times) > 1:
+        step = np.diff(times).min()
+        tolerance = np.clip(tolerance, SAME_TIME * step, OTHER_TIME * step)
     return np.where(distance <= tolerance, index, -1)
+
+
+def nearest_time(times: np.ndarray, wanted: float, unit: str | None) -> int:
+    """The index of the one in sorted `times` that `--time` means, which may be half a step beyond them."""
+    slack = np.diff(times).max() / 2 if len(times) > 1 else TIME_ROUNDING * abs(times[0])
+    if not times[0] - slack <= wanted <= times[-1] + slack:
+        span = f"{times[0]:g} to {times[-1]:g} {unit or ''}".strip()
+        raise InputError(f"its times are {span}, not {wanted:g}. Choose a --time there.")
+    return int(np.abs(times - wanted).argmin())
 
 
 def match_nodes(points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -91,8 +122,7 @@ def match_nodes(points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         found[ask] = ask
     elif len(have) and len(ask):
         distance, index = KDTree(points[have]).query(wanted[ask], [1, 2])
-        # Five significant digits move a point this far; it must also be far nearer than the next node.
-        rounding = 1e-4 * np.abs(points[have]).max()
-        same = (distance[:, 0] <= rounding) & (distance[:, 0] <= 0.1 * distance[:, 1])
+        rounding = COORDINATE_ROUNDING * np.abs(points[have]).max()
+        same = (distance[:, 0] <= rounding) & (distance[:, 0] <= FAR_NEARER * distance[:, 1])
         found[ask[same]] = have[index[same, 0]]
     return found

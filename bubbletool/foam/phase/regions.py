@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from bubbletool.foam.phase.mesh import PhaseMesh
+from bubbletool.foam.phase.phase_mesh import PhaseMesh
+from bubbletool.geometry.meshes import triangle_edges
 from bubbletool.geometry.outlines import Outlines
 
 LEVEL = 0.5
@@ -17,7 +18,8 @@ def gas_regions(mesh: PhaseMesh, phi: np.ndarray) -> np.ndarray:
     """(point,) a number for each region where phi > 0.5, with the fringe of gas round it; -1 elsewhere."""
     start, end = mesh.edges
     gassy, gas = phi > TRACE, phi > LEVEL
-    start, end = start[kept := gassy[start] & gassy[end]], end[kept]
+    kept = gassy[start] & gassy[end]
+    start, end = start[kept], end[kept]
     inner = gas[start] & gas[end]
     graph = coo_array((np.ones(inner.sum(), bool), (start[inner], end[inner])), (len(phi), len(phi)))
     region = np.full(len(phi), -1)
@@ -31,20 +33,26 @@ def gas_regions(mesh: PhaseMesh, phi: np.ndarray) -> np.ndarray:
     return region
 
 
-def _steps(mesh: PhaseMesh, gas: np.ndarray) -> np.ndarray:
-    """(2, step) the places between which the outlines run, with the gas on their left (marching triangles).
+def _steps(mesh: PhaseMesh, gas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each step of the outlines starts and ends, with the gas on its left (marching triangles).
 
-    A place is `inner * points + outer`, on the edge between those points. Along the boundary they are one.
+    A place lies on the edge from a point in the gas to one outside it, and is numbered `inner * points +
+    outer`. On the boundary it may be a point in the gas itself, which is then both.
     """
-    count, inside = len(gas), gas[mesh.corners]
-    crossed = (inside[:, 0] != inside[:, 1]) | (inside[:, 0] != inside[:, 2])
-    here = mesh.corners[crossed].astype(np.int64)
-    there = np.roll(here, -1, axis=1)
-    across = [(a * count + b)[gas[a] & ~gas[b]] for a, b in ((here, there), (there, here))]
-    first, second = (ends.astype(np.int64) for ends in mesh.boundary)
-    wet = gas[first] | gas[second]
-    along = [(np.where(gas[a], a, b) * count + a)[wet] for a, b in ((first, second), (second, first))]
-    return np.concatenate([across, along], axis=1)
+
+    def place(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+        return inner.astype(np.int64) * len(gas) + outer
+
+    in_gas = gas[mesh.corners]
+    crossed = (in_gas[:, 0] != in_gas[:, 1]) | (in_gas[:, 0] != in_gas[:, 2])
+    tail, head = triangle_edges(mesh.corners[crossed]).T
+    leaving = place(tail, head)[gas[tail] & ~gas[head]]
+    entering = place(head, tail)[gas[head] & ~gas[tail]]
+
+    tail, head = mesh.boundary[:, gas[mesh.boundary].any(axis=0)]
+    along_from = place(np.where(gas[tail], tail, head), tail)
+    along_to = place(np.where(gas[head], head, tail), head)
+    return np.append(leaving, along_from), np.append(entering, along_to)
 
 
 def _loops(following: list[int]) -> list[list[int]]:
@@ -70,15 +78,18 @@ def trace(mesh: PhaseMesh, phi: np.ndarray) -> tuple[Outlines, np.ndarray]:
     following[np.argsort(ends)] = np.argsort(starts)
     inner, outer = np.divmod(starts, len(phi))
     share = (phi[inner] - LEVEL) / np.where(inner == outer, np.inf, phi[inner] - phi[outer])
-    places = mesh.points[inner] + share[:, None] * mesh.shortest(mesh.points[outer] - mesh.points[inner])
-    moves = mesh.shortest(places[following] - places)
+    plane = mesh.plane
+    places = mesh.points[inner] + share[:, None] * plane.shortest(mesh.points[outer] - mesh.points[inner])
+    moves = plane.shortest(places[following] - places)
     polygons, owners = [], []
     for loop in _loops(following.tolist()):
         path = places[loop[0]] + np.cumsum(np.vstack([[0, 0], moves[loop]]), axis=0)
-        if (np.abs(path[-1] - path[0]) > mesh.period / 2)[mesh.period > 0].any():
-            continue
-        distance = np.append(0, np.cumsum(np.hypot(*moves[loop].T)))
-        even = np.linspace(0, distance[-1], max(len(loop), FEWEST_POINTS), endpoint=False)
-        polygons.append(np.column_stack([np.interp(even, distance, axis) for axis in path.T]))
-        owners.append(inner[loop[0]])
-    return Outlines.of(polygons), np.array(owners, int)
+        runs_round = (np.abs(path[-1] - path[0]) > plane.period / 2)[plane.repeats].any()
+        if not runs_round:
+            polygons.append(path[:-1])
+            owners.append(inner[loop[0]])
+    traced = Outlines.of(polygons)
+    if not polygons:
+        return traced, np.empty(0, int)
+    counts = np.maximum(traced.counts, FEWEST_POINTS)
+    return Outlines(traced.resampled(counts), counts), np.array(owners, int)
