@@ -138,7 +138,7 @@ def sphere_error(cells: int, ratio: float | None) -> float:
     sides[4:-4, :-3] = False
     rows, columns = (each[:, None].repeat(9, axis=1) for each in np.nonzero(sides))
     held = Conditions(rows, columns, np.full(rows.shape, 100 / 9), 100 * exact[sides], False)
-    stream, _ = hold(setup, sphere, setup.problem(sphere, 0.0, (0 * exact[1:], 0 * exact))[0], [held])
+    stream, _ = hold(setup, sphere, setup.problem(sphere, 0.0, grid.at_rest())[0], None, [held])
     liquid = np.hypot(*np.meshgrid(grid.x, grid.y)) > 1 + 0.5 / cells
     found, true = (
         np.array(grid.at_centres(*velocity(each, grid.metric)))[:, 3:-3, :-3][:, liquid[3:-3, :-3]]

@@ -18,7 +18,7 @@ from benchmarks.harness import report
 from bubbletool import simulate_flow
 from bubbletool.flow.dataset import FIELDS
 from bubbletool.flow.mesh import liquid_fraction
-from bubbletool.simulate.two_phase.summary import bubble_areas, gas_mean
+from bubbletool.simulate.two_phase.run import bubble_areas, gas_mean
 
 #: Mean absolute errors against the authors' run of a Stokes solver with no slip on 240 by 80 cells.
 PROTOTYPE = {"u": 7.9e-5, "v": 1.5e-5, "p": 0.19, "phi": 0.025}

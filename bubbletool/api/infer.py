@@ -20,11 +20,14 @@ def infer(
 ) -> xr.Dataset:
     """u, v, p and phi on a regular grid, from the phi of anything that `read_fields` takes.
 
-    The fluids are in SI units. The attribute `inference` holds the report as JSON: the checks, the surface
-    tension unless it was given, and the errors against any flow that the source also has.
+    The fluids are in SI units. The attribute `inference` holds the report as JSON: the verdict, the checks,
+    the surface tension unless it was given, the stream if it was learnt, and the errors against any flow
+    that the source also has. A flow that fails its verdict is returned too.
     """
     reading, own = settings.split(options, ReadOptions)
     chosen = settings.resolve(InferSettings, own)
+    given = {key for key, value in own.items() if value is not None}
+    # These refuse missing fluids and wrong sides before the file is read.
     Mixture.of(chosen)
     chosen.sides(chosen.about_axis)
     name = "The dataset" if isinstance(source, xr.Dataset) else str(source)
@@ -33,6 +36,6 @@ def infer(
         fields = read_fields(source, **reading)
         # On narrow bands a second thread costs more than it saves.
         with threadpool_limits(1):
-            flow = infer_flow(fields, chosen, own.get("surface_tension") is None, name)
+            flow = infer_flow(fields, chosen, given, name)
         write(flow)
     return flow

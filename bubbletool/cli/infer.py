@@ -10,6 +10,7 @@ from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.infer.settings import InferSettings
+from bubbletool.verdict import Verdict
 
 CAUSES = {
     "spin_up": "The flow before the bubble was seen is a guess, which affects",
@@ -25,36 +26,48 @@ CHECKS = {
     "outline_noise": ("Noise of the outlines", "{:.2f} cells of φ"),
     "boundary_layer_cells": ("Boundary layer", "{:.1f} cells"),
 }
+CONSTANTS = {"stream": "Stream", "surface_tension": "Surface tension"}
+
+
+def _print_setting(report: dict[str, Any]) -> None:
+    shape = "Planar" if report["axis"] is None else f"Axisymmetric about x = {report['axis']:.5g}"
+    sides = ", ".join(f"{side} {kind}" for side, kind in report["sides"].items())
+    surface = report["settings"]["surface"]
+    print(f"{shape}; {sides}; {surface} surface; Reynolds number {report['reynolds']:.3g}")
+    if report["growing_bubbles"]:
+        print("The gas's volume changes, and the flow includes that.")
+    for key, found in report["constants"].items():
+        print(CONSTANTS[key] + ": {value:.4g} {unit} (95% interval {low:.4g} to {high:.4g})".format(**found))
+    for note in report["notes"]:
+        print(note)
+    print()
+
+
+def _print_errors(report: dict[str, Any]) -> None:
+    results = report["errors"], *report["baseline"].values()
+    rows = []
+    for name in report["errors"]:
+        cells = [f"{each[name]:.1%}" if name in each else None for each in results]
+        rows.append([name.replace("median", "median vector"), *cells])
+    header = ("", "Inferred", "Potential flow", "Creeping flow")
+    console.table("Relative error in the liquid, against the source's own flow", header, rows)
+
+
+def _span(first: float, last: float) -> str:
+    return f"{first:.4g} to {last:.4g}" if last > first else f"{first:.4g}"
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    shape = "Planar" if report["axis"] is None else f"Axisymmetric about x = {report['axis']:.5g}"
-    sides = ", ".join(f"{side} {kind}" for side, kind in report["sides"].items())
-    print(
-        f"{shape}; {sides}; {report['settings']['surface']} surface; Reynolds number {report['reynolds']:.3g}"
-    )
-    if found := report["constants"].get("surface_tension"):
-        print("Surface tension: {value:.4g} {unit} (95% interval {low:.4g} to {high:.4g})".format(**found))
-    print()
+    _print_setting(report)
     checks = report["checks"]
     rows = [
         (label, form.format(checks[key])) for key, (label, form) in CHECKS.items() if checks[key] is not None
     ]
     console.table("Checks", ("", "Result"), rows)
-    if errors := report.get("errors"):
-        results = (errors, *report["baseline"].values())
-        rows_of_errors = [
-            (
-                name.replace("median", "median vector"),
-                *(f"{each[name]:.1%}" if name in each else None for each in results),
-            )
-            for name in errors
-        ]
-        header = ("", "Inferred", "Potential flow", "Creeping flow")
-        console.table("Relative error in the liquid, against the source's own flow", header, rows_of_errors)
+    if report.get("errors"):
+        _print_errors(report)
     for cause, spans in report["affected_times"].items():
-        times = ", ".join(f"{first:.4g}" + f" to {last:.4g}" * (last > first) for first, last in spans)
-        print(f"{CAUSES[cause]} t = {times} s.")
+        print(f"{CAUSES[cause]} t = {', '.join(_span(*span) for span in spans)} s.")
 
 
 @with_options(InferSettings, ReadOptions)
@@ -70,9 +83,13 @@ def command(
     """
     from bubbletool.api.infer import infer
 
-    report = infer(source, output, **options).attrs["inference"]
+    text = infer(source, output, **options).attrs["inference"]
+    report = json.loads(text)
+    verdict = Verdict.restored(report["verdict"])
     if as_json:
-        print(report)
+        print(text)
     else:
-        _print_report(json.loads(report))
+        console.show_verdict(verdict)
+        _print_report(report)
         console.wrote(output)
+    console.end_with(verdict)

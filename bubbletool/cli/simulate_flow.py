@@ -24,7 +24,7 @@ def _print_summary(fields: "xr.Dataset") -> None:
     import json
 
     from bubbletool.flow.mesh import liquid_fraction
-    from bubbletool.simulate.two_phase.summary import bubble_areas, gas_mean
+    from bubbletool.simulate.two_phase.run import bubble_areas, gas_mean
 
     record, liquid = json.loads(fields.attrs["simulation"]), liquid_fraction(fields)
     first, last = bubble_areas(fields, 0), bubble_areas(fields, -1)
@@ -34,14 +34,14 @@ def _print_summary(fields: "xr.Dataset") -> None:
         ("Bubbles", len(first), len(last)),
     ]
     if len(first):
-        unit = f"{fields['x'].units}^{3 if record['axisymmetric'] else 2}"
+        dimensions = 3 if record["axisymmetric"] else 2
+        unit = f"{fields['x'].units}^{dimensions}"
         rows.append((f"Largest bubble ({unit})", first.max(), last.max(initial=0)))
     if len(first) and record["gravity"]:
         height, speed = gas_mean(fields, "y"), gas_mean(fields, "v")
-        rows.append(
-            (f"Centre of mass, y ({fields['y'].units})", height[0], height[-1] if len(last) else None)
-        )
-        rows.append(("Rise speed (m/s)", speed[0], speed[-1] if len(last) else None))
+        last_height, last_speed = (height[-1], speed[-1]) if len(last) else (None, None)
+        rows.append((f"Centre of mass, y ({fields['y'].units})", height[0], last_height))
+        rows.append(("Rise speed (m/s)", speed[0], last_speed))
         rows.append(("Peak rise speed (m/s)", None, max(speed, key=abs)))
     title = f"{fields.sizes['node']:,} nodes at {fields.sizes['time']:,} times, in {record['steps']:,} steps"
     console.table(title, ("", "Start", "End"), rows)
@@ -49,14 +49,10 @@ def _print_summary(fields: "xr.Dataset") -> None:
 
 def _with_defaults_of(case: str) -> type:
     """The settings class with a case's values as its defaults, for that case's help."""
-    fields = [
-        (
-            old.name,
-            old.type,
-            dataclasses.field(default=CASES[case].get(old.name, old.default), metadata=old.metadata),
-        )
-        for old in dataclasses.fields(FlowSettings)
-    ]
+    fields = []
+    for old in dataclasses.fields(FlowSettings):
+        default = CASES[case].get(old.name, old.default)
+        fields.append((old.name, old.type, dataclasses.field(default=default, metadata=old.metadata)))
     return dataclasses.make_dataclass("Case", fields, repr=False, eq=False, init=False)
 
 

@@ -1,7 +1,5 @@
 """The axis of a film, and its outlines about that axis."""
 
-import dataclasses
-
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
@@ -11,7 +9,7 @@ from bubbletool.infer.outline import Outline
 
 #: A bubble whose centre strays this share of its radius from the axis is not on it.
 MAX_STRAY = 0.25
-#: A mesh's first nodes may be this share of its width from the axis.
+#: The axis may be this share of the view's width outside it.
 NEAR = 0.05
 
 
@@ -25,33 +23,47 @@ def find_axis(film: Film) -> float:
     """The side that halves the bubbles, or else the median of the gas's centre."""
     left, right = _cut_sides(film)
     if left != right:
-        side = film.bounds[int(right)]
-        return 0.0 if abs(side) < NEAR * np.ptp(film.bounds[:2]) else float(side)
+        return float(film.bounds[0] if left else film.bounds[1])
     gas = np.nan_to_num(film.phi.sum(axis=1, dtype=float))
     amount = gas.sum(axis=1)
     full = amount > amount.max() / 2
     return float(np.median(gas[full] @ film.x / amount[full]))
 
 
+def _mirrored(film: Film, axis: float, radius: float, outward: int) -> tuple[np.ndarray, np.ndarray]:
+    """x and phi on both sides of the axis, from the side in the direction `outward`."""
+    x, step = film.x - axis, film.pixel[0]
+    half = (np.arange(round(radius / step)) + 0.5) * step
+    places = (outward * half).clip(x[0], x[-1])
+    weights = make_interp_spline(x, np.eye(len(x)), k=1)(places).astype(np.float32)
+    return np.append(-half[::-1], half), film.phi @ np.vstack([weights[::-1], weights]).T
+
+
 def about_axis(film: Film, axis: float, right_given: bool) -> tuple[Film, bool]:
     """The film with the axis at x = 0, and whether its wider side was mirrored because the other is cut."""
-    if abs(axis - film.bounds[:2].mean()) > (0.5 + NEAR) * np.ptp(film.bounds[:2]):
+    left, right, bottom, top = film.bounds
+    if abs(axis - (left + right) / 2) > (0.5 + NEAR) * (right - left):
         raise InputError("The axis is outside the view. Give --axis in the file's unit, or leave it out.")
-    widths = (film.bounds[:2] - axis) * (-1, 1)
-    wider = int(widths[1] > widths[0] - film.pixel[0])
-    kind = film.kinds["right" if wider or right_given else "left"]
+    widths = {"left": axis - left, "right": right - axis}
+    cut = dict(zip(widths, _cut_sides(film), strict=True))
+    if widths["right"] > widths["left"] - film.pixel[0]:
+        wider, narrower, outward = "right", "left", 1
+    else:
+        wider, narrower, outward = "left", "right", -1
+    kind = film.kinds["right" if right_given else wider]
+    if kind == "periodic":
+        raise InputError(
+            "About an axis x is the radius, so its ends cannot be joined. Give --boundary right=slip."
+        )
     radius, x, phi = widths[wider], film.x - axis, film.phi
-    if mirrored := bool(_cut_sides(film)[1 - wider] and widths.min() < radius / 2):
-        half = (np.arange(round(radius / film.pixel[0])) + 0.5) * film.pixel[0]
-        places = (half if wider else -half).clip(x[0], x[-1])
-        weights = make_interp_spline(x, np.eye(len(x)), k=1)(places).astype(np.float32)
-        x, phi = np.append(-half[::-1], half), phi @ np.vstack([weights[::-1], weights]).T
-    elif kind != "open" and widths.min() > radius / 2:
-        radius = widths.mean()
-    bounds = np.array([-radius, radius, *film.bounds[2:]])
-    return dataclasses.replace(
-        film, x=x, phi=phi, bounds=bounds, kinds=film.kinds | {"left": kind, "right": kind}
-    ), mirrored
+    mirrored = bool(cut[narrower] and widths[narrower] < radius / 2)
+    if mirrored:
+        x, phi = _mirrored(film, axis, radius, outward)
+    elif kind != "open" and widths[narrower] > radius / 2:  # both walls of a tube are in view
+        radius = (right - left) / 2
+    kinds = film.kinds | {"left": kind, "right": kind}
+    bounds = np.array([-radius, radius, bottom, top])
+    return Film(film.times, x, film.y, phi, bounds, kinds, about_axis=True), mirrored
 
 
 def stray(frames: list[list[Outline]], times: np.ndarray) -> float:
@@ -60,7 +72,7 @@ def stray(frames: list[list[Outline]], times: np.ndarray) -> float:
         (abs(outline.centre.real) / outline.radius, time)
         for time, outlines in zip(times, frames, strict=True)
         for outline in outlines
-        if outline.seen is None
+        if outline.whole
     ]
     offset, time = max(found, default=(0.0, 0.0))
     if offset > MAX_STRAY:

@@ -17,19 +17,23 @@ class Banded:
     def __init__(
         self, operator: Callable[[np.ndarray], np.ndarray], shape: tuple[int, int], reach: int
     ) -> None:
-        self.order: Literal["C", "F"] = "C" if shape[1] <= shape[0] else "F"
-        self.strides = (shape[1], 1) if self.order == "C" else (1, shape[0])
-        self.numbers = np.add.outer(
-            *(np.arange(n) * step for n, step in zip(shape, self.strides, strict=True))
-        )
+        rows, columns = shape
+        self.order: Literal["C", "F"] = "C" if columns <= rows else "F"
+        row_stride, column_stride = (columns, 1) if self.order == "C" else (1, rows)
+        self.numbers = np.add.outer(np.arange(rows) * row_stride, np.arange(columns) * column_stride)
         self.band = np.zeros((reach * (min(shape) + 1) + 1, self.numbers.size), order="F")
+        # A node reaches a diamond of nodes. Such diamonds tile the plane, so there is a comb for each node
+        # of one.
         combs, skew = 2 * reach * (reach + 1) + 1, 2 * reach + 1
-        colour = np.add.outer(skew * np.arange(shape[0]), np.arange(shape[1])) % combs
-        responses = np.stack([operator((colour == comb) * 1.0) for comb in range(combs)])
+        comb_of = np.add.outer(skew * np.arange(rows), np.arange(columns)) % combs
+        responses = np.stack([operator((comb_of == comb).astype(float)) for comb in range(combs)])
         for up in range(-reach, reach + 1):
-            for right in range(abs(up) - reach, reach - abs(up) + 1):
-                if (offset := up * self.strides[0] + right * self.strides[1]) >= 0:
-                    entries = np.take_along_axis(responses, (colour[None] + skew * up + right) % combs, 0)
+            sideways = reach - abs(up)
+            for right in range(-sideways, sideways + 1):
+                offset = up * row_stride + right * column_stride
+                if offset >= 0:
+                    neighbour_s_comb = (comb_of + skew * up + right) % combs
+                    entries = np.take_along_axis(responses, neighbour_s_comb[None], 0)
                     self.band[offset] += entries.ravel(self.order)
 
     def add(self, numbers: np.ndarray, weights: np.ndarray) -> None:
@@ -37,9 +41,8 @@ class Banded:
         offsets = numbers[:, :, None] - numbers[:, None, :]
         lower = offsets >= 0
         columns = np.broadcast_to(numbers[:, None, :], offsets.shape)
-        np.add.at(
-            self.band, (offsets[lower], columns[lower]), (weights[:, :, None] * weights[:, None, :])[lower]
-        )
+        products = weights[:, :, None] * weights[:, None, :]
+        np.add.at(self.band, (offsets[lower], columns[lower]), products[lower])
 
     def solve(self, loads: np.ndarray) -> np.ndarray:
         """The solutions for (node, load) right sides, by Cholesky's method. The matrix is used up."""

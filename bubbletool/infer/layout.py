@@ -2,22 +2,46 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.flow.fluids import SIDES
+from bubbletool.infer.background import Stream
 from bubbletool.infer.film import Film
 from bubbletool.infer.motion import Motion
-from bubbletool.simulate.two_phase.grid import Grid, growing, opened
+from bubbletool.simulate.two_phase.grid import Grid, growing, opened, wall_grip
 
-#: Even cells reach this far beyond the bubbles.
+#: Even cells reach this far beyond the bubbles, and on to a wall that is less than as far again.
 MARGIN_CELLS = 4
+LEAST_EVEN_CELLS = 8
+#: In a stream they also reach this many radii downstream, for the wake.
+WAKE = 1.0
 #: In the rest of the view each cell is this many times the last.
 VIEW_GROWTH = 1.08
-#: The cells that are needed, and those that are wanted: in the largest bubble's radius, in the smallest's,
-#: and in the boundary layer.
-RADIUS_CELLS, SMALL_CELLS, LAYER_CELLS = (14, 24), (4, 8), (2, 4)
+
+
+class Fineness(NamedTuple):
+    """The cells in the largest bubble's radius, in the smallest's, and in the boundary layer."""
+
+    largest: float
+    smallest: float
+    layer: float
+
+    def cell(self, motions: Sequence[Motion], layer: float) -> float:
+        return min(
+            max(motion.radius for motion in motions) / self.largest,
+            min(motion.least_radius for motion in motions) / self.smallest,
+            layer / self.layer,
+        )
+
+
+WANTED, NEEDED, ROUGH = Fineness(24, 8, 4), Fineness(14, 4, 2), Fineness(10, 3, 1.5)
+#: So many sizes of cell are tried, from the one that is wanted to the one that is needed.
+SIZES = 12
+#: About so many steps are taken while a bubble crosses a cell.
+STEPS_A_CELL = 3
 #: Multiplications in a step, past which fewer cells than are wanted must do.
 QUICK_STEP = 6e8
 #: Multiplications in all, about an hour's, past which --resolution must be given.
@@ -27,23 +51,23 @@ MAX_NUMBERS, MAX_SAVED = 125_000_000, 200_000_000
 
 
 def _edges(
-    swept: np.ndarray, sides: np.ndarray, is_open: np.ndarray, cell: float, radius: float
+    swept: np.ndarray, sides: np.ndarray, closed: np.ndarray, cell: float, radius: float
 ) -> np.ndarray:
-    """Along one direction. Both the bubbles' range and the sides are (low, high)."""
-    outward = np.array([-1, 1])
-    even = swept + outward * MARGIN_CELLS * cell
-    gaps = (sides - even) * outward
-    reached = ~is_open & (gaps < 4 * cell)
-    even = np.where(reached, sides, even)
-    edges = np.linspace(even[0], even[1], max(8, round(np.ptp(even) / cell)) + 1)
-    gaps = np.where(is_open, np.maximum(gaps, radius / 2), gaps)
-    low, high = (
-        np.empty(0) if done else growing(cell, gap, VIEW_GROWTH)
-        for done, gap in zip(reached, gaps, strict=True)
-    )
-    return opened(
-        np.concatenate([even[0] - low[::-1], edges, even[1] + high]), is_open[0], is_open[1], radius
-    )
+    """Along one direction. The arrays are (low, high): the bubbles' range, the sides, and which are walls."""
+    ends, beyond = [], []
+    for outward, reach, side, is_closed in zip((-1, 1), swept, sides, closed, strict=True):
+        end = reach + outward * MARGIN_CELLS * cell
+        gap = outward * (side - end)
+        if is_closed and gap < MARGIN_CELLS * cell:
+            ends.append(side)
+            beyond.append(np.empty(0))
+        else:
+            ends.append(end)
+            gap = gap if is_closed else max(gap, radius / 2)
+            beyond.append(end + outward * growing(cell, gap, VIEW_GROWTH))
+    low, high = ends
+    even = np.linspace(low, high, max(LEAST_EVEN_CELLS, round((high - low) / cell)) + 1)
+    return opened(np.concatenate([beyond[0][::-1], even, beyond[1]]), not closed[0], not closed[1], radius)
 
 
 def swept_box(motions: Sequence[Motion]) -> np.ndarray:
@@ -55,20 +79,27 @@ def swept_box(motions: Sequence[Motion]) -> np.ndarray:
     return np.array([points.real.min(), points.real.max(), points.imag.min(), points.imag.max()])
 
 
-def make_grid(film: Film, swept: np.ndarray, cell: float, radius: float, about_axis: bool) -> Grid:
-    bounds, is_open = film.bounds.copy(), film.open
-    grip = [float(film.kinds[side] == "wall") for side in SIDES]
-    if about_axis:
-        bounds[0], is_open[0], grip[0] = 0, False, 0
-    x_edges, y_edges = (_edges(swept[at], bounds[at], is_open[at], cell, radius) for at in ([0, 1], [2, 3]))
-    return Grid(x_edges, y_edges, False, about_axis, tuple(grip))
+def make_grid(film: Film, swept: np.ndarray, cell: float, radius: float, slip_length: float) -> Grid:
+    bounds, closed = film.bounds.copy(), film.closed
+    if film.about_axis:
+        bounds[0], closed[0] = 0, True
+    x_edges = _edges(swept[:2], bounds[:2], closed[:2], cell, radius)
+    y_edges = _edges(swept[2:], bounds[2:], closed[2:], cell, radius)
+    outermost_cells = np.concatenate([np.diff(edges)[[0, -1]] for edges in (x_edges, y_edges)])
+    grip = tuple(
+        wall_grip(width, slip_length) if film.sides.get(side) == "wall" else 0.0
+        for side, width in zip(SIDES, outermost_cells, strict=True)
+    )
+    return Grid(x_edges, y_edges, False, film.about_axis, grip)
 
 
 def boundary_layer(motions: Sequence[Motion], diffusivity: float) -> float:
     """The thinnest one's thickness in m: √(ν radius / speed), or in creeping flow the radius."""
-    return min(
-        each.radius / math.sqrt(max(1, each.radius * each.top_speed() / diffusivity)) for each in motions
-    )
+    thicknesses = []
+    for motion in motions:
+        reynolds = motion.radius * motion.top_speed() / diffusivity
+        thicknesses.append(motion.radius / math.sqrt(max(1, reynolds)))
+    return min(thicknesses)
 
 
 def _cost(grid: Grid) -> tuple[float, float]:
@@ -78,35 +109,39 @@ def _cost(grid: Grid) -> tuple[float, float]:
 
 
 def choose_grid(
-    film: Film, motions: Sequence[Motion], layer: float, resolution: float | None, about_axis: bool
+    film: Film, motions: Sequence[Motion], layer: float, stream: Stream, resolution: float | None, rough: bool
 ) -> tuple[Grid, float]:
     """The grid and the size of its even cells, for a boundary layer of that thickness in m."""
-    swept, radii = swept_box(motions), [motion.radius for motion in motions]
-    radius, needed = max(radii), math.ceil(LAYER_CELLS[0] * max(radii) / layer)
-    finest, coarsest = (
-        min(radius / RADIUS_CELLS[at], min(radii) / SMALL_CELLS[at], layer / LAYER_CELLS[at]) for at in (1, 0)
-    )
-    cells = [radius / resolution] if resolution else np.geomspace(finest, coarsest, 12)
+    swept, radius = swept_box(motions), max(motion.radius for motion in motions)
+    if stream.speed and not stream.developed:
+        swept[SIDES.index(stream.downstream)] += np.sign(stream.speed) * WAKE * radius
+    if rough:
+        cells = [max(ROUGH.cell(motions, layer), radius / (resolution or np.inf))]
+    elif resolution:
+        cells = [radius / resolution]
+    else:
+        cells = np.geomspace(WANTED.cell(motions, layer), NEEDED.cell(motions, layer), SIZES).tolist()
     for cell in cells:
-        grid = make_grid(film, swept, cell, radius, about_axis)
-        if _cost(grid)[0] <= QUICK_STEP:
+        grid = make_grid(film, swept, cell, radius, stream.slip_length)
+        work, numbers = _cost(grid)
+        if work <= QUICK_STEP:
             break
-    work, numbers = _cost(grid)
+
     fits = numbers <= MAX_NUMBERS and grid.rows * grid.columns * len(film.times) <= MAX_SAVED
+    needed = math.ceil(NEEDED.layer * radius / layer)
     thin = f"The boundary layer is about {layer:.2g} m thick, 1/{radius / layer:.0f} of the bubble's radius"
-    if resolution and resolution < 0.75 * needed:
+    if resolution and not rough and layer < ROUGH.layer * cell:
         raise InputError(
             f"{thin}, and the grid cannot hold it. Raise --resolution to {needed}, or leave it out."
         )
-    steps = len(film.times) + 3 * max(each.top_speed() * (each.end - each.start) for each in motions) / cell
+    longest_way = max((each.top_speed() + abs(stream.speed)) * (each.end - each.start) for each in motions)
+    steps = len(film.times) + STEPS_A_CELL * longest_way / cell
     if fits and (resolution or work * steps <= SLOW):
         return grid, float(cell)
     size = f"{grid.columns:,} by {grid.rows:,} cells"
-    cause = (
-        f"{thin}, and a grid that holds it has {size}"
-        if needed >= radius / cell
-        else f"The grid needs {size}"
-    )
+    cause = f"The grid needs {size}"
+    if needed >= radius / cell:
+        cause = f"{thin}, and a grid that holds it has {size}"
     if fits:
         raise InputError(
             f"{cause}, which may take hours. To wait for that, add --resolution {math.ceil(radius / cell)}."

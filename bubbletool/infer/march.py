@@ -7,19 +7,26 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bubbletool.errors import RunError
+from bubbletool.infer.background import Background, Stream, background
 from bubbletool.infer.banded import Banded
 from bubbletool.infer.history import run_up_inertia
 from bubbletool.infer.interface import Arc, Conditions, arcs, conditions, gas_fraction
 from bubbletool.infer.motion import Motion, Shape
 from bubbletool.simulate.two_phase.grid import Grid, Vector
 from bubbletool.simulate.two_phase.momentum import GROWTH, Mixture, Momentum, crossing_rate
-from bubbletool.simulate.two_phase.stokes import Stokes
+from bubbletool.simulate.two_phase.stokes import Stokes, curl, velocity
 
 #: A marker is this many times as stiff as a corner in the liquid. Finite, so that markers may conflict, as
 #: they do across a film thinner than a cell.
 STIFFNESS = 5.0
+#: The middle weights of the stencils of ∇⁴ and ∇², which give a corner's stiffness.
+VISCOUS_DIAGONAL, INERTIAL_DIAGONAL = 20, 4
 #: The most cells that the fluid crosses in a step, unless viscosity damps it, and that an interface does.
 COURANT, INTERFACE_COURANT = 0.7, 0.75
+#: A flow that crosses this many cells in a step has become unstable.
+UNSTABLE = 1e3
+#: The steps of a run-up grow from this share of it.
+FIRST_STEP = 1 / 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +35,17 @@ class Setup:
     cell: float  #: the size of the even cells, where the bubbles are
     fluids: Mixture
     rigid: bool
+    stream: Stream = dataclasses.field(default_factory=Stream)
+    outlets: Sequence[str] = ()  #: `Film.outlets`
+
+    def background(self, shapes: Sequence[Shape]) -> Background | None:
+        return background(self.grid, self.stream, self.outlets, shapes)
+
+    def flow(self, stream_function: np.ndarray, background: Background | None) -> Vector:
+        u, v = velocity(stream_function, self.grid.metric)
+        if background:
+            return u + background.flow[0], v + background.flow[1]
+        return u, v
 
     def problem(self, shapes: Sequence[Shape], weight: float, acceleration: Vector) -> tuple[Stokes, Vector]:
         """The implicit step without the interface's force, and the density on the faces.
@@ -36,56 +54,82 @@ class Setup:
         """
         grid, phi = self.grid, gas_fraction(shapes, self.grid)
         density = grid.on_faces(self.fluids.density(phi))
-        # Within a rigid surface the gas moves as a solid does, whatever its viscosity.
-        viscosity, at_corners = (
-            self.fluids.viscosity(share * (not self.rigid))
-            for share in (phi, gas_fraction(shapes, grid, True))
+        inertia = weight * density[0], weight * density[1]
+        force = density[0] * acceleration[0], density[1] * acceleration[1]
+        if self.rigid:  # the gas then moves as a solid does, whatever its viscosity
+            return Stokes(grid, inertia, self.fluids.viscosity(np.zeros_like(phi)), force), density
+        at_corners = self.fluids.viscosity(gas_fraction(shapes, grid, corners=True))
+        return Stokes(grid, inertia, self.fluids.viscosity(phi), force, at_corners), density
+
+
+@dataclasses.dataclass(frozen=True)
+class Springs:
+    """`Conditions` as stiff springs on the corners of a `Banded` matrix."""
+
+    numbers: np.ndarray  #: (condition, 9)
+    weights: np.ndarray
+    stiffness: np.ndarray  #: (condition, 1)
+    #: (condition, load): the targets, and then a constant for each set of conditions that floats.
+    targets: np.ndarray
+
+    def forces(self, solutions: np.ndarray) -> np.ndarray:
+        """(condition, load) Lagrange multipliers, from (corner, load) solutions."""
+        return self.stiffness * (
+            self.targets - np.einsum("mk,mkl->ml", self.weights, solutions[self.numbers])
         )
-        inertia, force = ((density[0] * x, density[1] * y) for x, y in ((weight, weight), acceleration))
-        return Stokes(grid, inertia, viscosity, force, at_corners), density
 
 
-def constrained(problem: Stokes, held: Sequence[Conditions]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The stream function that meets the conditions, and the Lagrange multipliers of each set of them."""
-    grid, stream = problem.grid, np.zeros((problem.grid.rows + 1, problem.grid.columns))
-    inner = np.s_[1:-1, 1:]
-
-    def response(values: np.ndarray) -> np.ndarray:
-        stream[inner] = values
-        return problem.response(stream)[inner]
-
-    matrix = Banded(response, (grid.rows - 1, grid.columns - 1), reach=2)
+def _springs(problem: Stokes, held: Sequence[Conditions], matrix: Banded) -> list[Springs]:
+    grid = problem.grid
     cell = min(grid.dx.min(), grid.dy.min())
-    usual = STIFFNESS * (20 * problem.viscosity.max() / cell**2 + 4 * problem.inertia[0].max())
+    viscous = VISCOUS_DIAGONAL * problem.viscosity.max() / cell**2
+    planar_stiffness = STIFFNESS * (viscous + INERTIAL_DIAGONAL * problem.inertia[0].max())
     floating = [each for each in held if each.floating]
-    loads = np.zeros((matrix.numbers.size, 1 + len(floating)), order="F")
-    loads[:, 0], sums = matrix.flat(problem.load()[inner]), []
+    found = []
     for each in held:
         rows, columns = each.rows.clip(1, grid.rows - 1), each.columns.clip(1, grid.columns - 1)
-        numbers = matrix.numbers[rows - 1, columns - 1]
-        weights = each.weights * (rows == each.rows) * (columns == each.columns)  # a side's corners stay at 0
-        stiffness = usual / grid.depth(grid.x[columns[:, 4]])
-        matrix.add(numbers, weights * np.sqrt(stiffness)[:, None])
-        np.add.at(loads[:, 0], numbers, weights * (stiffness * each.targets)[:, None])
+        on_side = (rows != each.rows) | (columns != each.columns)  # those corners stay at 0
+        middle_columns = columns[:, columns.shape[1] // 2]
+        targets = np.zeros((len(rows), 1 + len(floating)))
+        targets[:, 0] = each.targets
         if each.floating:
-            np.add.at(loads[:, 1 + floating.index(each)], numbers, weights * stiffness[:, None])
-        sums.append((numbers, weights, stiffness))
+            targets[:, 1 + floating.index(each)] = 1
+        stiffness = planar_stiffness / grid.depth(grid.x[middle_columns])
+        weights = np.where(on_side, 0.0, each.weights)
+        found.append(Springs(matrix.numbers[rows - 1, columns - 1], weights, stiffness[:, None], targets))
+    return found
+
+
+def constrained(
+    problem: Stokes, load: np.ndarray, held: Sequence[Conditions]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The stream function that meets the conditions, and the Lagrange multipliers of each set of them."""
+    grid = problem.grid
+    stream_function, inner = np.zeros((grid.rows + 1, grid.columns)), np.s_[1:-1, 1:]
+
+    def response(values: np.ndarray) -> np.ndarray:
+        stream_function[inner] = values
+        return problem.response(stream_function)[inner]
+
+    matrix = Banded(response, (grid.rows - 1, grid.columns - 1), reach=2)
+    springs = _springs(problem, held, matrix)
+    floating_count = sum(each.floating for each in held)
+    loads = np.zeros((matrix.numbers.size, 1 + floating_count), order="F")
+    loads[:, 0] = matrix.flat(load[inner])
+    for each in springs:
+        matrix.add(each.numbers, each.weights * np.sqrt(each.stiffness))
+        np.add.at(loads, each.numbers, each.weights[:, :, None] * (each.stiffness * each.targets)[:, None])
     solutions = matrix.solve(loads)
-    # The multipliers are linear in the floating constants, and must sum to zero round each closed arc.
-    multipliers = []
-    for each, (numbers, weights, stiffness) in zip(held, sums, strict=True):
-        wanted = np.column_stack(
-            [each.targets, *(np.full(len(numbers), other is each) for other in floating)]
+    multipliers = [each.forces(solutions) for each in springs]
+    mix = np.ones(1 + floating_count)
+    if floating_count:
+        # The multipliers are linear in the floating constants, and must sum to zero round each closed arc.
+        totals = np.array(
+            [found.sum(axis=0) for each, found in zip(held, multipliers, strict=True) if each.floating]
         )
-        multipliers.append(
-            stiffness[:, None] * (wanted - np.einsum("mk,mkl->ml", weights, solutions[numbers]))
-        )
-    totals = np.array(
-        [found.sum(axis=0) for each, found in zip(held, multipliers, strict=True) if each.floating]
-    )
-    mix = np.append(1, np.linalg.solve(totals[:, 1:], -totals[:, 0]) if floating else [])
-    stream[inner] = (solutions @ mix)[matrix.numbers]
-    return stream, [found @ mix for found in multipliers]
+        mix[1:] = np.linalg.solve(totals[:, 1:], -totals[:, 0])
+    stream_function[inner] = (solutions @ mix)[matrix.numbers]
+    return stream_function, [found @ mix for found in multipliers]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,15 +139,22 @@ class Stress:
     arc: Arc
     normal: np.ndarray  #: inwards, but for a constant, and without the fluids' weight
     shear: np.ndarray  #: along the tangent
+    growth: float  #: of the bubble's radius, in m/s
 
     def times(self, factor: float) -> "Stress":
-        return Stress(self.arc, factor * self.normal, factor * self.shear)
+        return dataclasses.replace(self, normal=factor * self.normal, shear=factor * self.shear)
+
+    def centred(self) -> "Stress":
+        return dataclasses.replace(self, normal=self.normal - self.arc.mean(self.normal))
+
+    def traction(self) -> np.ndarray:
+        return self.shear * self.arc.tangents - self.normal * self.arc.normals
 
 
 @dataclasses.dataclass(frozen=True)
 class State:
     time: float
-    stream: np.ndarray
+    stream_function: np.ndarray  #: of what the flow adds to the background
     stresses: list[Stress]
 
 
@@ -112,39 +163,48 @@ def shapes_at(motions: Sequence[Motion], time: float) -> list[Shape]:
 
 
 def hold(
-    setup: Setup, shapes: Sequence[Shape], problem: Stokes, more: Sequence[Conditions] = ()
+    setup: Setup,
+    shapes: Sequence[Shape],
+    problem: Stokes,
+    background: Background | None,
+    more: Sequence[Conditions] = (),
 ) -> tuple[np.ndarray, list[Stress]]:
     """Solve a step with the fluid following `shapes`, and meeting any `more` conditions."""
     grid, cell, rigid = setup.grid, setup.cell, setup.rigid
-    parts = [arc for shape in shapes for arc in arcs(shape, grid, cell, rigid)]
-    held = [each for arc in parts for each in conditions(arc, grid, cell, rigid)]
-    stream, multipliers = constrained(problem, [*held, *more])
+    load, flow = problem.load(), None
+    if background:
+        flow = background.flow
+        along_x, along_y = problem.resistance(flow)
+        load -= curl(along_x - background.force(problem.viscosity, grid), along_y, grid.metric)
+    parts = [(arc, shape) for shape in shapes for arc in arcs(shape, grid, cell, rigid, flow)]
+    held = [each for arc, _ in parts for each in conditions(arc, grid, cell, rigid)]
+    stream_function, multipliers = constrained(problem, load, [*held, *more])
     found, stresses = iter(multipliers), []
-    for arc in parts:
+    for arc, shape in parts:
         jumps = next(found)  # of the normal stress, from one side of a marker to the other
         shear = next(found) * cell / arc.spacing if rigid else np.zeros_like(jumps)
-        stresses.append(Stress(arc, jumps.cumsum() - jumps / 2, shear))
-    return stream, stresses
+        stresses.append(Stress(arc, jumps.cumsum() - jumps / 2, shear, shape.swelling.speed))
+    return stream_function, stresses
 
 
 def _step_rate(setup: Setup, momentum: Momentum, shapes: Sequence[Shape]) -> float:
     """The fewest steps a second. Explicit convection is also stable in any step under ν / speed²."""
-    fluids, crossing = setup.fluids, crossing_rate(momentum.stream, setup.grid)
+    fluids, crossing = setup.fluids, crossing_rate(momentum.flow, setup.grid)
     diffusivity = min(fluids.liquid_diffusivity, fluids.gas_viscosity / fluids.gas_density)
+    for_convection = min(crossing / COURANT, (crossing * setup.cell) ** 2 / diffusivity)
     speed = max((np.abs(shape.normal_speed()).max() for shape in shapes), default=0.0)
-    return max(
-        min(crossing / COURANT, (crossing * setup.cell) ** 2 / diffusivity),
-        speed / setup.cell / INTERFACE_COURANT,
-        1 / (GROWTH * momentum.last_step),
-    )
+    return max(for_convection, speed / setup.cell / INTERFACE_COURANT, 1 / (GROWTH * momentum.last_step))
 
 
 def march(setup: Setup, motions: Sequence[Motion], times: Sequence[float]) -> Iterator[State]:
-    """The flow at each of the times, from rest when the first bubble sets off."""
-    momentum, now = Momentum(setup.grid), min(times[0], *(motion.start for motion in motions))
+    """The flow at each of the times, from the stream alone when the first bubble sets off."""
+    grid = setup.grid
+    momentum = Momentum(grid, setup.stream.flow(grid))
+    now = min(times[0], *(motion.start for motion in motions))
     if now < times[0]:
-        momentum.last_step = (times[0] - now) / 8
-    lightness = run_up_inertia(motions, setup.fluids.liquid_diffusivity)
+        momentum.last_step = FIRST_STEP * (times[0] - now)
+    early_inertia = run_up_inertia(motions, setup.fluids.liquid_diffusivity)
+    stream_function = np.zeros((grid.rows + 1, grid.columns))
     shapes: list[Shape] = []
     stresses: list[Stress] = []
     for time in times:
@@ -152,15 +212,19 @@ def march(setup: Setup, motions: Sequence[Motion], times: Sequence[float]) -> It
         while now < time:
             remaining = max(1, math.ceil((time - now) * _step_rate(setup, momentum, shapes + ahead)))
             step = (time - now) / remaining
-            now = time if remaining == 1 else now + step
-            shapes = ahead if remaining == 1 else shapes_at(motions, now)
+            if remaining == 1:
+                now, shapes = time, ahead
+            else:
+                now += step
+                shapes = shapes_at(motions, now)
             weight, (along_x, along_y) = momentum.terms(step)
-            share = lightness if now < times[0] else 1.0
+            share = early_inertia if now < times[0] else 1.0
             problem, _ = setup.problem(shapes, share * weight, (share * along_x, share * along_y))
-            stream, stresses = hold(setup, shapes, problem)
-            momentum.advance(stream, step)
-            if not crossing_rate(stream, setup.grid) * step < 1e3:
+            beneath = setup.background(shapes)
+            stream_function, stresses = hold(setup, shapes, problem, beneath)
+            momentum.advance(setup.flow(stream_function, beneath), step)
+            if not crossing_rate(momentum.flow, grid) * step < UNSTABLE:
                 raise RunError(
                     f"The flow became unstable at {now:.4g} s. Check the fluids, or raise --resolution."
                 )
-        yield State(time, momentum.stream, stresses)
+        yield State(time, stream_function.astype(np.float32), stresses)

@@ -1,6 +1,7 @@
 """The pressure at one time, from one Poisson equation.
 
-The acceleration has no divergence, so the equation weighted by 1 / density needs no derivative in time.
+The acceleration's divergence is known: it is 0 but for the gas's sources. So the equation weighted by
+1 / density needs no derivative of the velocity in time.
 """
 
 from collections.abc import Sequence
@@ -8,26 +9,34 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from bubbletool.infer.background import Background
 from bubbletool.infer.banded import Banded
 from bubbletool.infer.interface import gas_fraction, spread
 from bubbletool.infer.march import Setup, Stress
 from bubbletool.infer.motion import Shape
-from bubbletool.simulate.two_phase.convection import convection
-from bubbletool.simulate.two_phase.stokes import velocity
+from bubbletool.simulate.two_phase.grid import Vector
+from bubbletool.simulate.two_phase.momentum import convection
+
+#: A cell is clear of the interface if the 3 by 3 cells round it hold less than this share of the other fluid.
+CLEAR = 0.02
 
 
 def _solve(
-    setup: Setup, shapes: Sequence[Shape], stream: np.ndarray, stresses: Sequence[Stress]
+    setup: Setup,
+    shapes: Sequence[Shape],
+    flow: Vector,
+    background: Background | None,
+    stresses: Sequence[Stress],
 ) -> np.ndarray:
     grid = setup.grid
-    carried = convection(*velocity(stream, grid.metric), grid)
+    carried = convection(*flow, grid)
     problem, density = setup.problem(shapes, 0.0, (-carried[0], -carried[1]))
-    along_x, along_y = problem.unbalanced(stream)
+    resistance = problem.resistance(flow)
+    along_x, along_y = problem.force[0] - resistance[0], problem.force[1] - resistance[1]
+    if background:
+        along_x += background.force(problem.viscosity, grid)
     for stress in stresses:
-        arc = stress.arc
-        pushed = spread(
-            arc.points, (stress.shear * arc.tangents - stress.normal * arc.normals) * arc.spacing, grid
-        )
+        pushed = spread(stress.arc.points, stress.traction() * stress.arc.spacing, grid)
         along_x, along_y = along_x + pushed[0], along_y + pushed[1]
 
     def inflow(p: np.ndarray) -> np.ndarray:
@@ -36,9 +45,10 @@ def _solve(
 
     matrix = Banded(inflow, (grid.rows, grid.columns), reach=1)
     matrix.band[0, -1] *= 2  # holds one corner at 0
-    return matrix.solve(matrix.flat(-grid.outflow(along_x / density[0], along_y / density[1])))[
-        matrix.numbers
-    ]
+    load = -grid.outflow(along_x / density[0], along_y / density[1])
+    if background:
+        load += background.outflow_rate
+    return matrix.solve(matrix.flat(load))[matrix.numbers]
 
 
 def _continued(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -52,9 +62,13 @@ def _continued(values: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def pressure(
-    setup: Setup, shapes: Sequence[Shape], stream: np.ndarray, stresses: Sequence[Stress]
+    setup: Setup,
+    shapes: Sequence[Shape],
+    flow: Vector,
+    background: Background | None,
+    stresses: Sequence[Stress],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The liquid's pressure and the gas's, without their weights. Each is continued across the interface."""
-    p, phi = _solve(setup, shapes, stream, stresses), gas_fraction(shapes, setup.grid)
-    near = ndimage.uniform_filter(phi, 3, mode="nearest")
-    return _continued(p, near < 0.02), _continued(p, near > 0.98)
+    p = _solve(setup, shapes, flow, background, stresses)
+    gas_nearby = ndimage.uniform_filter(gas_fraction(shapes, setup.grid), 3, mode="nearest")
+    return _continued(p, gas_nearby < CLEAR), _continued(p, gas_nearby > 1 - CLEAR)

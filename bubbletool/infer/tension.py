@@ -4,29 +4,28 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
-from bubbletool.infer.interface import Arc
+from bubbletool.infer.balance import TINY, jackknife
 from bubbletool.infer.march import Stress
+from bubbletool.quantity import Quantity
 
 #: Stress and curvature are smoothed along the outline over these shares of the radius. The first gives the
 #: estimate, since the longest waves are the best known, and the second shows how much that matters.
-WIDTHS = (0.5, 0.2)
+WIDE, NARROW = 0.5, 0.2
 #: The error of a shape that no number of frames averages out, in pixels.
 SHAPE_PIXELS = 0.03
 #: The relative error that the solver leaves, over its cell's share of the radius: 1% at 24 cells.
 GRID_ERROR = 0.24
 #: An estimate whose interval reaches further than this share of it is not given.
 WIDEST = 0.5
-#: The frames are left out in this many runs, one run at a time, for the interval.
-BLOCKS = 8
 #: A normal stress that is further than this share from σκ is not explained by it.
 MAX_MISFIT = 0.3
-TINY = 1e-100
-
-
-def _mean(values: np.ndarray, arc: Arc) -> np.ndarray:
-    return arc.depth @ values / arc.depth.sum()
+#: A frame has half of the greatest weight if its squared residual is this many times the median.
+ROBUSTNESS, REWEIGHTINGS = 4, 5
+#: A bubble is plainly not round if its outline is this share of its radius, and this many pixels, from a
+#: circle.
+DEFORMED_SHARE, DEFORMED_PIXELS = 0.03, 0.5
 
 
 def capillary_stress(stress: Stress, weight: float) -> np.ndarray:
@@ -35,99 +34,48 @@ def capillary_stress(stress: Stress, weight: float) -> np.ndarray:
     `weight` is gravity times the difference in density. A rigid surface's shear stress is the slope of its
     surface tension (Marangoni's), so that part is known and is taken away.
     """
-    arc = stress.arc
-    shear = stress.shear - arc.closed * stress.shear.mean()
+    arc, shear = stress.arc, stress.shear
+    if arc.closed:
+        shear = shear - shear.mean()
     variation = (shear.cumsum() - shear / 2) * arc.spacing
-    return stress.normal + weight * arc.heights - (variation - _mean(variation, arc)) * arc.curvature
-
-
-def net_forces(stress: Stress, weight: float) -> np.ndarray:
-    """The buoyancy and the flow's part of the force that the interface needs, as complex numbers.
-
-    Surface tension has no net force on a free bubble, so they should cancel.
-    """
-    arc = stress.arc
-    flow = (
-        stress.shear * arc.tangents - (stress.normal - _mean(stress.normal, arc)) * arc.normals
-    ) @ arc.depth
-    buoyancy = -weight * (arc.heights - _mean(arc.heights, arc)) * arc.normals @ arc.depth
-    forces = np.array([buoyancy, flow]) * arc.spacing
-    return forces if arc.closed else 1j * forces.imag  # about an axis, the radial forces cancel
-
-
-def balanced(stress: Stress, weight: float) -> Stress:
-    """The stress without a net force, which comes mostly from the noise in the bubble's acceleration."""
-    arc, force = stress.arc, net_forces(stress, weight).sum() / stress.arc.spacing
-    excess = sum(
-        part * along / (along**2 @ arc.depth)
-        for part, along in ((force.real, arc.normals.real), (force.imag, arc.normals.imag))
-    )
-    return dataclasses.replace(stress, normal=stress.normal + arc.free * excess)
-
-
-def imbalance(stresses: Sequence[Stress], weight: float) -> complex | None:
-    """The mean net force on the free bubbles as a share of their forces, or None if none was seen.
-
-    Its real part is along the buoyancy, and positive if the flow's resistance falls short of that. That
-    part is 0 where the buoyancy is too small to tell.
-    """
-    free = [each for each in stresses if each.arc.free and each.arc.observed]
-    if not free:
-        return None
-    buoyancy, flow = np.sum([net_forces(each, weight) for each in free], axis=0)
-    # A bubble that oscillates in one place has stresses and neither force. A sphere's drag is 2/3 of this.
-    gross = sum(
-        np.abs(each.normal - _mean(each.normal, each.arc)) @ each.arc.depth * each.arc.spacing
-        for each in free
-    )
-    direction = np.sign(buoyancy) if abs(buoyancy) > gross / 4 else 1j * np.sign(buoyancy + flow)
-    return complex((buoyancy + flow) * np.conj(direction) / (max(abs(buoyancy), abs(flow), gross / 2) + TINY))
-
-
-def calibration(excess: complex) -> float:
-    """What the flow's stress must be multiplied by, given its `imbalance`, to hold the buoyancy.
-
-    The buoyancy is known better than the viscosity, or than the drag on a grid.
-    """
-    return 1 / max(1 - excess.real, 0.5) if excess.real > 0 else 1 + excess.real
+    return stress.normal + weight * arc.heights - (variation - arc.mean(variation)) * arc.curvature
 
 
 def laplace_jump(stress: Stress, weight: float, tension: float) -> float:
     """The constant that the normal stress lacks."""
-    return float(_mean(tension * stress.arc.curvature - capillary_stress(stress, weight), stress.arc))
+    return float(stress.arc.mean(tension * stress.arc.curvature - capillary_stress(stress, weight)))
 
 
-def _products(stress: Stress, weight: float, width: float) -> np.ndarray:
-    """Mean products of the smoothed curvature, capillary stress and flow's stress; and the bubble's radius.
-
-    A constant and a net force are taken out of the first two.
-    """
+def _products(stress: Stress, weight: float, width: float) -> tuple[float, ...]:
+    """The fields of a `Regression`, for one arc."""
     arc = stress.arc
-    radius = len(arc.points) * arc.spacing / (np.pi * (1 + arc.closed))
-    columns = [np.ones(len(arc.points)), arc.normals.imag, arc.normals.real * arc.closed]
-    columns += [
-        arc.curvature * arc.swell,
-        capillary_stress(stress, weight),
-        stress.normal - _mean(stress.normal, arc),
-    ]
-    smooth = ndimage.gaussian_filter1d(
-        np.array(columns) * arc.depth, width * radius / arc.spacing, mode="wrap" if arc.closed else "reflect"
-    )
-    weighted = (smooth / smooth[0] * np.sqrt(arc.depth / arc.depth.sum())).T
-    bend, load = (
-        weighted[:, 3:5] - weighted[:, :3] @ np.linalg.lstsq(weighted[:, :3], weighted[:, 3:5])[0]
-    ).T
-    return np.array([bend @ bend, bend @ load, load @ load, weighted[:, 5] @ weighted[:, 5], radius])
+    ends = "wrap" if arc.closed else "reflect"
+
+    def smoothed(*columns: np.ndarray) -> np.ndarray:
+        """(column, marker), weighted so that a product of two rows is a mean over the surface."""
+        with_depth = np.array([np.ones(len(arc.points)), *columns]) * arc.depth
+        blurred = ndimage.gaussian_filter1d(with_depth, width * arc.radius / arc.spacing, mode=ends)
+        return blurred[1:] / blurred[0] * np.sqrt(arc.depth / arc.depth.sum())
+
+    # A constant and a net force say nothing of the surface tension, so they are taken out.
+    idle = [np.ones(len(arc.points)), arc.normals.imag]
+    if arc.closed:
+        idle.append(arc.normals.real)
+    basis = smoothed(*idle).T
+    pair = smoothed(arc.curvature * arc.swell, capillary_stress(stress, weight)).T
+    bend, load = (pair - basis @ np.linalg.lstsq(basis, pair)[0]).T
+    (flow,) = smoothed(stress.centred().normal)
+    return bend @ bend, bend @ load, load @ load, flow @ flow, arc.radius
 
 
 @dataclasses.dataclass(frozen=True)
 class Regression:
     """Of the capillary stress on the curvature. The arrays have a value for each bubble in each frame."""
 
-    bend: np.ndarray
-    cross: np.ndarray
-    load: np.ndarray
-    flow: np.ndarray
+    bend: np.ndarray  #: the mean square of the curvature's variation
+    cross: np.ndarray  #: its mean product with that of the capillary stress
+    load: np.ndarray  #: the mean square of the latter
+    flow: np.ndarray  #: the same of the flow's own normal stress
     radius: np.ndarray
 
     @classmethod
@@ -140,9 +88,9 @@ class Regression:
     def weights(self) -> np.ndarray:
         """Small for the frames that fit far worse than most, as those do in which two bubbles touch."""
         weights = self.radius**4
-        for _ in range(5):
+        for _ in range(REWEIGHTINGS):
             squares = self.residuals(self.slope(weights))
-            weights = 1 / (squares + 4 * np.median(squares) + TINY)
+            weights = 1 / (squares + ROBUSTNESS * np.median(squares) + TINY)
             weights /= weights.max()
         return weights
 
@@ -150,14 +98,14 @@ class Regression:
         return float(weights @ self.cross / (weights @ self.bend + TINY))
 
     def misfit(self, tension: float, weights: np.ndarray | float = 1.0) -> float:
-        """The root mean square of stress − σκ, as a share of the variation of the stresses."""
+        """The root mean square of stress − σκ as a share of the stresses' variation; 1 if it is more."""
         scale = np.sum(weights * np.maximum(self.load, self.flow))
-        return float(np.sqrt(np.sum(weights * self.residuals(tension)) / (scale + TINY)))
+        return min(1.0, float(np.sqrt(np.sum(weights * self.residuals(tension)) / (scale + TINY))))
 
 
 def by_curvature(stress: Stress, weight: float, tension: float) -> Stress:
     """The stress, or σκ in its place if they are far apart, as they are in the instant after a merge."""
-    if Regression.of([stress], weight, WIDTHS[1]).misfit(tension) < MAX_MISFIT:
+    if Regression.of([stress], weight, NARROW).misfit(tension) < MAX_MISFIT:
         return stress
     excess = tension * stress.arc.curvature - capillary_stress(stress, weight)
     return dataclasses.replace(stress, normal=stress.normal + excess)
@@ -166,42 +114,51 @@ def by_curvature(stress: Stress, weight: float, tension: float) -> Stress:
 @dataclasses.dataclass(frozen=True)
 class Tension:
     value: float
-    margin: float  #: half of the 95% interval, as a share of the value
+    #: What each cause adds to half of the 95% interval, as a share of the value. They are summed, since
+    #: biases add up where independent errors would partly cancel.
+    margins: dict[str, float]
     fit: Regression
+    #: If the bubbles are plainly not round, the most surface tension that stresses of their size could bend.
+    ceiling: float | None
 
     @property
-    def shown(self) -> bool:
+    def margin(self) -> float:
+        return sum(self.margins.values())
+
+    @property
+    def clear(self) -> bool:
         return self.value > 0 and self.margin < WIDEST
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        return self.value * (1 - self.margin), self.value * (1 + self.margin)
+    def quantity(self, widening: float = 1.0) -> Quantity:
+        half = widening * self.margin * self.value
+        return Quantity(self.value, self.value - half, self.value + half, "N/m")
 
 
-def estimate(stresses: Sequence[Stress], weight: float, pixel: float, cell: float) -> Tension | None:
-    """None if no bubble was wholly seen."""
+def estimate(
+    stresses: Sequence[Stress], weight: float, pixel: float, cell: float, margins: dict[str, float]
+) -> Tension | None:
+    """None if no bubble was wholly seen. `margins` are those of `Tension` that the stresses cannot show."""
     seen = [stress for stress in stresses if stress.arc.observed]
     if not seen:
         return None
-    excess = imbalance(seen, weight) or 0j
-    seen = [each.times(calibration(excess)) for each in seen]
-    wide, narrow = (Regression.of(seen, weight, width) for width in WIDTHS)
+    wide, narrow = Regression.of(seen, weight, WIDE), Regression.of(seen, weight, NARROW)
     weights = wide.weights()
-    value, count = wide.slope(weights), min(BLOCKS, len(seen))
-    block = np.arange(len(seen)) * count // len(seen)
-    without = [wide.slope(weights * (block != left_out)) for left_out in range(count)]
-    scatter = (
-        special.stdtrit(count - 1, 0.975) * np.std(without) * np.sqrt(count - 1) if count > 1 else np.inf
-    )
-    radius = np.average(wide.radius, weights=weights * wide.bend + TINY)
-    # An ellipse's curvature varies by three times its outline's distance from the circle, over the radius².
-    deformation = np.sqrt(np.average(narrow.bend, weights=weights)) * radius**2 / 3
-    # Biases add up, where independent errors would partly cancel.
-    margins = [
-        (scatter + abs(narrow.slope(weights) - value)) / (abs(value) + TINY),
-        SHAPE_PIXELS * pixel / (deformation + TINY),
-        GRID_ERROR * cell / radius,
-        wide.misfit(value, weights),
-        abs(excess) / 2,
-    ]
-    return Tension(value, float(sum(margins)), narrow)
+    value = wide.slope(weights)
+    scatter = jackknife(lambda used: wide.slope(weights * used), len(seen))
+    radius = float(np.average(wide.radius, weights=weights * wide.bend + TINY))
+
+    def deformation(fit: Regression) -> float:
+        """An ellipse's curvature varies by three times its distance from the circle, over the radius²."""
+        return float(np.sqrt(np.average(fit.bend, weights=weights)) * radius**2 / 3)
+
+    margins = margins | {
+        "scatter": scatter / (abs(value) + TINY),
+        "smoothing": abs(narrow.slope(weights) - value) / (abs(value) + TINY),
+        "roundness": SHAPE_PIXELS * pixel / (deformation(narrow) + TINY),
+        "grid": GRID_ERROR * cell / radius,
+        "misfit": wide.misfit(value, weights),
+    }
+    ceiling = None
+    if deformation(wide) > max(DEFORMED_SHARE * radius, DEFORMED_PIXELS * pixel):
+        ceiling = float(np.sqrt(weights @ wide.load / (weights @ wide.bend)))
+    return Tension(value, margins, narrow, ceiling)

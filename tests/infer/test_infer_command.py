@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bubbletool import InputError, read_fields, simulate_flow
+from bubbletool import InputError, read_fields
 from bubbletool.flow.dataset import is_axisymmetric, make_fields
 
 TIMES = np.arange(8) * 0.05
@@ -91,7 +91,6 @@ def test_a_bubble_may_slide_along_a_wall(drawn, inferred):
         (lambda t: [(3 + 0.6 * np.sin(15 * t) + 1j * (3 + 3 * t), 1)], {}, "spirals"),
         (lambda t: [(3 + 1j * (0.8 + 18 * t), 0.6)], {}, "too far apart"),
         (lambda t: [(3 + 4j, 1, 0.2 * np.cos(np.pi * t / 0.05))], {}, "too far apart"),
-        (lambda t: [(3 + 4j, 1 + t)], {}, "volume changes"),
         (rising, {"liquid_viscosity": 2e-5}, "Raise --resolution to 2[0-9]"),
         (rising, {"liquid_viscosity": 1e-8, "resolution": None}, "boundary layer"),
         (rising, {"axis": 0.003}, "off the axis"),
@@ -108,13 +107,11 @@ def test_a_film_that_cannot_give_a_flow_is_refused_with_the_reason(drawn, inferr
 
 def test_other_sources_that_cannot_give_a_flow(drawn, inferred):
     film = drawn(rising, TIMES)
-    channel = simulate_flow("single-bubble", resolution=20, duration="100us", times=3)
     for source, cause in (
         (read_fields(film).assign(phi=lambda each: 1 - each["phi"]), "phi=1-phi"),
         (film.isel(time=[0]), "one time"),
         (film.rename(phi="u"), "no phase field"),
         (film.assign_coords(x=film["x"].values, y=film["y"].values), "--unit length"),
-        (channel, "joined ends"),
     ):
         with pytest.raises(InputError, match=cause):
             inferred(source)

@@ -85,11 +85,12 @@ def test_a_film_may_start_late_and_have_uneven_and_missing_times(pipe, inferred)
 def test_wrong_fluids_are_noticed(pipe, inferred):
     early = pipe.isel(time=slice(0, 16))
     flow, report = inferred(early, gravity=0)
-    assert "out of balance" in report["notes"][0] and report["constants"] == {}
+    assert "--gravity is 0" in report["verdict"]["text"] and report["constants"] == {}
     assert report["errors"]["velocity"] < 0.05
     assert flow["p"][8][flow["phi"][8] > 0.5].isnull().all()
     _, report = inferred(early, surface_tension=30)
-    assert "suggest a surface tension" in report["notes"][0] and report["constants"] == {}
+    assert "suggest a surface tension" in report["verdict"]["text"] and report["constants"] == {}
+    assert report["verdict"]["doubts"][0]["fields"] == ["p"]
 
 
 def test_two_bubbles_merge(inferred):
@@ -114,7 +115,9 @@ def test_hysing_s_bubble_from_another_solver_s_mask(shared, inferred):
     true = xr.load_dataset(shared / "inference" / "box.nc").isel(time=slice(0, 40))
     fluids = dict(zip(checks.FLUIDS, (1000, 10, 100, 1, 0.98), strict=True))
     sides = ["left=slip", "right=slip", "top=wall", "bottom=wall"]
-    flow, report = inferred((true[["phi"]] > 0.5).astype(float), boundary=sides, resolution=14, **fluids)
+    flow, report = inferred(
+        (true[["phi"]] > 0.5).astype(float), boundary=sides, resolution=14, fluids=None, **fluids
+    )
     errors = checks.errors(flow, true)
     assert errors["velocity"] < 0.025 and errors["p"] < 0.025
     assert report["constants"]["surface_tension"]["value"] == pytest.approx(24.5, rel=0.05)

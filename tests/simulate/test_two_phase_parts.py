@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from bubbletool.settings import resolve
 from bubbletool.simulate.two_phase import level_set
-from bubbletool.simulate.two_phase.convection import convection
 from bubbletool.simulate.two_phase.grid import Grid
+from bubbletool.simulate.two_phase.momentum import convection
 from bubbletool.simulate.two_phase.settings import CASES, FlowSettings
 from bubbletool.simulate.two_phase.start import initial_phase, place_bubbles
 from bubbletool.simulate.two_phase.stokes import Stokes, velocity

@@ -7,7 +7,7 @@ import pytest
 from benchmarks import simulate_flow as checks
 from bubbletool import read_fields, simulate_flow
 from bubbletool.flow.mesh import liquid_fraction
-from bubbletool.simulate.two_phase.summary import bubble_areas, gas_mean
+from bubbletool.simulate.two_phase.run import bubble_areas, gas_mean
 
 
 @pytest.mark.parametrize("slip_length", [0, 1e-6])

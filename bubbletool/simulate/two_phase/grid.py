@@ -39,19 +39,34 @@ def growing(cell: float, distance: float, growth: float = FAR_GROWTH) -> np.ndar
 def opened(edges: np.ndarray, before: bool, after: bool, radius: float) -> np.ndarray:
     """`edges` continued far beyond their open ends, for bubbles of that radius."""
     distance = FAR * radius + edges[-1] - edges[0]
-    low = edges[0] - growing(edges[1] - edges[0], distance)[::-1] if before else []
-    high = edges[-1] + growing(edges[-1] - edges[-2], distance) if after else []
-    return np.concatenate([low, edges, high])
+    if before:
+        edges = np.append(edges[0] - growing(edges[1] - edges[0], distance)[::-1], edges)
+    if after:
+        edges = np.append(edges, edges[-1] + growing(edges[-1] - edges[-2], distance))
+    return edges
+
+
+def wall_grip(cell: float, slip_length: float) -> float:
+    """`Grid.grip` of a wall with Navier's slip, beside a cell of that width."""
+    return cell / (cell + 2 * slip_length)
 
 
 def box_domain(bounds: np.ndarray, kinds: Mapping[str, Any], axisymmetric: bool) -> Domain:
     """The left, right, bottom and top as patches, so that a command that reads the flow knows of them."""
     left, right, bottom, top = bounds
-    left *= not axisymmetric
+    ends = {"right": [1, 2], "bottom": [0, 1], "top": [2, 3]}
+    if axisymmetric:
+        left = 0.0
+    else:
+        ends["left"] = [3, 0]
     corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
-    ends = {"right": [1, 2], "bottom": [0, 1], "top": [2, 3]} | ({} if axisymmetric else {"left": [3, 0]})
     patches = {side: Patch(kinds[side], corners[None, pair]) for side, pair in ends.items()}
-    return Domain(axisymmetric, {"x": (left, right)} if kinds["right"] == "periodic" else {}, patches)
+    periodic = {}
+    if kinds["right"] == "periodic":
+        periodic["x"] = (left, right)
+    if kinds["top"] == "periodic":
+        periodic["y"] = (bottom, top)
+    return Domain(axisymmetric, periodic, patches)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -113,10 +128,9 @@ class Grid:
         return np.outer(self.dy, self.dx * self.depth(self.x))
 
     def part(self, window: tuple[slice, slice]) -> "Grid":
-        y_edges, x_edges = (
-            edges[cells.start : cells.stop + 1]
-            for edges, cells in zip((self.y_edges, self.x_edges), window, strict=True)
-        )
+        rows, columns = window
+        x_edges = self.x_edges[columns.start : columns.stop + 1]
+        y_edges = self.y_edges[rows.start : rows.stop + 1]
         return dataclasses.replace(self, x_edges=x_edges, y_edges=y_edges)
 
     def centres(self) -> np.ndarray:
@@ -133,7 +147,10 @@ class Grid:
         """Values at the centres with a ring of ghost cells, which mirror them at a wall."""
         ring = np.empty((self.rows + 2, self.columns + 2))
         ring[1:-1, 1:-1] = values
-        ring[1:-1, [0, -1]] = values[:, [-1, 0] if self.periodic else [0, -1]]
+        if self.periodic:
+            ring[1:-1, 0], ring[1:-1, -1] = values[:, -1], values[:, 0]
+        else:
+            ring[1:-1, 0], ring[1:-1, -1] = values[:, 0], values[:, -1]
         ring[0], ring[-1] = ring[1], ring[-2]
         return ring
 
@@ -156,8 +173,13 @@ class Grid:
         sideways = along_x * np.outer(self.dy, self.depth(self.x_edges[:-1]))
         upwards = along_y * (self.dx * self.depth(self.x))
         upwards[[0, -1]] = 0
-        sideways[:, 0] *= self.periodic
+        if not self.periodic:
+            sideways[:, 0] = 0
         return np.roll(sideways, -1, axis=1) - sideways + np.diff(upwards, axis=0)
+
+    def at_rest(self) -> Vector:
+        """A vector that is 0 on every face."""
+        return np.zeros((self.rows, self.columns)), np.zeros((self.rows + 1, self.columns))
 
     def at_centres(self, u: np.ndarray, v: np.ndarray) -> Vector:
         return (u + np.roll(u, -1, axis=1)) / 2, (v[:-1] + v[1:]) / 2

@@ -6,13 +6,17 @@ across the interface, so normals are taken from it. The grid's cells are all of 
 
 import math
 
-import numba
 import numpy as np
 
+from bubbletool.jit import compiled
 from bubbletool.simulate.two_phase.grid import Grid
 
 #: Nearer than this to 0 or 1, phi is a pure phase.
 PURE = 1e-12
+#: On a ridge the logit has no slope and the normal no direction. The slope is at least this over ε.
+LEAST_SLOPE = 0.01
+#: Between cells whose logits differ by less than this, phi is taken to be uniform.
+LEAST_JUMP = 1e-6
 
 
 def _logit(phi: np.ndarray) -> np.ndarray:
@@ -21,7 +25,7 @@ def _logit(phi: np.ndarray) -> np.ndarray:
     return np.log(phi, out=phi)
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def _normals(logit: np.ndarray, dx: float, dy: float, width: float) -> tuple[np.ndarray, np.ndarray]:
     """Unit vectors into the gas, with the ghost cells of `logit` as if the ends were joined."""
     normal_x, normal_y = np.zeros_like(logit), np.zeros_like(logit)
@@ -29,24 +33,25 @@ def _normals(logit: np.ndarray, dx: float, dy: float, width: float) -> tuple[np.
         low, here, high = logit[j - 1], logit[j], logit[j + 1]
         for i in range(logit.shape[1] - 2):
             slope_x, slope_y = (here[i + 2] - here[i]) / (2 * dx), (high[i + 1] - low[i + 1]) / (2 * dy)
-            # The floor acts only on ridges, where the normal has no direction.
-            inverse = 1 / max(math.sqrt(slope_x**2 + slope_y**2), 0.01 / width)
+            inverse = 1 / max(math.sqrt(slope_x**2 + slope_y**2), LEAST_SLOPE / width)
             normal_x[j, i + 1], normal_y[j, i + 1] = slope_x * inverse, slope_y * inverse
         normal_x[j, 0] = normal_x[j, -2]
     return normal_x, normal_y
 
 
-@numba.njit(inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def _mixing(before: float, after: float, logit_jump: float) -> float:
     """phi (1 - phi) on the face between two cells, as the jump of phi over the jump of its logit.
 
     Diffusion and sharpening then cancel exactly for a flat interface at any angle to the grid.
     """
     before, after = min(max(before, PURE), 1 - PURE), min(max(after, PURE), 1 - PURE)
-    return (after - before) / logit_jump if abs(logit_jump) > 1e-6 else before * (1 - after)
+    if abs(logit_jump) > LEAST_JUMP:
+        return (after - before) / logit_jump
+    return before * (1 - after)
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath=True)
+@compiled(error_model="numpy", fastmath=True)
 def _euler_step(
     phi: np.ndarray,
     logit: np.ndarray,
@@ -99,10 +104,12 @@ def transport(
     Heun's method takes substeps of two thirds of the longest that diffusion allows.
     """
     speed, dx, dy = max(np.abs(u).max(), np.abs(v).max()), grid.dx[0], grid.dy[0]
-    rate = speed * max(ratio, 1 / (2 * width / max(dx, dy) - 1))
+    bounding_ratio = 1 / (2 * width / max(dx, dy) - 1)
+    rate = speed * max(ratio, bounding_ratio)
     substeps = math.ceil(step * 3 * rate * width * (dx**-2 + dy**-2))
     depth, face_depth = grid.depth(grid.x), grid.depth(grid.x_edges)
-    face_depth[[0, -1]] *= grid.periodic
+    if not grid.periodic:
+        face_depth[[0, -1]] = 0
 
     def euler(phi: np.ndarray) -> np.ndarray:
         ring = grid.padded(phi)
@@ -118,7 +125,7 @@ def curvature(phi: np.ndarray, grid: Grid) -> np.ndarray:
     logit, dx, dy = grid.padded(_logit(phi)), grid.dx[0], grid.dy[0]
     slope_x = np.diff(logit[1:] + logit[:-1], axis=1) / dx
     slope_y = np.diff(logit[:, 1:] + logit[:, :-1], axis=0) / dy
-    steepness = np.sqrt(slope_x**2 + slope_y**2) + 1e-9 / dy
+    steepness = np.sqrt(slope_x**2 + slope_y**2) + 1e-9 / dy  # never 0, where phi is uniform
     normal_x, normal_y = slope_x / steepness * grid.depth(grid.x_edges), slope_y / steepness
     return -(
         np.diff(normal_x[1:] + normal_x[:-1], axis=1) / (2 * dx * grid.depth(grid.x))

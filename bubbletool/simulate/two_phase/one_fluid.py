@@ -5,11 +5,14 @@ import functools
 from collections.abc import Callable
 from functools import partial
 
-import numba
 import numpy as np
 from scipy import fft, linalg, sparse
 
+from bubbletool.jit import compiled
 from bubbletool.simulate.two_phase.grid import Grid
+
+#: Masses that differ by less than this share are equal, and their waves are those of a fast transform.
+EQUAL = 1e-9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,10 +27,14 @@ class Waves:
 def _waves(links: np.ndarray, masses: np.ndarray) -> Waves:
     """Of a chain of `masses` joined by `links`. The end links hold it to zero, unless they are 0."""
     count, held = len(masses), bool(links[0])
-    if np.ptp(masses) < 1e-9 * masses[0]:
-        numbers = np.arange(count) + held
-        eigenvalues = links[1] / masses[0] * (2 * np.sin(np.pi * numbers / (2 * (count + held)))) ** 2
-        forward, back = (partial(way, type=1) for way in (fft.dst, fft.idst)) if held else (fft.dct, fft.idct)
+    if np.ptp(masses) < EQUAL * masses[0]:
+        if held:  # sines
+            angles = np.pi * np.arange(1, count + 1) / (count + 1)
+            forward, back = partial(fft.dst, type=1), partial(fft.idst, type=1)
+        else:  # cosines
+            angles = np.pi * np.arange(count) / count
+            forward, back = fft.dct, fft.idct
+        eigenvalues = links[1] / masses[0] * (2 * np.sin(angles / 2)) ** 2
         return Waves(eigenvalues, lambda values: forward(values / masses[0]), back)
     roots = np.sqrt(masses)
     eigenvalues, vectors = linalg.eigh_tridiagonal(
@@ -60,11 +67,13 @@ def potential(grid: Grid, outflow: np.ndarray) -> np.ndarray:
     """The values at the centres, with a mean of 0, whose gradient has that `Grid.outflow`."""
     along_x, along_y = _pressure_waves(grid)
     eigenvalues = along_x.eigenvalues[:, None] + along_y.eigenvalues
-    eigenvalues[: 1 + grid.periodic, 0] = np.inf
-    return along_x.back(along_y.back(-along_y.forward(along_x.forward(outflow).T) / eigenvalues).T)
+    constant_waves = 2 if grid.periodic else 1  # a complex wave is two columns
+    eigenvalues[:constant_waves, 0] = np.inf
+    waves = -along_y.forward(along_x.forward(outflow).T) / eigenvalues
+    return along_x.back(along_y.back(waves).T)
 
 
-@numba.njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _factorise(diagonal: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
     """L D Lᵀ of a five-band matrix for each column, in place; `diagonal` becomes the inverse of D.
 
@@ -79,7 +88,7 @@ def _factorise(diagonal: np.ndarray, first: np.ndarray, second: np.ndarray) -> N
             diagonal[j, i] = 1 / (diagonal[j, i] - near * first[j, i] - far * second[j, i])
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _substitute(inverse: np.ndarray, first: np.ndarray, second: np.ndarray, values: np.ndarray) -> None:
     """Solve with the factors from `_factorise`, in place."""
     rows, columns = values.shape
@@ -93,18 +102,23 @@ def _substitute(inverse: np.ndarray, first: np.ndarray, second: np.ndarray, valu
             values[j - 2, i] -= second[j, i] * values[j, i]
 
 
+def _bands(matrix: sparse.sparray) -> np.ndarray:
+    """(band, row, 1) the diagonal of a symmetric matrix and the two bands beside it."""
+    return np.stack([np.pad(matrix.diagonal(band), (band, 0)) for band in range(3)])[..., None]
+
+
 @functools.lru_cache(maxsize=1)
 def _stream_parts(grid: Grid) -> tuple[Waves, np.ndarray, np.ndarray]:
     """The waves, and the (band, row, wave) matrices along y for unit inertia and for unit viscosity."""
     dx, dy, gap_x, gap_y, depth, _, inverse_depth = grid.metric
     waves = _joined_waves(grid) if grid.periodic else _waves(1 / (dx * depth), (gap_x * inverse_depth)[1:])
     difference = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(grid.rows, grid.rows + 1))
-    second = difference.T @ sparse.diags_array(1 / dy) @ difference
+    bending = difference.T @ sparse.diags_array(1 / dy) @ difference
     grip = np.concatenate([[grid.grip[2]], np.ones(grid.rows - 1), [grid.grip[3]]])
-    mass, second, fourth = (
-        np.stack([np.pad(matrix.diagonal(band), (band, 0)) for band in range(3)])[..., None]
-        for matrix in (sparse.diags_array(gap_y), second, second @ sparse.diags_array(grip / gap_y) @ second)
-    )
+    # The matrices of the derivatives along y of order 0, 2 and 4.
+    mass = _bands(sparse.diags_array(gap_y))
+    second = _bands(bending)
+    fourth = _bands(bending @ sparse.diags_array(grip / gap_y) @ bending)
     square = waves.eigenvalues
     return waves, second + square * mass, fourth + 2 * square * second + square**2 * mass
 
@@ -118,8 +132,10 @@ class OneFluid:
         diagonal, first, second = inertia * inertial + viscosity * viscous
         self.factors = diagonal, first, second
         _factorise(*self.factors)
-        # Along the top wall the stream function is uniform: it is the flow rate between joined ends.
-        diagonal[-1, 2 * grid.periodic :] = 0
+        # Along the top wall the stream function is 0, or between joined ends the flow rate: the uniform
+        # wave, which is the first two columns.
+        free_waves = 2 if grid.periodic else 0
+        diagonal[-1, free_waves:] = 0
 
     def solve(self, curl: np.ndarray) -> np.ndarray:
         waves = self.waves.forward(curl[:, self.first_column :])

@@ -1,13 +1,17 @@
-"""From settings to a fields dataset."""
+"""From settings to a fields dataset, and the figures by which it is checked."""
 
 import dataclasses
 import json
 
 import numpy as np
 import xarray as xr
+from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from bubbletool import progress
 from bubbletool.flow.dataset import FIELDS, Domain, make_fields
+from bubbletool.flow.mesh import volume_weights
 from bubbletool.simulate.two_phase.grid import box_domain
 from bubbletool.simulate.two_phase.settings import FlowSettings
 from bubbletool.simulate.two_phase.stepping import Simulation
@@ -55,4 +59,28 @@ def run_flow(settings: FlowSettings) -> xr.Dataset:
         domain=_domain(settings).scaled(scale),
     )
     record = dataclasses.asdict(settings) | {"steps": flow.steps, "iterations": flow.iterations}
-    return fields.assign_attrs(simulation=json.dumps(record, default=lambda number: number.item()))
+    return fields.assign_attrs(
+        simulation=json.dumps(record, default=lambda number: number.item()),
+        liquid_density=flow.fluids.liquid_density,
+        gravity=settings.gravity,
+    )
+
+
+def bubble_areas(fields: xr.Dataset, index: int) -> np.ndarray:
+    """(bubble,) areas, or volumes about an axis, of the regions where phi > 0.5 at the time of that index."""
+    settings = json.loads(fields.attrs["simulation"])
+    labels, count = ndimage.label(fields["phi"].values[index].reshape(settings["resolution"], -1) > 0.5)
+    if settings["ends"] == "periodic":
+        cut = (labels[:, 0] > 0) & (labels[:, -1] > 0)
+        pairs = labels[cut, 0], labels[cut, -1]
+        joins = coo_array((np.ones(cut.sum()), pairs), shape=(count + 1, count + 1))
+        labels = connected_components(joins, directed=False)[1][labels]
+    return np.bincount(labels.ravel(), volume_weights(fields))[1:]
+
+
+def gas_mean(fields: xr.Dataset, name: str) -> np.ndarray:
+    """(time,) mean of a variable over the gas: for y the centre of mass, and for v the rise speed."""
+    phi, volumes = fields["phi"].values, volume_weights(fields)
+    values = np.broadcast_to(fields[name].values, phi.shape)
+    with np.errstate(invalid="ignore"):
+        return np.einsum("tn,tn,n->t", phi, values, volumes) / np.einsum("tn,n->t", phi, volumes)

@@ -16,6 +16,10 @@ log = logging.getLogger(__name__)
 GAP = 1.0
 #: Random places tried for one bubble before the domain counts as full.
 ATTEMPTS = 2000
+#: Bubbles in which phi stays below this are too small for their interface.
+LEAST_PEAK = 0.9
+#: The contour is drawn in or out by at most this many widths of the interface.
+MAX_SHIFT = 50
 
 
 def _distances(points: np.ndarray, centre: np.ndarray, settings: FlowSettings) -> np.ndarray:
@@ -28,7 +32,7 @@ def _distances(points: np.ndarray, centre: np.ndarray, settings: FlowSettings) -
 
 def _bounds(settings: FlowSettings, margin: float) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest (x, y) that are `margin` from every wall."""
-    margins = np.array([margin * (settings.ends == "slip"), margin])
+    margins = np.array([0.0 if settings.ends == "periodic" else margin, margin])
     origin = np.array([settings.left, 0])
     low, high = origin + margins, origin + (settings.length, settings.height) - margins
     if settings.axisymmetric:
@@ -100,11 +104,16 @@ def initial_phase(settings: FlowSettings, grid: Grid, width: float) -> np.ndarra
     for centre in centres:
         np.minimum(nearest, _distances(points, centre, settings), out=nearest)
     depth = (settings.radius - nearest) / width
-    each = 2 / 3 * settings.radius**3 if grid.axisymmetric else np.pi * settings.radius**2
+    # For a radian about an axis, as the cells' volumes are.
+    bubble_volume = 2 / 3 * settings.radius**3 if grid.axisymmetric else np.pi * settings.radius**2
     volumes = grid.volumes.ravel()
-    shift = brentq(lambda shift: (expit(depth + shift) * volumes).sum() / each - len(centres), -50, 50)
+
+    def excess_bubbles(shift: float) -> float:
+        return float((expit(depth + shift) * volumes).sum() / bubble_volume - len(centres))
+
+    shift = brentq(excess_bubbles, -MAX_SHIFT, MAX_SHIFT)
     phi = expit(depth + shift).reshape(grid.rows, grid.columns)
-    if phi.max() < 0.9:
+    if phi.max() < LEAST_PEAK:
         log.warning(
             "The bubbles are hardly wider than their interface: phi reaches only %.2f. "
             "Raise --resolution or lower --interface-width.",

@@ -13,6 +13,9 @@ from bubbletool.simulate.two_phase.start import initial_phase
 from bubbletool.simulate.two_phase.stokes import Stokes, velocity
 from bubbletool.simulate.two_phase.tank import Tank
 
+#: A flow has at least this many steps, and its first is this many times shorter than it might be.
+LEAST_STEPS, FIRST_STEP_MARGIN = 20, 20
+
 
 class Simulation:
     """The state of BubbleNet's Eq. 1, 3 and 4, in SI units."""
@@ -25,13 +28,17 @@ class Simulation:
         self.phi[tank.even] = initial_phase(settings, self.even, self.width)
         self.longest_step = self._longest_step()
         self._check_length()
-        self.time, self.iterations, self.momentum = 0.0, 0, Momentum(self.grid)
+        self.time, self.iterations = 0.0, 0
+        self.momentum = Momentum(self.grid, self.grid.at_rest())
+        #: The last two stream functions, from which the next is guessed.
+        self.stream = self.earlier = np.zeros((self.grid.rows + 1, self.grid.columns))
         # At rest there is no viscous stress, and the same problem gives the acceleration and its pressure.
         density = self._density()
         self.problem = Stokes(self.grid, density, np.zeros_like(self.phi), self._force(density, (0.0, 0.0)))
-        self.solution, _ = self.problem.solve(self.momentum.stream, settings.tolerance)
-        push = crossing_rate(self.solution, self.grid)
-        self.momentum.last_step = min(self.longest_step, push**-0.5 if push else math.inf) / 20
+        self.solution, _ = self.problem.solve(self.stream, settings.tolerance)
+        cells_per_second_squared = crossing_rate(velocity(self.solution, self.grid.metric), self.grid)
+        first_crossing = cells_per_second_squared**-0.5 if cells_per_second_squared else math.inf
+        self.momentum.last_step = min(self.longest_step, first_crossing) / FIRST_STEP_MARGIN
 
     @property
     def steps(self) -> int:
@@ -40,7 +47,7 @@ class Simulation:
     def _longest_step(self) -> float:
         """The limit from gravity waves and from capillary waves, which viscosity damps."""
         settings, fluids, cell = self.settings, self.fluids, min(self.even.dx[0], self.even.dy[0])
-        limits = [settings.duration / 20]
+        limits = [settings.duration / LEAST_STEPS]
         if self.phi.any() and settings.gravity:
             limits.append(math.sqrt(cell / abs(settings.gravity)))
         if self.phi.any() and settings.surface_tension:
@@ -54,10 +61,9 @@ class Simulation:
         """Refuse at once a flow that is sure to pass the limit on steps."""
         settings = self.settings
         gradient = abs(settings.pressure_drop) / settings.length
-        speed = gradient * min(
-            settings.height**2 / (8 * self.fluids.liquid_viscosity),
-            settings.duration / (2 * self.fluids.liquid_density),
-        )
+        poiseuille_speed = gradient * settings.height**2 / (8 * self.fluids.liquid_viscosity)
+        frictionless_speed = gradient * settings.duration / (2 * self.fluids.liquid_density)
+        speed = min(poiseuille_speed, frictionless_speed)
         needs = {
             "its surface tension or gravity": settings.duration / self.longest_step,
             "its speed": settings.duration * speed / (settings.courant * self.even.dx[0]),
@@ -91,27 +97,30 @@ class Simulation:
 
     def _move_gas(self, step: float) -> None:
         """With the velocity expected halfway. Gas is lost at the end of the even cells past an open side."""
-        u, v = velocity(self.momentum.expected(step / 2), self.grid.metric)
+        u, v = self.momentum.expected(step / 2)
         rows, columns = even = self.tank.even
         u, v = np.ascontiguousarray(u[even]), np.ascontiguousarray(v[rows.start : rows.stop + 1, columns])
         ratio = self.settings.reinitialisation
         phi = level_set.transport(self.phi[even], u, v, step, self.even, self.width, ratio)
-        for edge, kind in zip(
-            (phi[:, 0], phi[:, -1], phi[0], phi[-1]), self.settings.kinds.values(), strict=True
-        ):
-            edge *= kind != "open"
+        edges = {"left": phi[:, 0], "right": phi[:, -1], "bottom": phi[0], "top": phi[-1]}
+        for side, kind in self.settings.kinds.items():
+            if kind == "open":
+                edges[side][:] = 0
         self.phi[even] = phi
 
     def _step(self, step: float) -> None:
         """Move phi, then solve Eq. 1 at the end of the step."""
         self._move_gas(step)
-        (weight, acceleration), density = self.momentum.terms(step), self._density()
+        weight, acceleration = self.momentum.terms(step)
+        density = self._density()
         inertia = weight * density[0], weight * density[1]
         self.problem = Stokes(
             self.grid, inertia, self.fluids.viscosity(self.phi), self._force(density, acceleration)
         )
-        self.solution, iterations = self.problem.solve(self.momentum.expected(step), self.settings.tolerance)
-        self.momentum.advance(self.solution, step)
+        guess = self.stream + self.momentum.ratio(step) * (self.stream - self.earlier)
+        self.solution, iterations = self.problem.solve(guess, self.settings.tolerance)
+        self.earlier, self.stream = self.stream, self.solution
+        self.momentum.advance(velocity(self.stream, self.grid.metric), step)
         self.iterations += iterations
 
     def step_towards(self, time: float) -> None:
@@ -122,7 +131,7 @@ class Simulation:
                 "Lower --duration or --resolution, or raise --max-steps."
             )
         rate = max(
-            crossing_rate(self.momentum.stream, self.grid) / self.settings.courant,
+            crossing_rate(self.momentum.flow, self.grid) / self.settings.courant,
             1 / min(self.longest_step, GROWTH * self.momentum.last_step),
         )
         remaining = math.ceil((time - self.time) * rate)
@@ -134,7 +143,7 @@ class Simulation:
         """u, v, p and phi at the centres in view, each (rows, columns)."""
         settings, view = self.settings, self.tank.view
         grid, p = self.grid.part(view), self.problem.pressure(self.solution)[view]
-        u, v = self.grid.at_centres(*velocity(self.momentum.stream, self.grid.metric))
+        u, v = self.grid.at_centres(*self.momentum.flow)
         if grid.periodic:
             p -= p[:, [0, -1]].mean()
             level = settings.height / 2
@@ -142,7 +151,6 @@ class Simulation:
             p -= np.average(p[-1], weights=grid.volumes[-1])
             level = settings.height
         p += self.fluids.liquid_density * settings.gravity * (level - grid.y[:, None])
-        p += settings.reference_pressure + settings.pressure_drop * (
-            1 - (grid.x - settings.left) / settings.length
-        )
+        way_along = (grid.x - settings.left) / settings.length
+        p += settings.reference_pressure + settings.pressure_drop * (1 - way_along)
         return {"u": u[view], "v": v[view], "p": p, "phi": self.phi[view]}

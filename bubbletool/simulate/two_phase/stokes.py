@@ -6,10 +6,10 @@ preconditioned by the exact solution for one fluid, so the number of iterations 
 between the fluids and not on the resolution.
 """
 
-import numba
 import numpy as np
 
 from bubbletool.errors import RunError
+from bubbletool.jit import compiled
 from bubbletool.simulate.two_phase.grid import Grid, Vector
 from bubbletool.simulate.two_phase.one_fluid import OneFluid, potential
 
@@ -20,7 +20,7 @@ MAX_ITERATIONS = 5000
 # In these loops an index of -1 or below wraps round, which is how the grid joins its ends.
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def velocity(stream: np.ndarray, metric: Metric) -> Vector:
     """u and v on the faces, from the stream function on the corners (Stokes's, about an axis)."""
     dx, dy, _, _, depth, _, inverse_depth = metric
@@ -35,7 +35,7 @@ def velocity(stream: np.ndarray, metric: Metric) -> Vector:
     return u, v
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def curl(along_x: np.ndarray, along_y: np.ndarray, metric: Metric) -> np.ndarray:
     """The circulation round each corner. The top row's sum is the work done on the flow along the channel."""
     gap_x, gap_y = metric[2], metric[3]
@@ -50,7 +50,7 @@ def curl(along_x: np.ndarray, along_y: np.ndarray, metric: Metric) -> np.ndarray
     return result
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _resistance(
     u: np.ndarray,
     v: np.ndarray,
@@ -123,13 +123,14 @@ class Stokes:
         if not grid.periodic:
             self.corner_viscosity[:, 0] = 0
 
-    def _resistance(self, stream: np.ndarray) -> Vector:
-        u, v = velocity(stream, self.grid.metric)
+    def resistance(self, flow: Vector) -> Vector:
+        """The force that it takes to keep up a velocity."""
+        u, v = flow
         return _resistance(u, v, self.drag, self.viscosity, self.corner_viscosity, self.grid.metric)
 
     def response(self, stream: np.ndarray) -> np.ndarray:
         """The problem's matrix times a stream function."""
-        return curl(*self._resistance(stream), self.grid.metric)
+        return curl(*self.resistance(velocity(stream, self.grid.metric)), self.grid.metric)
 
     def load(self) -> np.ndarray:
         """The problem's right side."""
@@ -137,7 +138,7 @@ class Stokes:
 
     def unbalanced(self, stream: np.ndarray) -> Vector:
         """The force that is left for the pressure's gradient to balance."""
-        along_x, along_y = self._resistance(stream)
+        along_x, along_y = self.resistance(velocity(stream, self.grid.metric))
         return self.force[0] - along_x, self.force[1] - along_y
 
     def solve(self, guess: np.ndarray, tolerance: float) -> tuple[np.ndarray, int]:

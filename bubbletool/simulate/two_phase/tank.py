@@ -6,9 +6,10 @@ import math
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.simulate.two_phase.grid import Grid, opened
+from bubbletool.simulate.two_phase.grid import Grid, opened, wall_grip
 from bubbletool.simulate.two_phase.settings import FlowSettings
 
+LEAST_COLUMNS = 8
 MAX_NODES = 4_000_000
 #: Nodes times saved times; the four fields then fill 4 GB.
 MAX_SAVED = 250_000_000
@@ -34,9 +35,10 @@ def _columns(settings: FlowSettings) -> int:
     rows = settings.resolution
     columns = rows * settings.length / settings.height
     shape = f"--length {settings.length:g} m by --height {settings.height:g} m at --resolution {rows}"
-    if columns < 8:
+    if columns < LEAST_COLUMNS:
         raise InputError(
-            f"{shape} is under 8 cells long. Check that both are in metres, or raise --resolution."
+            f"{shape} is under {LEAST_COLUMNS} cells long. Check that both are in metres, or raise "
+            "--resolution."
         )
     if rows * columns > MAX_NODES:
         raise InputError(
@@ -70,14 +72,18 @@ def _line(
 
 def make_tank(settings: FlowSettings) -> Tank:
     columns, kinds, dy = _columns(settings), settings.kinds, settings.height / settings.resolution
-    way_out, radius = "top" if settings.gravity > 0 else "bottom", min(settings.radius, settings.height)
-    margins = [
-        (kind == "open") * (MARGIN_CELLS + (side == way_out) * math.ceil(EXIT_RADII * radius / dy))
-        for side, kind in kinds.items()
-    ]
+    radius = min(settings.radius, settings.height)
+    way_out = "top" if settings.gravity > 0 else "bottom"
+    margins = []  # of even cells beyond each side
+    for side, kind in kinds.items():
+        if kind != "open":
+            margins.append(0)
+        elif side == way_out:
+            margins.append(MARGIN_CELLS + math.ceil(EXIT_RADII * radius / dy))
+        else:
+            margins.append(MARGIN_CELLS)
     x_edges, view_x, even_x = _line(settings.left, settings.length, columns, margins[:2], radius)
     y_edges, view_y, even_y = _line(0, settings.height, settings.resolution, margins[2:], radius)
-    wall = dy / (dy + 2 * settings.slip_length)
-    grip = tuple(wall * (kind == "wall") for kind in kinds.values())
+    grip = tuple(wall_grip(dy, settings.slip_length) if kind == "wall" else 0.0 for kind in kinds.values())
     grid = Grid(x_edges, y_edges, settings.ends == "periodic", settings.axisymmetric, grip)
     return Tank(grid, (view_y, view_x), (even_y, even_x))
