@@ -63,7 +63,9 @@ def link(series: Series) -> Film:
         footage.times,
         measured if footage.unrelated else of_one_kind(measured),
         pixel_size=footage.pixel_size,
-        memory=2 if settings.memory is None else settings.memory,
+        memory=settings.memory,
+        direction=settings.direction,
+        max_step=settings.max_step,
         unrelated=footage.unrelated,
         files=[readable(frame.path.name) for frame in frames],
     )

@@ -11,10 +11,8 @@ from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.sizes import histogram, log_bins
 from bubbletool.foam.statistics.structure import MOST_SIDES, interior
 from bubbletool.foam.statistics.watch import Watch, poisson_rate
-from bubbletool.foam.table.events import find_events
-from bubbletool.foam.table.fates import Fate, earlier_rows, fates
+from bubbletool.foam.table.fates import earlier_rows
 from bubbletool.foam.table.growth import rate_constant, with_cell_areas
-from bubbletool.foam.tracking.linking import Tracks, follow
 from bubbletool.quantity import Quantity
 from bubbletool.subsets import even_subset
 
@@ -145,23 +143,6 @@ def add_von_neumann(result: Statistics, runs: Sequence[pd.DataFrame], unit: str)
         "von_neumann_rate": constant.value * (sides - 6.0),
     }
     result.add_columns("growth", {"sides": sides} | rates, **dict.fromkeys(rates, f"{unit}^2/s"))
-
-
-def events_of(rows: pd.DataFrame, pairs: np.ndarray) -> pd.DataFrame:
-    """The events that `extract` would list for a table with tracks, given its `films`."""
-    number = np.unique(rows["track"], return_inverse=True)[1] + 1  # 0 is the open air
-    lost, merged = fates(rows) == Fate.LOST, {}
-    if lost.any():
-        again = follow(rows)
-        ends_again = fates(rows.assign(track=again.track)) != Fate.GOES_ON
-        burst = lost & ends_again & np.isin(again.track, list(again.merged_into))
-        merged = dict.fromkeys(number[burst].tolist(), 0)
-    at_rim = np.flatnonzero(rows["rim"])
-    own, other = np.append(pairs[:, 0], at_rim), np.append(number[pairs[:, 1]], np.zeros_like(at_rim))
-    by_frame = pd.DataFrame({"own": number[own], "other": other}).groupby(rows["frame"].to_numpy()[own])
-    found = {frame: part.to_numpy() for frame, part in by_frame}
-    each = [found.get(frame, np.empty((0, 2), int)) for frame in rows["frame"].unique()]
-    return find_events(rows.assign(track=number), each, Tracks(number, merged))
 
 
 def _steps(rows: pd.DataFrame) -> pd.DataFrame:

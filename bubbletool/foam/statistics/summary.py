@@ -26,6 +26,7 @@ from bubbletool.foam.statistics.sightings import NONE_CUT, Sightings, check_meas
 from bubbletool.foam.statistics.sources import SideTables, group_names
 from bubbletool.foam.table.columns import frame_rows, length_unit, source_name, with_units, without_units
 from bubbletool.foam.table.estimates import completed
+from bubbletool.foam.table.events import events_of
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def _add_films(result: Statistics, seen: Sightings, runs: Sequence[pd.DataFrame]
     if rates:
         if "verdict" in seen.rows:  # it is from extract
             log.info("%s: no table of events beside it fits it, so they are found from its rows.", seen.name)
-        events = pd.concat(map(coarsening.events_of, runs, pairs), ignore_index=True)
+        events = pd.concat(map(events_of, runs, pairs), ignore_index=True)
         # A power diagram shows under half of the swaps that the pictures do.
         coarsening.add_event_rates(result, runs, events, seen.watch, swaps="neighbours" in seen.rows)
 

@@ -3,11 +3,16 @@
 Each test gives a frame a ratio to its limit, so that a frame is doubted above 1.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from bubbletool.foam.table.columns import SOUND
 from bubbletool.foam.table.fates import earlier_rows, is_cut
+from bubbletool.foam.tracking.detections import Detections, inverse, lengths
+from bubbletool.foam.tracking.numbering import Tracks
+from bubbletool.foam.tracking.survey import DIRECTIONS
 from bubbletool.verdict import Doubt, Verdict
 
 #: The share of a frame's tracks that may end, or start, for no reason that can be seen.
@@ -22,15 +27,31 @@ DIP = 0.25  #: a foam that is fuller both before and after keeps at least this s
 #: The share of what looks like bubbles that may be left without an outline. Of the labelled photographs, only
 #: the set with an F1 of 0.4, and one picture with a dense cluster, have more.
 UNEXPLAINED = 0.1
+#: A step is out of line if it differs from those beside it by a radius and this share of them. A frame may
+#: have this share of such steps.
+OUT_OF_LINE, WILD_SHARE = 0.5, 0.2
+#: Between steps that differ by under this share, and are over this share of a radius, less is out of line.
+STEADY, JERK = 0.2, 0.2
 CERTAIN = 1e3  #: the ratio of a test that says only yes or no
 
 NO_BUBBLES, MISSED, JUMPS, BROKEN = "no bubbles", "bubbles missed", "count jumps", "tracks broken"
+STEPS, REPEATED = "steps out of line", "repeated frame"
+AMBIGUOUS = "the step needs --direction or --max-step"
+INHERITED = "the segmenter failed its verdict"
 _CORRECT = "Check the outlines with --overlay, and correct them with --labels or teach train-segmenter."
 #: Each cause as a sentence, and its remedy.
 _MEANINGS = {
     NO_BUBBLES: ("No bubbles were found.", _CORRECT),
     MISSED: ("Much that looks like bubbles has no outline.", _CORRECT),
     JUMPS: ("The count of bubbles is unlike that of the frames near it.", _CORRECT),
+    STEPS: (
+        "Steps are out of line with their tracks.",
+        "If frames were dropped, give --times. If the links are wrong, give --direction or --max-step.",
+    ),
+    REPEATED: (
+        "Frames repeat the one before, as in a film that was padded to a higher rate.",
+        "Speeds are right if --interval is that of the padded film, and too low if it is the camera's.",
+    ),
     BROKEN: (
         "Many tracks break.",
         "Watch them with --overlay. Pictures that are no series need --unrelated.",
@@ -103,8 +124,10 @@ def outline_doubts(
     count: pd.Series, unexplained: np.ndarray, table: pd.DataFrame, foam: bool, series: bool
 ) -> pd.DataFrame:
     """A column for each test of the outlines. `count` is of each frame's bubbles, by its number."""
-    ratios = pd.DataFrame({NO_BUBBLES: CERTAIN * (count == 0), MISSED: unexplained / UNEXPLAINED})
-    if series:
+    ratios = pd.DataFrame({NO_BUBBLES: 0.0, MISSED: unexplained / UNEXPLAINED}, count.index)
+    if not series:
+        ratios[NO_BUBBLES] = CERTAIN * ((count == 0) & (foam or count[count > 0].median() >= MANY))
+    else:
         ratios[NO_BUBBLES] = CERTAIN * _wrongly_empty(count, table, foam)
         filled = count[count > 0]
         jumps = _dips(filled) if foam else pd.Series(0.0, filled.index)
@@ -114,21 +137,86 @@ def outline_doubts(
     return ratios
 
 
-def with_link_doubts(
-    ratios: pd.DataFrame, count: pd.Series, table: pd.DataFrame, events: pd.DataFrame, exact: bool
+def _steps_out_of_line(table: pd.DataFrame) -> pd.Series:
+    """By frame: the steps that are unlike those before and after them on their tracks."""
+    whole = table[~is_cut(table)]
+    found, earlier, frame = Detections.of(whole), earlier_rows(whole), whole["frame"].to_numpy()
+    place = pd.factorize(frame)[0]
+    clock = whole["time"].to_numpy() if "time" in whole else frame
+    interval = np.median(np.diff(np.unique(clock))) if place.max(initial=0) else 1.0
+    later = inverse(earlier, len(whole))
+    stepped = (earlier >= 0) & (place - place[earlier] == 1)
+    rows = np.flatnonzero(stepped & stepped[earlier] & (later >= 0) & stepped[later])
+    if not len(rows):
+        return pd.Series(dtype=float)
+    elapsed = np.where(stepped, clock - clock[earlier], np.nan) / interval
+    step = (found.at - found.at[earlier]) / elapsed[:, None]
+    radius = found.radius[rows]
+
+    def unlike_both(steps: np.ndarray) -> np.ndarray:
+        now = steps[rows]
+        return np.minimum(lengths(now - steps[earlier[rows]]), lengths(now - steps[later[rows]]))
+
+    # All bubbles may jerk together, as when the camera is knocked.
+    by_frame = pd.DataFrame(step).groupby(frame)
+    common = by_frame.transform("median").where(by_frame.transform("count") > FEW).to_numpy()
+    before, after = step[earlier[rows]], step[later[rows]]
+    speed = (lengths(before) + lengths(after)) / 2
+    wild = np.fmin(unlike_both(step), unlike_both(step - common)) > radius + OUT_OF_LINE * speed
+    # But where they go steadily before and after, a frame is missing or its time is wrong.
+    moving = speed > JERK * radius
+    steady = moving & (lengths(before - after) < STEADY * speed)
+    jerked = steady & (unlike_both(step) > OUT_OF_LINE * speed)
+
+    counts = pd.DataFrame({"wild": wild, "jerked": jerked, "moving": moving, "all": True})
+    counts = counts.groupby(frame[rows]).sum()
+    by_chance = np.minimum(FEW, counts["all"] - 0.5)
+    too_wild = counts["wild"] / np.maximum(WILD_SHARE * counts["all"], by_chance)
+    return np.maximum(too_wild, counts["jerked"] / np.maximum(counts["moving"] / 2, by_chance))
+
+
+def link_doubts(
+    outlines: pd.DataFrame,
+    count: pd.Series,
+    table: pd.DataFrame,
+    events: pd.DataFrame,
+    tracks: Tracks,
+    exact: bool,
 ) -> pd.DataFrame:
-    """With the tests of the links. A frame is not blamed for its links to one whose outlines are wrong."""
-    wrong = ratios.max(axis=1) > 1
-    judged = ~wrong & ~wrong.shift(fill_value=False)
-    return ratios.assign(**{BROKEN: _broken_tracks(count, table, events, exact).where(judged, 0.0)})
+    """A column for each test of the links. `outlines` are the `outline_doubts`."""
+    ratios = pd.DataFrame({BROKEN: _broken_tracks(count, table, events, exact)})
+    if not exact and not tracks.repeated:
+        ratios[STEPS] = _steps_out_of_line(table).reindex(count.index, fill_value=0.0)
+    # A frame is not blamed for its links to one whose outlines are wrong.
+    wrong = (outlines > 1).any(axis=1)
+    ratios[wrong | wrong.shift(fill_value=False)] = 0.0
+    ratios[REPEATED] = CERTAIN * count.index.isin(tracks.repeated)
+    return ratios
 
 
-def judge(ratios: pd.DataFrame) -> tuple[Verdict, pd.Series]:
-    """The verdict, and for each frame "ok" or the cause for doubt."""
+def _two_steps(taken: np.ndarray, rival: np.ndarray) -> Doubt:
+    def described(step: np.ndarray) -> str:
+        way = max(DIRECTIONS, key=lambda name: step @ DIRECTIONS[name])
+        return f"{lengths(step):.3g} pixels {way}"
+
+    return Doubt(
+        f"The bubbles are so alike that they may go {described(taken)} in a frame, as they were linked, "
+        f"or {described(rival)}.",
+        "Say which with --direction or --max-step.",
+    )
+
+
+def judge(ratios: pd.DataFrame, tracks: Tracks, inherited: Sequence[Doubt]) -> tuple[Verdict, pd.Series]:
+    """The verdict, and for each frame "ok" or the cause for doubt. `inherited` are against the whole."""
     worst = ratios.max(axis=1)
     causes = ratios.idxmax(axis=1).where(worst > 1, SOUND)
     doubted = causes[worst[worst > 1].sort_values(ascending=False, kind="stable").index]
-    doubts, remedies = [], set()
+    doubts, remedies = list(inherited), set()
+    if inherited:
+        causes = causes.replace(SOUND, INHERITED)
+    if tracks.rival_steps:
+        doubts.append(_two_steps(*tracks.rival_steps))
+        causes = causes.replace(SOUND, AMBIGUOUS)
     for cause in doubted.unique():
         sentence, remedy = _MEANINGS[cause]
         frames = tuple(doubted.index[doubted == cause].tolist())

@@ -24,6 +24,7 @@ class Detections:
     gas: np.ndarray  #: what mergers and break-ups conserve: the area, or about an axis the volume
     cut: np.ndarray  #: whether the border of the view cuts it
     hidden: np.ndarray  #: whether it overlaps another, so that its outline is partly inferred
+    velocity: np.ndarray  #: (bubbles, 2) in a frame, where a solver gives it; else NaN
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Detections":
@@ -34,7 +35,13 @@ class Detections:
         )
         radius = np.sqrt(table["area"].to_numpy(float) / np.pi) + TINY
         gas = table["volume" if "volume" in table else "area"].to_numpy(float)
-        return cls(table[["x", "y"]].to_numpy(float), radius, gas, cut, hidden)
+        at = np.ascontiguousarray(table[["x", "y"]].to_numpy(float))
+        return cls(at, radius, gas, cut, hidden, np.full(at.shape, np.nan))
+
+    @classmethod
+    def discs(cls, at: np.ndarray, radius: np.ndarray) -> "Detections":
+        no = np.zeros(len(at), bool)
+        return cls(at, radius, np.pi * radius**2, no, no, np.full(at.shape, np.nan))
 
     def __len__(self) -> int:
         return len(self.radius)
@@ -49,6 +56,11 @@ class Detections:
     def moved(self, shift: np.ndarray) -> "Detections":
         return dataclasses.replace(self, at=self.at + shift)
 
+    def view(self) -> np.ndarray:
+        """The (2, 2) corners of the box that holds the bubbles."""
+        radius = self.radius[:, None]
+        return np.array([(self.at - radius).min(axis=0), (self.at + radius).max(axis=0)])
+
     def are_packed(self, spans: Sequence[slice]) -> bool:
         """Whether most of the bubbles, in the frames that have these rows, are those of a foam."""
         packed = weight = 0.0
@@ -61,6 +73,23 @@ class Detections:
             packed += len(frame) * np.average(gaps[:, 2] < PACKED, weights=some.radius)
             weight += len(frame)
         return bool(packed > weight / 2)
+
+
+class FrameTree:
+    """Finds the bubbles near a point in any frame. `frame` is each bubble's, in rising order."""
+
+    def __init__(self, found: Detections, frame: np.ndarray) -> None:
+        # One tree holds all frames, along a third axis on which they are too far apart to be confused.
+        self.apart = 4 * float(np.ptp(found.at) + found.radius.max())
+        self.place = pd.factorize(frame)[0]
+        self.tree = KDTree(np.column_stack([found.at, self.apart * self.place]), balanced_tree=False)
+
+    def in_next_frame(self, rows: np.ndarray, at: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The (rows, count) bubbles nearest to `at` in the frame after each row's, and which exist."""
+        points = np.column_stack([at, self.apart * (self.place[rows] + 1)])
+        distance, near = self.tree.query(points, range(1, count + 1), distance_upper_bound=self.apart / 2)
+        exists = np.isfinite(distance)
+        return np.where(exists, near, 0), exists
 
 
 def frame_spans(frame: np.ndarray) -> list[slice]:

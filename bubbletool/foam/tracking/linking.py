@@ -1,166 +1,211 @@
 """Following bubbles from frame to frame, by position and size alone."""
 
+import dataclasses
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
-from bubbletool.foam.tracking.detections import frame_spans
+from bubbletool.foam.tracking.detections import Detections, inverse, nearest
+from bubbletool.foam.tracking.drift import CommonMotion
 from bubbletool.foam.tracking.numbering import Tracks
-from bubbletool.foam.tracking.unions import Bubbles, PeriodicPlane, inverse, nearest, unions
+from bubbletool.foam.tracking.own_motion import OwnMotion
+from bubbletool.foam.tracking.survey import NO_LIMITS, StepLimits, repeated_frames, steady_runs
+from bubbletool.foam.tracking.trains import find_train
+from bubbletool.foam.tracking.unions import unions
+from bubbletool.geometry.periodic import PeriodicPlane
 
-CANDIDATES = 5  #: the nearest bubbles that one may be linked to
-GATE = 2.0  #: the dearest link
-GOOD = 0.25  #: a link this cheap is evidence of how the foam has moved
-UNSEEN_COST = 0.3  #: added for a bubble that was missing from the last frame
-
-
-class _Step:
-    """The bubbles that are remembered (old) and those of the next frame (new)."""
-
-    def __init__(self, plane: PeriodicPlane, old: Bubbles, new: Bubbles) -> None:
-        self.old, self.old_radius, self.new, self.new_radius = old.at, old.radius, new.at, new.radius
-        self.plane, self.tree = plane, plane.tree(new.at)
-        self.usual = float(np.median(new.radius)) + 1e-12
-        # Bubbles far apart may move further than their own size and still be told from each other.
-        spacing = np.median(nearest(self.tree, new.at[:: len(new.at) // 100 + 1], 2)[0][:, -1])
-        self.slack = max(0.3 * self.usual, 0.15 * float(spacing))
-
-    def costs(self, shift: np.ndarray, rows: slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
-        """For each old bubble, once shifted: its candidates, and what each would cost."""
-        distance, candidates = nearest(self.tree, self.old[rows] + shift, CANDIDATES)
-        before, after = self.old_radius[rows, None], self.new_radius[candidates]
-        larger = np.maximum(before, after)
-        moved, grown = (
-            distance / (0.5 * larger + self.slack),
-            (after - before) / (0.2 * larger + 0.15 * self.usual),
-        )
-        return candidates, moved**2 + grown**2
-
-    def _misfit(self, shift: np.ndarray) -> float:
-        sample = np.s_[:: len(self.old) // 300 + 1]
-        costs = self.costs(np.broadcast_to(shift, self.old.shape)[sample], sample)[1]
-        return float(np.minimum(costs.min(axis=1), 1).mean())
-
-    def drift(self) -> np.ndarray:
-        """The shift of the whole foam. Pairs of large bubbles of like size vote for it."""
-        still = self._misfit(np.zeros(2))
-        if still < 0.1:
-            return np.zeros(2)
-        old, new = np.argsort(-self.old_radius)[:80], np.argsort(-self.new_radius)[:80]
-        alike = np.abs(np.log((self.old_radius[old, None] + 1e-12) / (self.new_radius[new] + 1e-12))) < 0.15
-        shifts = self.plane.shortest(self.new[new] - self.old[old, None])[alike]
-        if not len(shifts):
-            return np.zeros(2)
-        votes = KDTree(shifts).query_ball_point(shifts, self.slack, return_length=True)
-        options = shifts[np.argsort(-votes, kind="stable")[:12]]
-        # In a crystal, a shift by a whole bubble fits as well as none: the smaller is the likelier.
-        misfits = [self._misfit(shift) + 0.02 * np.log1p(np.hypot(*shift) / self.usual) for shift in options]
-        return options[np.argmin(misfits)] if min(misfits) < still - 0.05 else np.zeros(2)
-
-    def flow(self) -> np.ndarray:
-        """Each old bubble's expected shift: the median of the sure links round it, which spread."""
-        shift = np.broadcast_to(self.drift(), self.old.shape)
-        known = 0
-        around = nearest(self.plane.tree(self.old), self.old, 16)[1]
-        for _ in range(50):
-            candidates, costs = self.costs(shift)
-            best = costs.min(axis=1)
-            # A chance fit is cheap alone; a true one has cheap neighbours.
-            local = np.minimum(best, 2 * GOOD)[around].mean(axis=1)
-            sure = np.flatnonzero((best < GOOD) & (local <= np.quantile(local, 0.05) + GOOD / 4))
-            if len(sure) <= max(1.01 * known, 3):
-                break
-            known = len(sure)
-            moves = self.new[candidates[sure, costs[sure].argmin(axis=1)]] - self.old[sure]
-            closest = nearest(self.plane.tree(self.old[sure]), self.old, 9)[1]
-            shift = np.median(self.plane.shortest(moves)[closest], axis=1)
-            if known > 0.97 * len(self.old):
-                break
-        return shift
-
-    def expected(self, last_move: np.ndarray) -> np.ndarray:
-        """The flow or, if it fits better, as for bubbles that rise each at its own speed, `last_move`."""
-        flow = self.flow()
-        steady = np.where(np.isnan(last_move), flow, last_move)
-        return steady if self._misfit(steady) < self._misfit(flow) else flow
-
-    def links(self, shift: np.ndarray, extra_cost: np.ndarray) -> np.ndarray:
-        """For each old bubble its new one, or -1: the cheapest assignment, where no link costs `GATE`."""
-        candidates, costs = self.costs(shift)
-        costs += extra_cost[:, None]
-        rows, ranks = np.nonzero(costs < GATE)
-        each, count = np.arange(len(self.old)), len(self.new)
-        places = np.concatenate([rows, each]), np.concatenate([candidates[rows, ranks], count + each])
-        weights = 1 + np.concatenate(
-            [costs[rows, ranks], np.full(len(each), GATE)]
-        )  # a zero would be no edge
-        graph = csr_array(
-            (weights, tuple(np.int32(place) for place in places)), shape=(len(each), count + len(each))
-        )
-        match = min_weight_full_bipartite_matching(graph)[1]
-        return np.where(match < count, match, -1)
+#: The frames for which a bubble may go unseen, if it is followed with the others or by its own motion.
+COMMON_MEMORY, OWN_MEMORY = 2, 15
+STEADY_SHARE = 0.25  #: bubbles are followed by their own motion if this share of them is seen to run steadily
+FEW = 3  #: a film that usually has no more bubbles than this may well have frames without any
 
 
-def _own_moves(table: pd.DataFrame) -> np.ndarray:
-    """How far each bubble's velocity takes it by the next frame."""
-    frame, times = pd.factorize(table["time"].to_numpy())
-    return table[["vx", "vy"]].to_numpy(float) * np.diff(times, append=np.nan)[frame, None]
+class Motion(Protocol):
+    """Where the remembered bubbles are expected. `unseen` counts the frames that each has been missing."""
+
+    def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Go on to the next frame. Gives each bubble's candidates, and their costs: a link is below 0."""
+
+    def update(self, new: Detections, source: np.ndarray, kept: np.ndarray, unseen: np.ndarray) -> None:
+        """Remember the `new` bubbles, each linked to its `source` or -1, and after them the `kept` ones."""
+
+    def coast(self, elapsed: float, kept: np.ndarray) -> None:
+        """Go on through a frame in which nothing can be linked."""
+
+
+def _cheapest_links(candidates: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
+    """For each old bubble its one of `count` new ones, or -1."""
+    rows, ranks = np.nonzero(costs < 0)
+    each = np.arange(len(costs))
+    # Each old bubble has a stand-in of its own that costs 0. A weight of 0 would be no edge.
+    weights = np.concatenate([costs[rows, ranks], np.zeros(len(each))])
+    weights += 1 - weights.min()
+    old = np.concatenate([rows, each]).astype(np.int32)
+    new = np.concatenate([candidates[rows, ranks], count + each]).astype(np.int32)
+    graph = csr_array((weights, (old, new)), shape=(len(each), count + len(each)))
+    match = min_weight_full_bipartite_matching(graph)[1]
+    return np.where(match < count, match, -1)
+
+
+class _Linker:
+    """Is given each frame in turn, empty or not, and numbers its bubbles."""
+
+    def __init__(
+        self, motion: Motion, plane: PeriodicPlane, memory: int, limits: StepLimits, exact: bool
+    ) -> None:
+        self.motion, self.plane, self.memory, self.limits, self.exact = motion, plane, memory, limits, exact
+        self.track, self.unseen = np.empty(0, int), np.empty(0, int)
+        self.last_at = np.empty((0, 2))
+        self.issued = 0
+        self.merged_into: dict[int, int] = {}
+        self.split_from: dict[int, int] = {}
+
+    def _match(self, new: Detections, elapsed: float) -> np.ndarray:
+        candidates, costs = self.motion.predict(new, elapsed, self.unseen)
+        if self.limits != NO_LIMITS:
+            steps = (new.at[candidates] - self.last_at[:, None]) / (1 + self.unseen[:, None, None])
+            costs[~self.limits.allow(steps, new.radius[candidates])] = np.inf
+        return _cheapest_links(candidates, costs, len(new))
+
+    def _with_unions(
+        self, old: Detections, new: Detections, match: np.ndarray
+    ) -> tuple[np.ndarray, list[tuple[int, int]]]:
+        """Each new bubble's source, where the larger part goes on; and the pieces that have broken away."""
+        joined = unions(self.plane, old, new, match, self.unseen == 0, self.exact)
+        eligible = np.ones(len(new), bool)
+        for smaller, larger in joined:
+            self.merged_into[int(self.track[smaller])] = int(self.track[larger])
+            eligible[match[larger]] = False
+        source = inverse(match, len(new))
+        pieces = unions(self.plane, new, old, source, eligible, self.exact)
+        before = source[source >= 0]
+        for returned in self.track[before[self.unseen[before] > 0]]:  # its film was missed, not broken
+            self.merged_into.pop(int(returned), None)
+        return source, pieces
+
+    def add(self, new: Detections, elapsed: float) -> np.ndarray:
+        """The tracks of the next frame's bubbles."""
+        source, pieces = np.full(len(new), -1), []
+        kept = self.unseen < self.memory
+        if len(self.track) and len(new):
+            match = self._match(new, elapsed)
+            if isinstance(self.motion, CommonMotion):
+                source, pieces = self._with_unions(self.motion.expected, new, match)
+            else:
+                source = inverse(match, len(new))
+                kept &= ~self.motion.gone(self.unseen)
+            kept[source[source >= 0]] = False
+            self.motion.update(new, source, kept, self.unseen)
+        elif len(new):
+            self.motion.update(new, source, kept, self.unseen)
+        else:
+            self.motion.coast(elapsed, kept)
+
+        fresh = source < 0
+        numbers = self.issued + np.cumsum(fresh)
+        numbers[~fresh] = self.track[source[~fresh]]
+        self.issued += np.count_nonzero(fresh)
+        for piece, parent in pieces:
+            self.split_from[int(numbers[piece])] = int(numbers[parent])
+        self.track = np.concatenate([numbers, self.track[kept]])
+        self.unseen = np.concatenate([np.zeros(len(new), int), self.unseen[kept] + 1])
+        self.last_at = np.concatenate([new.at, self.last_at[kept]])
+        return numbers
+
+    def copied(self, original: Detections, track: np.ndarray, copy: Detections) -> np.ndarray:
+        """The tracks of a frame that repeats the `original`, whose bubbles have these."""
+        distance, candidates = nearest(self.plane.tree(original.at), copy.at, 1)
+        source = _cheapest_links(candidates, distance - copy.radius[:, None], len(original))
+        fresh = source < 0
+        numbers = np.where(fresh, self.issued + np.cumsum(fresh), track[source])
+        self.issued += np.count_nonzero(fresh)
+        return numbers
+
+
+def _all_frames(frame: np.ndarray) -> np.ndarray:
+    """The frames of a table, and those between them that have no rows, if they are likely to be empty."""
+    numbers, counts = np.unique(frame, return_counts=True)
+    if len(numbers) < 2 or np.median(counts) > FEW:
+        return numbers
+    # No memory is longer than 1,000 frames, so the rest of a longer gap need not be gone through.
+    step = np.diff(numbers).min()
+    gaps = [np.arange(start, stop, step)[:1001] for start, stop in zip(numbers, numbers[1:], strict=False)]
+    return np.concatenate([*gaps, numbers[-1:]])
+
+
+def _clock(table: pd.DataFrame, frames: np.ndarray) -> np.ndarray:
+    """Each frame's time, or without times its number."""
+    if "time" not in table:
+        return frames.astype(float)
+    times = table.groupby("frame")["time"].first()
+    clock = np.interp(frames, times.index, times)
+    return clock if (np.diff(clock) > 0).all() else frames.astype(float)
 
 
 def follow(
-    table: pd.DataFrame, memory: int = 2, period: Sequence[float] = (0.0, 0.0), exact: bool = False
+    table: pd.DataFrame,
+    memory: int | None = None,
+    period: Sequence[float] = (0.0, 0.0),
+    exact: bool = False,
+    *,
+    frames: Sequence[int] | None = None,
+    limits: StepLimits = NO_LIMITS,
 ) -> Tracks:
-    """Track a bubbles table that is in order of frames. A bubble may go unseen for `memory` frames.
+    """Track a bubbles table that is in order of frames, with no units in its names.
 
-    When two bubbles merge, or one breaks up, the larger keeps the track. `period` is the length after
-    which x and y repeat, or 0. `exact` bubbles are a solver's: they may have velocities of their own, and
-    their gas is measured well enough to follow it into any number of pieces, however small.
+    A bubble may go unseen for `memory` frames. When two merge, or one breaks up, the larger keeps the track.
+    `period` is the length after which x and y repeat, or 0. `exact` bubbles are a solver's: they may have
+    velocities of their own, and their gas is measured well enough to follow it into any number of pieces.
+    `frames` are the numbers of all frames, empty or not.
     """
-    plain, plane = table, PeriodicPlane(period)
-    positions, radii = plain[["x", "y"]].to_numpy(float), np.sqrt(plain["area"].to_numpy(float) / np.pi)
-    gas = plain["volume" if "volume" in plain else "area"].to_numpy(float)
-    ahead = (
-        _own_moves(plain)
-        if exact and {"vx", "vy", "time"} <= set(plain)
-        else np.full(positions.shape, np.nan)
-    )
-    result, issued = Tracks(np.zeros(len(table), int)), 0
-    old, moves = Bubbles(positions[:0], radii[:0], gas[:0]), positions[:0]
-    track, unseen = np.empty(0, int), np.empty(0, int)
-    for rows in frame_spans(table["frame"].to_numpy()):
-        new, numbers = Bubbles(positions[rows], radii[rows], gas[rows]), result.track[rows]
-        source, pieces, new_moves = np.full(len(numbers), -1), [], np.full(new.at.shape, np.nan)
-        if len(track):
-            step = _Step(plane, old, new)
-            shift = step.expected(moves)
-            match, old = step.links(shift, UNSEEN_COST * (unseen > 0)), old.moved(shift)
-            joined = unions(plane, old, new, match, unseen == 0, exact)
-            result.merged_into.update({int(track[small]): int(track[large]) for small, large in joined})
-            source, eligible = inverse(match, len(numbers)), np.ones(len(numbers), bool)
-            eligible[[match[large] for _, large in joined]] = False
-            pieces = unions(plane, new, old, source, eligible, exact)
-            linked, before = source >= 0, source[source >= 0]
-            for returned in track[before[unseen[before] > 0]]:  # its film was missed, not broken
-                result.merged_into.pop(int(returned), None)
-            numbers[linked] = track[before]
-            missed = plane.shortest(new.at[linked] - old.at[before]) / (1 + unseen[before, None])
-            new_moves[linked] = shift[before] + missed
-        fresh = np.flatnonzero(numbers == 0)
-        numbers[fresh] = issued + 1 + np.arange(len(fresh))
-        issued += len(fresh)
-        result.split_from.update({int(numbers[small]): int(numbers[large]) for small, large in pieces})
-        kept = (inverse(source, len(track)) < 0) & (unseen < memory)
-        new_moves = np.where(np.isnan(ahead[rows]), new_moves, ahead[rows])
-        old, moves = new.and_those(old, kept), np.concatenate([new_moves, moves[kept]])
-        track = np.concatenate([numbers, track[kept]])
-        unseen = np.concatenate([0 * numbers, unseen[kept] + 1])
-    return result
+    if table.empty:
+        return Tracks(np.empty(0, int))
+    frame, plane, found = table["frame"].to_numpy(), PeriodicPlane(period), Detections.of(table)
+    numbers = _all_frames(frame) if frames is None else np.asarray(frames)
+    numbers = numbers[(numbers >= frame[0]) & (numbers <= frame[-1])]
+    place = np.searchsorted(numbers, frame)
+    edges = np.searchsorted(place, np.arange(len(numbers) + 1))
+    spans = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+    clock = _clock(table, numbers)
+    interval = float(np.median(np.diff(clock))) if len(clock) > 1 else 1.0
+    clock = (clock - clock[0]) / interval
+    if exact and {"vx", "vy", "time"} <= set(table):
+        found = dataclasses.replace(found, velocity=table[["vx", "vy"]].to_numpy(float) * interval)
+    photographed = not exact and not plane.repeats.any()
+    repeated = repeated_frames(found, place, len(numbers)) if photographed else np.zeros(len(numbers), bool)
+    if repeated.any():
+        clock = np.cumsum(~repeated) - 1.0
+    distinct = [found[span] for span, again in zip(spans, repeated, strict=True) if not again]
+    clock = clock[~repeated]
+
+    train = find_train(distinct, clock, limits) if photographed else None
+    step = train.step if train else None
+    free = photographed and not found.are_packed([span for span in spans if span.stop > span.start])
+    runs = steady_runs(distinct, clock, limits, step) if free else None
+    motion: Motion
+    if runs and runs.share >= STEADY_SHARE:
+        motion, usual_memory = OwnMotion(found[:0], runs, found.view()), OWN_MEMORY
+    else:
+        motion, usual_memory = CommonMotion(plane, found[:0], step), COMMON_MEMORY
+    linker = _Linker(motion, plane, usual_memory if memory is None else memory, limits, exact)
+
+    track = np.zeros(len(table), int)
+    steps = iter(np.diff(clock, prepend=-1.0))
+    original = spans[0]
+    for span, again in zip(spans, repeated, strict=True):
+        if again:
+            track[span] = linker.copied(found[original], track[original], found[span])
+        else:
+            track[span], original = linker.add(found[span], next(steps)), span
+    rival_steps = (train.step, train.rival) if train and train.rival is not None else None
+    return Tracks(track, linker.merged_into, linker.split_from, numbers[repeated].tolist(), rival_steps)
 
 
-def link(table: pd.DataFrame, memory: int = 2) -> pd.DataFrame:
+def link(table: pd.DataFrame, memory: int | None = None) -> pd.DataFrame:
     """The table with a `track` column. It needs `frame`, positions and areas, in order of frames."""
     return table.assign(track=follow(table, memory).track)

@@ -18,6 +18,9 @@ class Tracks:
     merged_into: dict[int, int] = dataclasses.field(default_factory=dict)
     #: For a track that starts in a break-up, the track that it left.
     split_from: dict[int, int] = dataclasses.field(default_factory=dict)
+    repeated: list[int] = dataclasses.field(default_factory=list)  #: frames that are copies of the one before
+    #: The step of a train that was taken, and another that is as likely.
+    rival_steps: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def _by_vote(track: np.ndarray, known: np.ndarray, highest: int) -> np.ndarray:
@@ -79,4 +82,4 @@ def renumbered(tracks: Tracks, table: pd.DataFrame) -> Tracks:
     at_start = dict(zip(tracks.track[::-1].tolist(), number[::-1].tolist(), strict=True))
     merged = {at_end[one]: at_end[other] for one, other in tracks.merged_into.items()}
     split = {at_start[one]: at_start[other] for one, other in tracks.split_from.items()}
-    return Tracks(number, merged, split)
+    return dataclasses.replace(tracks, track=number, merged_into=merged, split_from=split)

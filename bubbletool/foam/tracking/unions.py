@@ -1,65 +1,24 @@
 """Bubbles that merge or break up between two frames, found from the gas that they conserve."""
 
-import dataclasses
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.spatial import KDTree
+
+from bubbletool.foam.tracking.detections import TINY, Detections, inverse, lengths, nearest
+from bubbletool.geometry.periodic import PeriodicPlane
 
 #: Two bubbles are one if its gas is theirs to within this share of the smaller's, its centroid is theirs to
 #: within this share of its radius, and the smaller has this share of the gas. Chosen on simulated rafts.
 UNION_GAS, UNION_PLACE, UNION_SHARE = 0.35, 0.3, 0.04
+SPECK = 0.3  #: a bubble under this share of the median radius is too small to be missed in a sum
+NEAR_PARTS, NEAR_WHOLES = 12, 8  #: how many of each are tried
 #: A fragment starts within this many of its own and its parent's radii, since a bubble stretches before it
 #: breaks. A solver loses up to this share of the gas as it does.
 FRAGMENT_REACH, FRAGMENT_GAS = 2.5, 0.05
 
 
-@dataclasses.dataclass(frozen=True)
-class Bubbles:
-    at: np.ndarray  #: (bubbles, 2)
-    radius: np.ndarray
-    gas: np.ndarray  #: what mergers and break-ups conserve: the area, or about an axis the volume
-
-    def moved(self, shift: np.ndarray) -> "Bubbles":
-        return Bubbles(self.at + shift, self.radius, self.gas)
-
-    def and_those(self, more: "Bubbles", keep: np.ndarray) -> "Bubbles":
-        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
-        return Bubbles(*(np.concatenate([own, others[keep]]) for own, others in pairs))
-
-
-class PeriodicPlane:
-    """The plane, which repeats along x or y where their `period` is not 0."""
-
-    def __init__(self, period: Sequence[float]) -> None:
-        self.repeats = np.array(period) > 0
-        self.period = np.where(self.repeats, period, 1.0)
-
-    def shortest(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors - self.repeats * self.period * np.round(vectors / self.period)
-
-    def tree(self, points: np.ndarray) -> KDTree:
-        if not self.repeats.any():
-            return KDTree(points)
-        # Twice, because the remainder of a tiny negative number rounds to the period.
-        inside = np.where(self.repeats, points % self.period % self.period, points)
-        return KDTree(inside, boxsize=self.period * self.repeats)
-
-
-def nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return tree.query(points, list(range(1, min(count, tree.n) + 1)))
-
-
-def inverse(match: np.ndarray, count: int) -> np.ndarray:
-    result = np.full(count, -1)
-    result[match[match >= 0]] = np.flatnonzero(match >= 0)
-    return result
-
-
 def unions(
     plane: PeriodicPlane,
-    parts: Bubbles,
-    wholes: Bubbles,
+    parts: Detections,
+    wholes: Detections,
     match: np.ndarray,
     eligible: np.ndarray,
     exact: bool,
@@ -68,43 +27,58 @@ def unions(
 
     `match` gives each part's whole, or -1; the larger is linked there. Only the `eligible` take part.
     """
+    found = _pairs(plane, parts, wholes, match, eligible)
+    if exact:
+        unused = eligible & ~np.isin(np.arange(len(parts)), found)
+        found += _fragments(plane, parts, wholes, match, unused)
+    return found
+
+
+def _pairs(
+    plane: PeriodicPlane, parts: Detections, wholes: Detections, match: np.ndarray, eligible: np.ndarray
+) -> list[tuple[int, int]]:
     at, gas = parts.at, parts.gas
-    loose = np.flatnonzero((match < 0) & eligible & (parts.radius > 0.3 * np.median(wholes.radius)))
+    loose = np.flatnonzero((match < 0) & eligible & (parts.radius > SPECK * np.median(wholes.radius)))
     if not len(loose):
-        return _fragments(plane, parts, wholes, match, eligible) if exact else []
-    owner, found, used = inverse(match, len(wholes.at)), [], np.zeros(len(at), bool)
-    near_parts = nearest(plane.tree(at), at[loose], 12)[1]
-    near_wholes = nearest(plane.tree(wholes.at), at[loose], 8)[1]
+        return []
+    owner, unused, found = inverse(match, len(wholes)), eligible.copy(), []
+    near_parts = nearest(plane.tree(at), at[loose], NEAR_PARTS)[1]
+    near_wholes = nearest(plane.tree(wholes.at), at[loose], NEAR_WHOLES)[1]
     for one, partners, near in zip(loose, near_parts, near_wholes, strict=True):
-        partners = partners[(partners != one) & eligible[partners] & ~used[partners]][:, None]
-        total, least = gas[one] + gas[partners] + 1e-24, np.minimum(gas[one], gas[partners])
+        partners = partners[(partners != one) & unused[partners]][:, None]
+        if not unused[one] or not len(partners):
+            continue
+        total = gas[one] + gas[partners] + TINY**2
+        least = np.minimum(gas[one], gas[partners]) + TINY**2
         centre = at[one] + plane.shortest(at[partners] - at[one]) * (gas[partners] / total)[..., None]
-        off = np.linalg.norm(plane.shortest(centre - wholes.at[near]), axis=2)
-        misfit = np.maximum(
-            np.abs(wholes.gas[near] - total) / (UNION_GAS * least + 1e-24),
-            off / (UNION_PLACE * wholes.radius[near] + 1e-12),
-        )
+        gas_misfit = np.abs(wholes.gas[near] - total) / (UNION_GAS * least)
+        place_misfit = lengths(plane.shortest(centre - wholes.at[near])) / (UNION_PLACE * wholes.radius[near])
+        misfit = np.maximum(gas_misfit, place_misfit)
+        # The whole must be the partner's own, or else both must be unlinked.
         free = (owner[near] == partners) | ((owner[near] < 0) & (match[partners] < 0))
         misfit[~free | (least < UNION_SHARE * total)] = np.inf
-        if not used[one] and misfit.size and misfit.min() < 1:
+        if misfit.min() < 1:
             row, column = np.unravel_index(misfit.argmin(), misfit.shape)
             smaller, larger = sorted((one, partners[row, 0]), key=lambda bubble: gas[bubble])
             match[smaller], match[larger], owner[near[column]] = -1, near[column], larger
-            used[[smaller, larger]] = True
+            unused[[smaller, larger]] = False
             found.append((int(smaller), int(larger)))
-    return found + _fragments(plane, parts, wholes, match, eligible & ~used) if exact else found
+    return found
 
 
 def _fragments(
-    plane: PeriodicPlane, parts: Bubbles, wholes: Bubbles, match: np.ndarray, eligible: np.ndarray
+    plane: PeriodicPlane, parts: Detections, wholes: Detections, match: np.ndarray, eligible: np.ndarray
 ) -> list[tuple[int, int]]:
     """As `unions`, for any number of loose parts that lie by one whole and make up its gas."""
-    loose, owner, found = np.flatnonzero((match < 0) & eligible), inverse(match, len(wholes.at)), []
-    distance, near = nearest(plane.tree(wholes.at), parts.at[loose], 8)
-    apart = distance / (wholes.radius[near] + parts.radius[loose, None] + 1e-12)
-    home = np.where(apart.min(axis=1) < FRAGMENT_REACH, near[np.arange(len(loose)), apart.argmin(axis=1)], -1)
+    loose, owner, found = np.flatnonzero((match < 0) & eligible), inverse(match, len(wholes)), []
+    distance, near = nearest(plane.tree(wholes.at), parts.at[loose], NEAR_WHOLES)
+    apart = distance / (wholes.radius[near] + parts.radius[loose, None])
+    closest = near[np.arange(len(loose)), apart.argmin(axis=1)]
+    home = np.where(apart.min(axis=1) < FRAGMENT_REACH, closest, -1)
     for whole in np.unique(home[home >= 0]):
-        group = [*loose[home == whole], *[owner[whole]] * bool(owner[whole] >= 0)]
+        group = loose[home == whole].tolist()
+        if owner[whole] >= 0:
+            group.append(owner[whole])
         *rest, largest = sorted(group, key=lambda part: parts.gas[part])
         total = parts.gas[group].sum()
         allowed = max(UNION_GAS * (total - parts.gas[largest]), FRAGMENT_GAS * total)

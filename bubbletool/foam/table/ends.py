@@ -1,0 +1,76 @@
+"""Why the tracks of free bubbles in photographs end or start. They may overlap, and then nothing happens.
+
+Tables here are in order of frames, with no units in their names.
+"""
+
+import numpy as np
+import pandas as pd
+
+from bubbletool.foam.table.fates import earlier_rows
+from bubbletool.foam.tracking.detections import Detections, FrameTree, inverse, lengths
+
+NEAR = 3  #: the bubbles of the next frame that might have taken in or hidden one
+TOUCH = 1.0  #: one is by another if its centre is within this many of its radii of the other's outline
+BEFORE, AFTER, LASTING = 5, 3, 15  #: the sightings that give a size before and after, and that it must last
+#: A bubble has taken another's gas if its area grows by between these multiples of what two spheres, and two
+#: flat bubbles, would give...
+LEAST_GAIN, MOST_GAIN = 0.7, 1.35
+NOTICEABLE = 0.1  #: ...and that is over this share of its area
+
+
+class TrackEnds:
+    """The last sighting of each track before the table's last frame, and what the next frame has there.
+
+    For a table in reverse, with its frames negated, they are the first sightings.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.found = found = Detections.of(table)
+        frame = table["frame"].to_numpy()
+        self.earlier = earlier_rows(table)
+        self.later = inverse(self.earlier, len(table))
+        self.rows = rows = np.flatnonzero((self.later < 0) & (frame < frame[-1]))
+        before = np.where(self.earlier[rows] >= 0, self.earlier[rows], rows)
+        place = pd.factorize(frame)[0]
+        step = (found.at[rows] - found.at[before]) / np.maximum(place[rows] - place[before], 1)[:, None]
+        self.expected = found.at[rows] + step
+        self.near, exists = FrameTree(found, frame).in_next_frame(rows, self.expected, NEAR)
+        gap = lengths(found.at[self.near] - self.expected[:, None]) - found.radius[self.near]
+        #: (ends, NEAR) whether that is a bubble which was there before, and which touches the one that ends.
+        self.beside = exists & (gap < TOUCH * found.radius[rows, None]) & (self.earlier[self.near] >= 0)
+
+    def unseen(self) -> np.ndarray:
+        """The rows of the ends that have gone behind another bubble, or out of the view."""
+        low, high = self.found.view()
+        radius = self.found.radius[self.rows, None]
+        outside = ((self.expected - radius < low) | (self.expected + radius > high)).any(axis=1)
+        moving = lengths(self.expected - self.found.at[self.rows]) > radius[:, 0] / 2
+        return self.rows[self.beside.any(axis=1) | (outside & moving)]
+
+    def _areas(self, row: int, following: np.ndarray, count: int) -> np.ndarray:
+        """Of up to `count` whole sightings of a track, from `row` on along `following`."""
+        rows = []
+        while row >= 0 and len(rows) < count and not self.found.cut[row]:
+            rows.append(row)
+            row = following[row]
+        return np.pi * self.found.radius[rows] ** 2
+
+    def _took_gas(self, end: int, taker: int) -> bool:
+        own = self._areas(end, self.earlier, BEFORE)
+        before = self._areas(self.earlier[taker], self.earlier, BEFORE)
+        after = self._areas(taker, self.later, LASTING)
+        if not (len(own) and len(before) and len(after)):
+            return False
+        given, had = np.median(own), np.median(before)
+        as_spheres = (given**1.5 + had**1.5) ** (2 / 3) - had
+        gain = np.median(after[:AFTER]) - had
+        fits = LEAST_GAIN * as_spheres < gain < MOST_GAIN * given
+        return bool(fits and gain > NOTICEABLE * had and np.quantile(after, 0.2) > had + gain / 2)
+
+    def mergers(self) -> dict[int, int]:
+        """For the row of each end whose gas another bubble took and kept, that bubble's next row."""
+        radius = self.found.radius
+        grown = radius[self.near] ** 2 > (1 + NOTICEABLE / 2) * radius[self.earlier[self.near]] ** 2
+        ends, ranks = np.nonzero(self.beside & grown)
+        pairs = zip(self.rows[ends].tolist(), self.near[ends, ranks].tolist(), strict=True)
+        return {end: taker for end, taker in pairs if self._took_gas(end, taker)}

@@ -1,0 +1,263 @@
+"""Prediction for free bubbles, each of which has its own velocity and size.
+
+A Kalman filter of constant velocity smooths each track. A link costs the log of the odds against it: that the
+bubble is a new one, against that the track has gone on steadily or has swerved.
+"""
+
+import dataclasses
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bubbletool.foam.tracking.detections import Detections, lengths, nearest
+from bubbletool.foam.tracking.drift import GOOD, FramePair
+from bubbletool.foam.tracking.survey import SteadyRuns
+from bubbletool.geometry.periodic import PeriodicPlane
+
+CANDIDATES = 6  #: the nearest bubbles that one may be linked to
+SIZES_KEPT = 7  #: a track's size is the median of so many
+TAIL = 4.0  #: the degrees of freedom of Student's t, which errors follow
+
+#: A new track starts with the median velocity of so many steady runs of like size and place...
+LIKE_RUNS = 15
+#: ...where this change in the log of the radius counts as much as this share of the view.
+LIKE_SIZE, LIKE_PLACE = 0.1, 0.25
+START_ERROR = 0.1  #: of that velocity, as a share of it, beyond the scatter of those runs
+
+#: The errors of a position and of a step, as shares of the median bend of the steady runs.
+PLACE_ERROR, STEP_ERROR = 0.35, 0.7
+LEAST_ERROR = 0.015  #: of a position, a step or a radius, in radii
+HIDDEN_ERROR = 0.08  #: of the position and radius of a bubble that overlaps another, in radii
+CUT_ERROR = 0.4  #: the same for one that the border cuts
+SURPRISE = 16.0  #: a squared error of so many variances is a change of course, which the filter takes up
+
+#: A swerve misses the last step by these shares of the radius and of the step, and has this chance.
+SWERVE_RADIUS, SWERVE_STEP, SWERVE_SIZE, SWERVE_CHANCE = 0.3, 0.2, 0.1, 0.03
+#: A radius changes by at most this factor between sightings, or that in a bubble that has just formed.
+MOST_CHANGE, MOST_FIRST_GROWTH = 1.55, 3.0
+FURTHEST_RADII, FURTHEST_ERRORS = 1.5, 5.0  #: no link is longer than the sum of these
+
+NEW_SHARE, NEW_ANYWAY = 0.03, 0.1  #: the new bubbles that a frame is expected to have: a share, and a number
+MISS_CHANCE = 0.1  #: that a bubble is not found in a frame
+RETURN_CHANCE = 0.9  #: that one that was not found is still there, for each frame
+FEWEST_SHAKEN = 6  #: so many tracks can show that the camera has moved
+
+
+@dataclasses.dataclass
+class _State:
+    """A row for each track. Errors are the same along x and y."""
+
+    at: np.ndarray
+    velocity: np.ndarray
+    covariance: np.ndarray  #: (tracks, 3): of the position, of it with the velocity, and of the velocity
+    sizes: np.ndarray  #: (tracks, SIZES_KEPT) the last radii
+    last_at: np.ndarray
+    last_step: np.ndarray  #: in a frame
+    last_radius: np.ndarray
+    since: np.ndarray  #: the time since it was seen
+    whole_sightings: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "_State":
+        return _State(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def radius(self) -> np.ndarray:
+        return np.sort(self.sizes, axis=1)[:, SIZES_KEPT // 2]
+
+
+def _student(squared_error: np.ndarray, variance: np.ndarray, dimensions: int) -> np.ndarray:
+    """The density of Student's t, with the height of the normal density."""
+    height = (2 * np.pi * variance) ** (-dimensions / 2)
+    return height * (1 + squared_error / (TAIL * variance)) ** (-(TAIL + dimensions) / 2)
+
+
+class OwnMotion:
+    """Expects each bubble to keep its velocity and size. `view` is the (2, 2) corners of what is seen."""
+
+    def __init__(self, first: Detections, runs: SteadyRuns, view: np.ndarray) -> None:
+        self.view = view
+        self.extent = np.ptp(view, axis=0)
+        # What is stuck to the glass says nothing of how the others move.
+        moving = ~runs.standing if np.count_nonzero(~runs.standing) >= LIKE_RUNS else slice(None)
+        self.velocities = runs.velocity[moving]
+        self.like_runs = KDTree(self._likeness(runs.at[moving], runs.radius[moving]))
+        self.standing_share = float(runs.standing.mean())
+        self.bend = float(np.median(runs.bend[moving]))
+        self.size_error = max(1.5 * float(np.median(runs.growth[moving])), LEAST_ERROR)
+        self.usual_radius = float(np.median(runs.radius))
+        self.state = self._started(first)
+
+    def _likeness(self, at: np.ndarray, radius: np.ndarray) -> np.ndarray:
+        return np.column_stack([at / (LIKE_PLACE * self.extent), np.log(radius) / LIKE_SIZE])
+
+    def _started(self, new: Detections) -> _State:
+        radius = np.where(new.cut, np.maximum(new.radius, self.usual_radius), new.radius)
+        alike = self.velocities[nearest(self.like_runs, self._likeness(new.at, radius), LIKE_RUNS)[1]]
+        middle = alike.shape[1] // 2
+        velocity = np.sort(alike, axis=1)[:, middle]
+        scatter = np.sort(lengths(alike - velocity[:, None]), axis=1)[:, middle]
+        share = np.where(new.cut, 2 * START_ERROR, START_ERROR)
+        velocity_variance = scatter**2 + (share * lengths(velocity)) ** 2 + self._step_variance(radius)
+        place_variance = self._place_variance(radius, new.hidden, new.cut)
+        return _State(
+            at=new.at.copy(),
+            velocity=velocity,
+            covariance=np.column_stack([place_variance, np.zeros(len(new)), velocity_variance]),
+            sizes=np.repeat(new.radius[:, None], SIZES_KEPT, axis=1),
+            last_at=new.at.copy(),
+            last_step=np.zeros_like(velocity),
+            last_radius=new.radius.copy(),
+            since=np.zeros(len(new)),
+            whole_sightings=np.where(new.cut, 0, 1),
+        )
+
+    def _step_variance(self, radius: np.ndarray) -> np.ndarray:
+        return (STEP_ERROR * self.bend) ** 2 + (LEAST_ERROR * radius) ** 2
+
+    def _place_variance(self, radius: np.ndarray, hidden: np.ndarray, cut: np.ndarray) -> np.ndarray:
+        share = np.where(cut, CUT_ERROR, np.where(hidden, HIDDEN_ERROR, LEAST_ERROR))
+        return (PLACE_ERROR * self.bend) ** 2 + (share * radius) ** 2
+
+    def _advance(self, elapsed: float) -> None:
+        state = self.state
+        state.at = state.at + state.velocity * elapsed
+        state.since = state.since + elapsed
+        place, both, velocity = state.covariance.T
+        added = self._step_variance(state.last_radius) * elapsed
+        state.covariance = np.column_stack(
+            [
+                place + 2 * both * elapsed + (velocity + added / 3) * elapsed**2,
+                both + (velocity + added / 2) * elapsed,
+                velocity + added,
+            ]
+        )
+
+    def _follow_camera(self, new: Detections, unseen: np.ndarray) -> None:
+        """Move every track by what the settled ones have in common, as when the camera shakes."""
+        state = self.state
+        settled = (unseen == 0) & (state.whole_sightings > 0)
+        if min(np.count_nonzero(settled), len(new)) < FEWEST_SHAKEN:
+            return
+        pair = FramePair(PeriodicPlane(), Detections.discs(state.at[settled], state.radius[settled]), new)
+        drift = np.zeros(2)
+        candidates, costs = pair.costs(drift)
+        if np.mean(costs.min(axis=1) < GOOD) < 1 / 3:
+            drift = pair.drift(drift)
+            candidates, costs = pair.costs(drift)
+        sure = np.flatnonzero(costs.min(axis=1) < GOOD)
+        if len(sure) < max(FEWEST_SHAKEN, len(costs) / 2):
+            return
+        misses = new.at[candidates[sure, costs[sure].argmin(axis=1)]] - pair.old.at[sure]
+        shift = np.median(misses, axis=0)
+        if lengths(shift) > 2 * np.median(lengths(misses - shift)):
+            state.at = state.at + shift
+            state.last_at = state.last_at + shift
+
+    def _errors(self, state: _State, seen: Detections) -> tuple[np.ndarray, np.ndarray]:
+        """The variance of each (track, candidate) sighting's position, and whether its size is unsure."""
+        radius = state.radius[:, None]
+        entering = state.whole_sightings[:, None] == 0
+        variance = self._place_variance(np.maximum(radius, seen.radius), seen.hidden, seen.cut | entering)
+        # An outline that is too large or too small, as round two bubbles, has its centre off by as much.
+        return variance + (seen.radius - radius) ** 2, seen.cut | entering
+
+    def _densities(self, seen: Detections) -> np.ndarray:
+        """How likely each track is to be seen at the place and with the size of each of its candidates."""
+        state = self.state
+        radius, since = state.radius[:, None], state.since[:, None]
+        place_variance, partial = self._errors(state, seen)
+        place_variance += state.covariance[:, :1]
+        miss = lengths(seen.at - state.at[:, None])
+        growth = np.log(seen.radius / radius)
+        last_growth = np.log(seen.radius / state.last_radius[:, None])
+
+        # A cut bubble may be any smaller than it is whole, but no larger.
+        entering = state.whole_sightings[:, None] == 0
+        unexplained = np.where(seen.cut, np.maximum(growth, 0), growth)
+        unexplained = np.where(entering, np.minimum(last_growth, 0), unexplained)
+        size_variance = self.size_error**2 + np.where(seen.hidden | (since > 1.5), HIDDEN_ERROR**2, 0)
+        size_density = _student(unexplained**2, size_variance, 1)
+        size_density = np.where(partial, size_density * np.sqrt(size_variance) / CUT_ERROR, size_density)
+        steady = _student(miss**2, place_variance, 2) * size_density
+
+        swerve_miss = lengths(seen.at - (state.last_at + state.last_step * since)[:, None])
+        swerve = SWERVE_RADIUS * radius + SWERVE_STEP * lengths(state.last_step)[:, None] * since
+        swerved = _student(swerve_miss**2, swerve**2, 2) * _student(last_growth**2, np.square(SWERVE_SIZE), 1)
+        # The last step of a new track is none, so that it is tried as one that stands.
+        young = state.whole_sightings[:, None] <= 1
+        chance = SWERVE_CHANCE + np.where(young, self.standing_share, 0)
+
+        most_growth = np.log(np.where(young, MOST_FIRST_GROWTH, MOST_CHANGE))
+        sized = (np.minimum(growth, last_growth) < most_growth) | entering
+        sized &= (np.maximum(growth, last_growth) > -np.log(MOST_CHANGE)) | seen.cut
+        reach = FURTHEST_RADII * np.maximum(radius, seen.radius) + FURTHEST_ERRORS * np.sqrt(
+            state.covariance[:, :1]
+        )
+        return np.where(sized & (np.minimum(miss, swerve_miss) < reach), steady + chance * swerved, 0.0)
+
+    def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._advance(elapsed)
+        self._follow_camera(new, unseen)
+        state, tree = self.state, KDTree(new.at)
+        candidates = nearest(tree, state.at, CANDIDATES)[1]
+        # What stands still may be far from where a new track is expected to go.
+        where_it_was = tree.query(state.last_at)[1]
+        missing = (candidates != where_it_was[:, None]).all(axis=1)
+        candidates[missing, -1] = where_it_was[missing]
+
+        newcomers = (NEW_SHARE * len(new) + NEW_ANYWAY) / self.extent.prod()
+        prior_odds = np.where(unseen > 0, RETURN_CHANCE**unseen, 1 / MISS_CHANCE)[:, None]
+        with np.errstate(divide="ignore"):
+            return candidates, -np.log(prior_odds * self._densities(new[candidates]) / newcomers)
+
+    def gone(self, unseen: np.ndarray) -> np.ndarray:
+        """Whether each track that has not been found is expected beyond the view."""
+        state = self.state
+        outside = ((state.at < self.view[0]) | (state.at > self.view[1])).any(axis=1)
+        return outside & (unseen > 0)
+
+    def coast(self, elapsed: float, kept: np.ndarray) -> None:
+        self._advance(elapsed)
+        self.state = self.state[kept]
+
+    def _corrected(self, state: _State, seen: Detections) -> _State:
+        """The tracks of `state` after a sighting each."""
+        noise = self._errors(state, seen[np.arange(len(seen))[:, None]])[0][:, 0]
+        miss = seen.at - state.at
+        place, both, velocity = state.covariance.T
+        excess = np.maximum(lengths(miss) ** 2 - SURPRISE * (place + noise), 0)
+        place, both, velocity = (
+            place + excess,
+            both + excess / state.since,
+            velocity + excess / state.since**2,
+        )
+        place_gain, velocity_gain = place / (place + noise), both / (place + noise)
+
+        sizes = np.column_stack([state.sizes[:, 1:], seen.radius])
+        entering = state.whole_sightings == 0
+        sizes = np.where(seen.cut[:, None], state.sizes, sizes)
+        sizes = np.where(entering[:, None], seen.radius[:, None], sizes)
+        return _State(
+            at=state.at + place_gain[:, None] * miss,
+            velocity=state.velocity + velocity_gain[:, None] * miss,
+            covariance=np.column_stack(
+                [place * (1 - place_gain), both * (1 - place_gain), velocity - both * velocity_gain]
+            ),
+            sizes=sizes,
+            last_at=seen.at,
+            last_step=(seen.at - state.last_at) / state.since[:, None],
+            last_radius=seen.radius,
+            since=np.zeros(len(seen)),
+            whole_sightings=state.whole_sightings + ~seen.cut,
+        )
+
+    def update(self, new: Detections, source: np.ndarray, kept: np.ndarray, unseen: np.ndarray) -> None:
+        linked = source >= 0
+        parts = [self._corrected(self.state[source[linked]], new[linked])]
+        if not linked.all():
+            parts.append(self._started(new[~linked]))
+        parts.append(self.state[kept])
+        order = np.argsort(np.argsort(~linked, kind="stable"))
+        order = np.concatenate([order, len(new) + np.arange(np.count_nonzero(kept))])
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        self.state = _State(*(np.concatenate(column)[order] for column in columns))
