@@ -4,10 +4,11 @@ Each gives fields on a grid, and the options of `train_pinn` that describe its l
 """
 
 import numpy as np
+from scipy import ndimage, special
 
 from bubbletool.flow.dataset import make_fields
-from bubbletool.flow.interpolation import grid_points
 from bubbletool.flow.units import in_units
+from bubbletool.geometry.lattice import grid_points
 
 SI = {"x": "m", "y": "m", "time": "s", "u": "m/s", "v": "m/s", "p": "Pa"}
 
@@ -60,6 +61,43 @@ def hill(side=24):
     p = 1000 * ((r**4 - r**2) / 2 + z**2 - z**4 / 2) - 10 * 20 * z
     fields = _fields(r, z, [0], r * z, 1 - 2 * r**2 - z**2, p)
     return fields, {"liquid_density": 1000.0, "liquid_viscosity": 20.0, "axisymmetric": True}
+
+
+WATER = {"liquid_density": 1000.0, "liquid_viscosity": 1e-3}
+
+
+def lamb_oseen(x, y, circulation=0.008, core=0.004):
+    """u, v and p of a vortex at the origin, in water and in SI."""
+    s = np.maximum((x**2 + y**2) / core**2, 1e-12)
+    rate = circulation / (2 * np.pi * core**2)
+    spin = -rate * np.expm1(-s) / s
+    p = -1000 * ((spin * core) ** 2 * s / 2 + (rate * core) ** 2 * (special.exp1(s) - special.exp1(2 * s)))
+    return -spin * y, spin * x, p
+
+
+def wandering_vortex(snapshots=300, side=41, wander=0.002, seed=0):
+    """Unrelated snapshots of a vortex whose centre is Gaussian, and the true mean of all such snapshots."""
+    x, y = grid_points([-0.016, -0.016], [0.016, 0.016], side, side).T
+    centres = np.random.default_rng(seed).normal(0, wander, (2, snapshots, 1))
+    u, v, p = lamb_oseen(x - centres[0], y - centres[1])
+    places, weights = np.polynomial.hermite_e.hermegauss(15)
+    centre_x, centre_y = (wander * axis.reshape(-1, 1) for axis in np.meshgrid(places, places))
+    weights = np.outer(weights, weights).ravel() / weights.sum() ** 2
+    means = [weights @ own for own in lamb_oseen(x - centre_x, y - centre_y)]
+    return _fields(x, y, 0.2 * np.arange(snapshots), u, v, p), _fields(x, y, [0], *means)
+
+
+def as_piv(fields, deviation, width=1, wild=0.0, seed=0):
+    """The velocity of fields on a grid, with the noise of windows `width` nodes wide, and wild vectors."""
+    random = np.random.default_rng(seed)
+    shape = (fields.sizes["time"], len(np.unique(fields["y"])), len(np.unique(fields["x"])))
+    is_wild, largest = random.random(fields["u"].shape) < wild, float(np.abs(fields["u"]).max())
+    measured = {}
+    for name in "uv":
+        noise = width * ndimage.uniform_filter(random.normal(size=shape), (1, width, width), mode="wrap")
+        values = fields[name].values + deviation * noise.reshape(is_wild.shape)
+        measured[name] = np.where(is_wild, random.uniform(-largest, largest, is_wild.shape), values)
+    return fields[["u", "v"]].copy(data=measured)
 
 
 def pressure_error(predicted, truth, liquid=None, weight=0.0):

@@ -5,8 +5,7 @@ import numpy as np
 from bubbletool.checkpoints import Checkpoints
 from bubbletool.flow.dataset import make_fields
 from bubbletool.pinn.coverage import Coverage
-from bubbletool.pinn.physics import about_axis, describe
-from bubbletool.pinn.samples import choose_split
+from bubbletool.pinn.job import TrainingJob
 from bubbletool.pinn.settings import PRESETS, TrainSettings
 from bubbletool.settings import resolve
 
@@ -28,10 +27,9 @@ def trainer_of(fields, preset=None, gpu=False, **options):
     from bubbletool.pinn.training.loop import Trainer
     from bubbletool.pinn.training.setup import prepare
 
-    fields, settings = about_axis(fields, resolve(TrainSettings, options, preset, PRESETS), "The data")
-    flow, split = describe(fields, settings, "The data"), choose_split(fields, settings, "The data")
-    prepared = prepare(flow, Coverage(flow.support()), split, settings, gpu)
-    return Trainer(*prepared, Checkpoints(None, {})), flow, split
+    job = TrainingJob(fields, resolve(TrainSettings, options, preset, PRESETS), "The data")
+    prepared = prepare(job.flow, Coverage(job.flow.support()), job.split, job.settings, gpu)
+    return Trainer(*prepared, Checkpoints(None, {})), job.flow, job.split
 
 
 def plain_arrays(trainer):

@@ -1,4 +1,4 @@
-"""What people use today to get pressure from velocity: filtering and integration, and DeepXDE."""
+"""What people use today to get pressure from velocity: filtering and integration, SPICY and DeepXDE."""
 
 import os
 import time
@@ -53,6 +53,67 @@ def filtered_pressures(grid, density, viscosity, gravity):
         # The nodes that were left out take the nearest value, and then the liquid's weight is added.
         nearest = ndimage.distance_transform_edt(~liquid, (1e3, 1, 1), False, True)
         yield pressure[tuple(nearest)] - density * gravity * grid["y"].values[:, None]
+
+
+def _spicy(values, points, model, per_basis):
+    from spicy_vki import Spicy
+
+    fit = Spicy(list(values), list(points), basis="gauss", model=model, verbose=0)
+    fit.collocation(n_K=list(per_basis), r_mM=[0.05, 1.5], eps_l=0.87)
+    return fit
+
+
+def _spicy_scalars(values, points, per_basis):
+    fit = _spicy(values, points, "scalar", per_basis)
+    fit.scalar_constraints()
+    fit.Assembly_Regression()
+    fit.Solve(K_cond=1e9)
+    return fit
+
+
+def spicy_pressure(points, velocity, per_basis, stresses=None, acceleration=None):
+    """(node,) p in water by SPICY (arXiv 2112.12752), from (2, node) arrays on a grid, in SI.
+
+    Its release has no Reynolds stresses and no time, so its own regressions of the (3, node) `stresses` and
+    of the `acceleration` are added to the source and to the condition at the edges.
+    """
+    length, speed = np.ptp(points), velocity.std()
+    points = (points - points.min(axis=1, keepdims=True)) / length
+    sides = [(axis, sign) for axis in (0, 1) for sign in (-1, 1)]
+    on_sides = [
+        np.flatnonzero(sign * points[axis] > (sign * points[axis]).max() - 1e-9)[1:-1] for axis, sign in sides
+    ]
+    edge = points[:, np.concatenate(on_sides)]
+    normals = np.hstack(
+        [
+            np.outer(sign * np.eye(2)[axis], np.ones(len(own)))
+            for (axis, sign), own in zip(sides, on_sides, strict=True)
+        ]
+    )
+
+    flow = _spicy(velocity / speed, points, "laminar", per_basis)
+    flow.vector_constraints(DIV=list(edge[:, ::2]), extra_RBF=False)
+    flow.Assembly_Regression(alpha_div=0.1)
+    flow.Solve(K_cond=1e9)
+    source = flow.get_source_term(list(points), 1.0)
+    slope = flow.get_pressure_neumann(list(edge), list(normals), 1.0, float(1e-6 / (speed * length)))
+    if stresses is not None:
+        uu, vv, uv = (_spicy_scalars([own / speed**2], points, per_basis) for own in stresses)
+        (uu_xx, _, _), (_, vv_yy, _), (_, _, uv_xy) = (
+            own.get_sol(list(points), order=2) for own in (uu, vv, uv)
+        )
+        (uu_x, _), (_, vv_y), (uv_x, uv_y) = (own.get_sol(list(edge), order=1) for own in (uu, vv, uv))
+        source -= uu_xx + 2 * uv_xy + vv_yy
+        slope -= normals[0] * (uu_x + uv_y) + normals[1] * (uv_x + vv_y)
+    if acceleration is not None:
+        for normal, own in zip(normals, acceleration * length / speed**2, strict=True):
+            slope -= normal * np.ravel(_spicy_scalars([own], points, per_basis).get_sol(list(edge)))
+
+    pressure = _spicy([source], points, "scalar", per_basis)
+    pressure.scalar_constraints(DIR=[np.zeros(1), np.zeros(1), np.zeros(1)], NEU=[*edge, *normals, slope])
+    pressure.Assembly_Poisson()
+    pressure.Solve(K_cond=1e12)
+    return 1000 * speed**2 * np.ravel(pressure.get_sol(list(points)))
 
 
 def deepxde_wake(points, velocity, wanted, seconds):

@@ -31,8 +31,13 @@ def command(
     Example: bubbletool train-pinn coarse.nc -o run/
 
     Example: bubbletool train-pinn piv.nc -o run/ --fluids water-air --gravity 9.81
+
+    Example: bubbletool train-pinn snapshots/ -o run/ --fluids water-air --average
     """
     from bubbletool.api.train_pinn import train_pinn
 
-    print_run(train_pinn(source, output, preset=preset, restart=restart, **options).metrics)
+    run = train_pinn(source, output, preset=preset, restart=restart, **options)
+    console.show_verdict(run.verdict)
+    print_run(run.metrics, run.verdict)
     console.wrote(f"{output} (the figure is {output / 'loss.png'})")
+    console.end_with(run.verdict)

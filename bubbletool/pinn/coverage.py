@@ -1,14 +1,15 @@
 """Where and when each field was observed, which is where a model of it can be trusted."""
 
 import functools
+import math
 
 import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
-from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
+from bubbletool.flow.dataset import FIELDS, all_nodes, mesh_moves, positions
 from bubbletool.flow.domain.observed import ObservedRegion, bracket
-from bubbletool.flow.domain.solids import Solids, all_nodes
+from bubbletool.flow.domain.solids import Solids
 
 #: Fewer scattered points than this at a time leave gaps by chance, so the times round it are pooled.
 POOLED = 500
@@ -16,6 +17,12 @@ POOLED = 500
 MASK_NODES = 9
 #: The neighbours that measure how far apart a field's points are, and the most points that they come from.
 NEIGHBOURS, MOST_SPACED = 16, 200_000
+#: Those points are as many as this many times have, so that a fixed mesh's nodes are nearly all among them.
+SPACED_TIMES = 4
+#: A mask reaches this many rings of missing nodes beyond its core.
+MASK_RINGS = 2
+#: How many regions are remembered.
+REMEMBERED = 8
 
 
 class Coverage:
@@ -30,8 +37,8 @@ class Coverage:
         self.observed = {name: support[name].values for name in FIELDS if name in support}
         self.has = {name: np.asarray(mask.any(axis=1)) for name, mask in self.observed.items()}
         self.liquid_only = support.attrs.get("liquid_only", [])
-        self._region = functools.lru_cache(8)(self._make_region)
-        self._holes = functools.lru_cache(8)(self._make_holes)
+        self._region = functools.lru_cache(REMEMBERED)(self._make_region)
+        self._holes = functools.lru_cache(REMEMBERED)(self._make_holes)
         self._filled = functools.cache(self._fill)
         self._spacers = functools.cache(self._make_spacer)
 
@@ -41,6 +48,7 @@ class Coverage:
 
     @functools.cached_property
     def _mesh(self) -> tuple[KDTree, np.ndarray]:
+        """The tree of the nodes, and (node, MASK_NODES) the nearest of each, itself included."""
         tree = KDTree(positions(self.support))
         return tree, tree.query(tree.data, min(MASK_NODES, tree.n))[1]
 
@@ -57,7 +65,10 @@ class Coverage:
         if mesh_moves(self.support):
             return seen, None
         fullest = seen[seen.sum(axis=1).argmax()]
-        return seen, np.asarray(seen.any(axis=0)) if fullest[self._mesh[1][fullest]].mean() > 0.5 else None
+        neighbours = self._mesh[1][fullest]
+        if fullest[neighbours].mean() > 0.5:
+            return seen, np.asarray(seen.any(axis=0))
+        return seen, None
 
     def _make_region(self, points: bytes, reach: bytes) -> ObservedRegion:
         return ObservedRegion(np.frombuffer(points).reshape(-1, 2), np.frombuffer(reach))
@@ -65,27 +76,44 @@ class Coverage:
     def _make_holes(self, points: bytes) -> Solids:
         return Solids.between(np.frombuffer(points).reshape(-1, 2))
 
+    def _pooled(self, name: str, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct places of a scattered field at the times round that one, and their nodes' numbers."""
+        seen, known = self._filled(name)[0], np.flatnonzero(self.has[name])
+        count = math.ceil(POOLED * len(known) / seen.sum())
+        # Times are pooled in fixed groups, so that a group's region is made once.
+        group_start = np.searchsorted(known, index) // count * count
+        first = min(group_start, max(len(known) - count, 0))
+        pooled = known[first : first + count]
+        rows, nodes = np.nonzero(seen[pooled])
+        points, kept = np.unique(self._points(pooled[rows], nodes)[:, :2], axis=0, return_index=True)
+        return points, nodes[kept]
+
+    def _in_mask(self, missing: np.ndarray, places: np.ndarray, memory: dict) -> np.ndarray:
+        """Which places are nearest to a node in a patch of `missing` ones."""
+        tree, near = self._mesh
+        in_patch = missing[near].all(axis=1)
+        if not in_patch.any():
+            return np.zeros(len(places), bool)
+        for _ in range(MASK_RINGS):
+            in_patch = missing & in_patch[near].any(axis=1)
+        if "nearest" not in memory:
+            memory["nearest"] = tree.query(np.nan_to_num(places))[1]
+        return in_patch[memory["nearest"]]
+
     def _test(self, name: str, index: int, places: np.ndarray, memory: dict) -> tuple[np.ndarray, np.ndarray]:
-        """Which places are near the field's points at that time, and which are in a mask or a hole."""
+        """Which places are near the field's points at that time, and which are in a mask or a hole.
+
+        `memory` keeps what has been found for these very places.
+        """
         seen, ever = self._filled(name)
-        masked = np.zeros(len(places), bool)
-        if ever is None:
-            known = np.flatnonzero(self.has[name])
-            count = -(-POOLED * len(known) // seen.sum())
-            first = min(np.searchsorted(known, index) // count * count, max(len(known) - count, 0))
-            rows, nodes = np.nonzero(seen[pooled := known[first : first + count]])
-            points, kept = np.unique(self._points(pooled[rows], nodes)[:, :2], axis=0, return_index=True)
-            nodes = nodes[kept]
-            masked = self._holes(points.tobytes()).contain(places) if mesh_moves(self.support) else masked
+        if ever is not None:
+            nodes = np.flatnonzero(ever)
+            points, masked = self._mesh[0].data[nodes], self._in_mask(~seen[index], places, memory)
         else:
-            nodes, (tree, near) = np.flatnonzero(ever), self._mesh
-            points, missing = tree.data[nodes], ~seen[index]
-            if (deep := missing[near].all(axis=1)).any():
-                if "nearest" not in memory:
-                    memory["nearest"] = tree.query(np.nan_to_num(places))[1]
-                for _ in range(2):
-                    deep = missing & deep[near].any(axis=1)
-                masked = deep[memory["nearest"]]
+            points, nodes = self._pooled(name, index)
+            masked = np.zeros(len(places), bool)
+            if mesh_moves(self.support):
+                masked = self._holes(points.tobytes()).contain(places)
         key = points.tobytes(), self.support["reach"].values[nodes].tobytes()
         if key not in memory:
             memory[key] = self._region(*key).contains(places) & ~self.solids.contain(places)
@@ -100,12 +128,13 @@ class Coverage:
         memory: dict = {}
         for row, time in enumerate(like["time"].values):
             places = positions(like, row)
-            memory = {} if mesh_moves(like) or len(memory) > 8 else memory
+            if mesh_moves(like) or len(memory) > REMEMBERED:
+                memory = {}
             for name, mask in masks.items():
-                if indices := bracket(self.times, self.has[name], time):
-                    near, masked = np.any(
-                        [self._test(name, index, places, memory) for index in indices], axis=0
-                    )
+                indices = bracket(self.times, self.has[name], time)
+                if indices:
+                    tests = [self._test(name, index, places, memory) for index in indices]
+                    near, masked = np.any(tests, axis=0)
                     mask[row] = near & ~masked
         return masks
 
@@ -113,7 +142,7 @@ class Coverage:
         """Some of the field's points from all times, and the factor from their spacing to one time's."""
         rows, nodes = np.nonzero(self.observed[name])
         each = len(rows) / self.has[name].sum()
-        count = int(min(max(4 * each, NEIGHBOURS), len(rows), MOST_SPACED))
+        count = int(min(max(SPACED_TIMES * each, NEIGHBOURS), len(rows), MOST_SPACED))
         chosen = np.random.default_rng(0).choice(len(rows), count, replace=False)
         factor = np.sqrt(np.pi * count / (min(NEIGHBOURS, count) * each))
         return KDTree(self._points(rows[chosen], nodes[chosen])[:, :2]), factor
@@ -128,7 +157,9 @@ class Coverage:
         if mesh_moves(self.support):
             return np.full(len(places), np.inf)
         tree = self._mesh[0]
-        return (tree if held is None else KDTree(tree.data[~held])).query(places)[0]
+        if held is not None:
+            tree = KDTree(tree.data[~held])
+        return tree.query(places)[0]
 
     def scattered(self, name: str, count: int, seed: int, shares: np.ndarray) -> np.ndarray:
         """Up to `count` random (point, 3) places and times in the field's region, as dense as its data.
@@ -154,4 +185,6 @@ class Coverage:
 
 
 def _mirrored(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
-    return np.clip(high - np.abs(high - low - np.abs(values - low)), low, high)
+    above_low = np.abs(values - low)
+    below_high = np.abs(high - low - above_low)
+    return np.clip(high - below_high, low, high)

@@ -19,8 +19,8 @@ from bubbletool.flow.dataset import (
     with_verdict,
 )
 from bubbletool.flow.domain.axis import fold
-from bubbletool.flow.interpolation import grid_points
 from bubbletool.flow.units import in_units
+from bubbletool.geometry.lattice import grid_points
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.run_folder import Run
 from bubbletool.pinn.settings import PredictSettings
@@ -255,6 +255,8 @@ def predict_run(
         unit = (units | derived).get(column.partition("_")[0])
         targets[column] = (("time", "node"), table, {"units": unit} if unit else {})
     fields = with_domain(targets, domain_of(support)).assign_attrs(run.liquid_attrs)
+    if like is None and settings.grid is None and "nodes_are" in support.attrs:
+        fields = fields.assign_attrs(nodes_are=support.attrs["nodes_are"])
     if despite_verdict and not run.verdict.sound:
         return with_verdict(fields, run.verdict)
     return fields

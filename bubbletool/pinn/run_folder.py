@@ -71,17 +71,20 @@ class Run:
             "cells": stored.get("cells"),
         }
         settings = self.description["settings"]
+        # Format 1 stored no domain.
         domain = {"axisymmetric": settings["axisymmetric"] and settings["radius"] == "x"}
         geometry["domain"] = Domain.from_attrs(self.description.get("domain", domain))
         fields = make_fields(stored["x"], stored["y"], stored["time"], masks, **geometry)
         fields = fields.assign_coords(
             {key: (dims, stored[key]) for key, dims in _EXTRAS.items() if key in stored}
         )
+        if "nodes_are" in self.description:
+            fields = fields.assign_attrs(nodes_are=self.description["nodes_are"])
         return fields.assign_attrs(liquid_only=self.description.get("liquid_only", []))
 
 
 def verdict_in(metrics: dict[str, Any]) -> Verdict:
-    """That of a run's metrics. Before format 3, a doubt against p was one of the notes."""
+    """That of a run's metrics. A run without one had a doubt against p among its notes."""
     if "verdict" in metrics:
         return Verdict.restored(metrics["verdict"])
     warnings = [note for note in metrics.get("notes", []) if "Do not trust p" in note]
@@ -114,13 +117,12 @@ def load_run(folder: PathLike | Run) -> Run:
             f"{folder} is not a finished run: it has no metrics.json. Run train-pinn to its end."
         )
     try:
-        description, metrics = (
-            json.loads((folder / n).read_bytes()) for n in ("settings.json", "metrics.json")
-        )
+        description = json.loads((folder / "settings.json").read_bytes())
+        metrics = json.loads((folder / "metrics.json").read_bytes())
         check_format_version(description.pop("format_version"), FORMAT_VERSION, folder)
-        arrays = [read_arrays(folder / name) for name in ("weights.npz", "observed.npz")]
+        weights, observed = read_arrays(folder / "weights.npz"), read_arrays(folder / "observed.npz")
         wild = pd.read_csv(folder / WILD_VECTORS) if (folder / WILD_VECTORS).exists() else None
-        return Run(description, arrays[0], arrays[1], metrics, pd.read_csv(folder / "history.csv"), wild)
+        return Run(description, weights, observed, metrics, pd.read_csv(folder / "history.csv"), wild)
     except InputError:
         raise
     except (ValueError, KeyError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy.signal import convolve2d, correlate2d
 
 from bubbletool.errors import RunError
 from bubbletool.pinn.model.network import Network, initial_weights
@@ -16,6 +17,36 @@ TOLERANCE = 1e-4
 def gpu_names() -> list[str]:
     details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
     return [f"{index}: {own.get('device_name', 'unnamed')}" for index, own in enumerate(details)]
+
+
+def _relative_error(found: tf.Tensor, exact: np.ndarray) -> float:
+    return float(np.abs(found.numpy() - exact).max() / np.abs(exact).max())
+
+
+def _convolution_error() -> float:
+    """That of a float32 convolution and its gradient, which train-segmenter needs, against SciPy's."""
+    random = np.random.default_rng(0)
+    picture, kernel = random.normal(size=(32, 32)), random.normal(size=(3, 3))
+    exact = correlate2d(picture, kernel, "same")
+    exact_gradient = convolve2d(exact, kernel, "same")
+    inputs = tf.constant(picture[None, :, :, None], tf.float32)
+    remedy = "Check cuDNN, as with pip install '.[gpu]', or use --device cpu."
+    try:
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = tf.nn.conv2d(inputs, tf.constant(kernel[:, :, None, None], tf.float32), 1, "SAME")
+            half_square = tf.nn.l2_loss(outputs)
+        gradient = tape.gradient(half_square, inputs)
+    except tf.errors.OpError as failure:
+        raise RunError(
+            f"A convolution failed: {failure.message.strip().splitlines()[0]}\n{remedy}"
+        ) from failure
+    error = max(
+        _relative_error(outputs[0, :, :, 0], exact), _relative_error(gradient[0, :, :, 0], exact_gradient)
+    )
+    if not error < TOLERANCE:
+        raise RunError(f"The self-test's convolution is wrong by {error:.1e}. {remedy}")
+    return error
 
 
 def check() -> dict[str, Any]:
@@ -34,7 +65,7 @@ def check() -> dict[str, Any]:
     arguments = [tf.constant(array, tf.float32) for array in (weights, points)]
     started, calls = time.monotonic(), 0
     try:
-        error = float(np.abs(compiled(*arguments).numpy() - exact).max() / np.abs(exact).max())
+        error = _relative_error(compiled(*arguments), exact)
     except tf.errors.OpError as failure:
         raise RunError(
             f"XLA could not compile the self-test: {failure.message.strip().splitlines()[0]}\n"
@@ -50,4 +81,9 @@ def check() -> dict[str, Any]:
         compiled(*arguments).numpy()
         calls += 1
     speed = round(calls * len(points) / (time.monotonic() - ready))
-    return {"compilation (s)": round(ready - started, 2), "relative error": error, "points a second": speed}
+    return {
+        "compilation (s)": round(ready - started, 2),
+        "relative error": error,
+        "convolution error": _convolution_error(),
+        "points a second": speed,
+    }

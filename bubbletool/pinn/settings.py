@@ -3,19 +3,22 @@
 import dataclasses
 from typing import Any, Literal
 
-from bubbletool.flow.fluids import BOUNDARIES, Boundaries, LearnableFluids, Symmetry
+from bubbletool.flow.fluids import BOUNDARIES, LearnableFluids, PlacedBoundaries, Symmetry
 from bubbletool.settings import option
 
 NETWORK, LOSS, TRAINING, VALIDATION = "Networks", "Loss", "Training", "Validation"
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainSettings(Boundaries, Symmetry, LearnableFluids):
+class TrainSettings(PlacedBoundaries, Symmetry, LearnableFluids):
     """A value of None is chosen from the data and the device."""
 
     seed: int = option(0, "Seed of the weights, the batches and the split.", low=0, high=2**31 - 1)
     radius: Literal["x", "y"] = option(
         "x", "The radial coordinate of an axisymmetric flow.", panel=BOUNDARIES
+    )
+    average: bool = option(
+        False, "The times are samples of one steady, turbulent flow: model their mean, and the mean pressure."
     )
     max_time: float | None = option(None, "Finish within about this long.", above=0, duration=True)
 

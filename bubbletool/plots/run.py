@@ -7,11 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
+from bubbletool.pinn.run_folder import verdict_in
 from bubbletool.plots.figures import new_figure, style
 
 COLOURS = {"u": "C0", "v": "C1", "p": "C2", "phi": "C3", "poisson": "C4"}
 COLOURS |= {"momentum": "C5", "transport": "C6", "walls": "C7"}
 NAMES = {"phi": "φ", "poisson": "∇²p"}
+#: In inches: the width of the loss's panel, that of a column of errors, and the figure's height.
+LOSS_WIDTH, ERROR_WIDTH, HEIGHT = 5.5, 3, 4.6
+#: A stage is at least this wide, as a share of all the steps.
+LEAST_WIDTH = 0.3
 
 
 def _mark_stages(axes: Axes, history: pd.DataFrame) -> None:
@@ -32,7 +37,7 @@ def _placed(history: pd.DataFrame) -> pd.DataFrame:
     """Give each stage a width of its own: a few L-BFGS iterations would vanish beside Adam's steps."""
     step = history.groupby("stage", sort=False)["step"]
     first, length = step.transform("min"), step.transform("max") - step.transform("min")
-    width = (length / max(history["step"].max(), 1)).clip(lower=0.3)
+    width = (length / max(history["step"].max(), 1)).clip(lower=LEAST_WIDTH)
     widths = width.groupby(history["stage"], sort=False).first()
     start = history["stage"].map(widths.cumsum() - widths)
     return history.assign(place=start + width * (history["step"] - first) / length.clip(lower=1))
@@ -45,8 +50,12 @@ def plot_run(history: pd.DataFrame, metrics: dict[str, Any]) -> Figure:
     tested = next(iter(metrics["errors"].values()))
     held = [name for name in tested if f"holdout_{name}" in history]
     columns = (len(held) + 1) // 2
-    figure = new_figure(5.5 + 3 * columns, 4.6)
-    grid = figure.add_gridspec(min(2, len(held)) or 1, 1 + columns, width_ratios=[5.5, *[3] * columns])
+    widths = [LOSS_WIDTH, *[ERROR_WIDTH] * columns]
+    figure = new_figure(sum(widths), HEIGHT)
+    grid = figure.add_gridspec(2 if len(held) > 1 else 1, len(widths), width_ratios=widths)
+    verdict = verdict_in(metrics)
+    if not verdict.sound:
+        figure.suptitle(f"Verdict: {verdict.headline}", color="C3")
     axes = figure.add_subplot(grid[:, 0])
     axes.plot(history["place"], history["loss"], color="black", label="total")
     for name, colour in COLOURS.items():

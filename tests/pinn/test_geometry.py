@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import bubbletool
 from bubbletool.flow.dataset import Domain, Patch, make_fields, positions
 from bubbletool.flow.domain.solids import Solids
-from bubbletool.flow.domain.walls import find_walls
-from bubbletool.flow.interpolation import grid_points
+from bubbletool.flow.domain.walls import blocked_directions
+from bubbletool.geometry.lattice import grid_points
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.physics import describe
 from bubbletool.pinn.settings import TrainSettings
@@ -68,11 +68,11 @@ def test_random_points_have_no_solids_between_them(seed, count):
 @pytest.mark.parametrize("nodes", [CENTRES, FINE], ids=["cell centres", "vertices"])
 def test_a_named_wall_lies_where_the_velocity_ends(nodes):
     u = nodes[:, 1] * (1 - nodes[:, 1]) + np.random.default_rng(0).normal(0, 0.003, (10, len(nodes)))
-    walls = find_walls(
-        make_fields(*nodes.T, range(10), {"u": u, "v": 0 * u}), {"top": "wall", "left": "open"}
-    )
-    np.testing.assert_allclose(walls.edges[:, :, 1], 1)
-    assert {tuple(np.abs(own)) for own in walls.directions} == {(0, 1), (1, 0)}
+    fields = make_fields(*nodes.T, range(10), {"u": u, "v": 0 * u})
+    flow = describe(fields, TrainSettings(boundary=("top=wall", "left=open")), "The data")
+    edges, directions = blocked_directions(flow.walls)
+    np.testing.assert_allclose(edges[:, :, 1], 1)
+    assert {tuple(np.abs(own)) for own in directions} == {(0, 1), (1, 0)}
 
 
 @pytest.mark.parametrize("correction", [False, True])

@@ -57,7 +57,7 @@ def test_pressure_and_viscosity_come_from_scattered_tracks(train, tmp_path):
     found = metrics["constants"]["liquid_viscosity"]
     assert found["low"] < liquid["liquid_viscosity"] < found["high"] < 1.5 * found["low"]
     assert found["value"] == pytest.approx(liquid["liquid_viscosity"], rel=0.05)
-    assert not metrics["momentum"]["contradicted"] and "relative to its mean" in " ".join(metrics["notes"])
+    assert metrics["verdict"]["sound"] and "relative to its mean" in " ".join(metrics["notes"])
 
 
 def test_a_pipe_seen_on_both_sides_of_its_axis_is_folded_and_gives_its_pressure_drop(train):
@@ -81,10 +81,19 @@ def test_a_pipe_does_not_tell_its_viscosity(train):
         train(fields[["u", "v"]], **liquid | SMALL | {"liquid_viscosity": "learn"})
 
 
-def test_a_wrong_viscosity_contradicts_the_data(train):
-    fields, liquid = exact_flows.kovasznay(16)
-    run = train(fields[["u", "v"]], **liquid | SMALL | {"liquid_viscosity": 200.0})
-    assert run.metrics["momentum"]["contradicted"] and "Do not trust p" in " ".join(run.metrics["notes"])
+def test_a_wrong_viscosity_fails_the_verdict_on_p_and_the_rest_can_be_used(cli, quick_flags, tmp_path):
+    data = bubbletool.write_fields(exact_flows.kovasznay(16)[0][["u", "v"]], tmp_path / "piv.nc")
+    folder, output = tmp_path / "run", tmp_path / "out.nc"
+    options = [*quick_flags, "--liquid-density=800", "--liquid-viscosity=200", "--momentum-weight=0.1"]
+    assert cli("train-pinn", data, "-o", folder, *options, status=3).out.startswith("Verdict: failed for p.")
+    assert "already holds" in cli("train-pinn", data, "-o", folder, *options, status=3).err
+    assert "Left out p" in cli("predict", folder, "-o", output).err
+    assert list(bubbletool.read_fields(output)) == ["u", "v"]
+    cli("predict", folder, "-o", output, "--despite-verdict")
+    assert "p" not in bubbletool.read_fields(output)
+    assert bubbletool.read_fields(output, despite_verdict=True).attrs["liquid_density"] == 800
+    run = bubbletool.load_run(folder)
+    assert run.verdict.doubted_fields == ["p"] and "contradicts the momentum equation" in run.verdict.reasons
 
 
 def test_a_slice_of_a_3d_flow_contradicts_the_equation(train):
@@ -93,4 +102,4 @@ def test_a_slice_of_a_3d_flow_contradicts_the_equation(train):
     x, y = 3 * positions(fields).T
     sliced = fields[["u", "v"]].copy(data={"u": [np.sin(x) * np.cos(y)], "v": [-0.3 * np.cos(x) * np.sin(y)]})
     run = train(sliced, **liquid | SMALL | {"adam_steps": 100})
-    assert run.metrics["momentum"]["contradicted"] and "does not look planar" in run.metrics["notes"][-1]
+    assert run.verdict.doubted_fields == ["u", "v", "p"] and "does not look planar" in run.verdict.reasons

@@ -65,7 +65,7 @@ def test_a_run_reports_held_out_errors_beside_interpolation(run_folder):
     assert all(
         stage["loss_after"] < stage["loss_before"] and stage["reason"] for stage in metrics["stages"][:2]
     )
-    assert not any("incompressible" in note for note in metrics["notes"])
+    assert metrics["verdict"]["sound"]
     assert (run_folder / "loss.png").stat().st_size > 10_000
 
 
@@ -145,8 +145,11 @@ def test_an_axisymmetric_flow_needs_and_gets_the_stokes_stream_function(flow, tr
     r, z = positions(flow(400)).T
     values = {"u": -r * np.cos(2 * z)[None], "v": np.sin(2 * z)[None] + 1}
     fields = make_fields(r, z, [0.5], values)
-    notes = " ".join(train(fields).metrics["notes"])
-    assert "--axisymmetric --radius x" in notes and "Interpolation is more accurate" in notes
+    planar = train(fields)
+    assert "--axisymmetric --radius x" in planar.verdict.reasons
+    assert "Interpolation is more accurate" in " ".join(planar.metrics["notes"])
+    with pytest.raises(bubbletool.InputError, match="--despite-verdict"):
+        bubbletool.predict(planar)
     assert divergence(train(fields, axisymmetric=True, correction=True), radial=True) < 2e-3
     run = train(fields, axisymmetric=True, adam_steps=800)
     assert max(run.metrics["mae"].values()) < 3e-3 and divergence(run, radial=True) < 2e-3
@@ -185,11 +188,15 @@ def test_a_gradual_start_is_left_to_the_network(flow, train):
     assert len(run.description["subnets"][0]["scaling"]["times"]) == 1
 
 
-def test_nodes_in_a_few_columns_get_a_warning(train):
-    x, y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1, 4), np.linspace(0, 1, 50)))
+def test_nodes_in_a_few_columns_are_tested_between_the_columns(train):
+    def waves(columns):
+        x, y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, 60)))
+        return make_fields(x, y, [0], {"p": (np.sin(11 * x) + y)[None]})
+
+    run, truth = train(waves(5)), waves(17)
+    assert "lie in lines" in run.metrics["notes"][-1]
     assert (
-        "lie in lines"
-        in train(make_fields(x, y, [0], {"p": (x * y)[None]}), adam_steps=20).metrics["notes"][-1]
+        run.metrics["mae"]["p"] > 0.7 * np.abs(bubbletool.predict(run, like=truth)["p"] - truth["p"]).mean()
     )
 
 

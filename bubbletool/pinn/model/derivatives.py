@@ -25,6 +25,7 @@ def by(stream: str, axes: str) -> str:
 
 
 def _partitions(axes: str) -> Iterator[list[str]]:
+    """Every way to share the letters out among blocks."""
     if not axes:
         yield []
         return
@@ -50,7 +51,10 @@ def needed(wanted: Iterable[str]) -> list[str]:
 
 def _tanh_ratio(order: int) -> Polynomial:
     """That derivative of tanh over its first, as a polynomial in tanh."""
-    return Polynomial([1]) if order == 1 else (Polynomial([1, 0, -1]) * _tanh_ratio(order - 1)).deriv()
+    if order == 1:
+        return Polynomial([1])
+    first = Polynomial([1, 0, -1])
+    return (first * _tanh_ratio(order - 1)).deriv()
 
 
 def times_tanh_slope(output: tf.Tensor, change: tf.Tensor) -> tf.Tensor:
@@ -63,6 +67,7 @@ def through_tanh(output: tf.Tensor, streams: Streams) -> Streams:
 
     @functools.cache
     def product(order: int, blocks: tuple[str, ...]) -> tf.Tensor:
+        """`_tanh_ratio` of that order, times those streams. Products that start alike share the work."""
         if blocks:
             return product(order, blocks[:-1]) * streams[blocks[-1]]
         powers = [(n, float(c)) for n, c in enumerate(_tanh_ratio(order).coef) if c]

@@ -13,7 +13,8 @@ from bubbletool.pinn.model.correction import Correction
 from bubbletool.pinn.model.parameters import WEIGHTS, Networks, Parameters
 from bubbletool.pinn.model.subnet import Subnet
 
-BATCH = 8192
+#: Points in one pass through a network, and in one call of a function that is tabulated.
+BATCH, TABULATED = 8192, 65_536
 #: The step of the central differences behind the vorticity, as a share of the domain. They are in float64.
 STEP = 1e-5
 
@@ -26,7 +27,9 @@ def _compiled(
 
     def function(weights: tf.Tensor, inputs: tf.Tensor) -> tf.Tensor:
         networks = Networks(subnets, {WEIGHTS: weights})
-        return (networks.value if bare else networks.outputs)(subnets[index], inputs)
+        if bare:
+            return networks.value(subnets[index], inputs)
+        return networks.outputs(subnets[index], inputs)
 
     signature = [tf.TensorSpec(shape, dtype), tf.TensorSpec([None, 3], dtype)]
     return tf.function(function, input_signature=signature, autograph=False).get_concrete_function()
@@ -52,9 +55,12 @@ class Model:
         batches = np.split(inputs.astype(dtype), range(BATCH, len(inputs), BATCH))
         weights = tf.constant(weights.astype(dtype))
         outputs = np.concatenate([network(weights, tf.constant(batch)) for batch in batches], dtype=float)
-        if correction := self.corrections.get(subnet.name):
-            return (correction.added_to_value if bare else correction.added_to)(outputs, subnet, inputs)
-        return outputs
+        correction = self.corrections.get(subnet.name)
+        if correction is None:
+            return outputs
+        if bare:
+            return correction.added_to_value(outputs, subnet, inputs)
+        return correction.added_to(outputs, subnet, inputs)
 
     def _fields(self, subnet: Subnet, points: np.ndarray, dtype: str | None = None) -> dict[str, np.ndarray]:
         scaling = subnet.scaling
@@ -73,6 +79,7 @@ class Model:
         if subnet.radial_axis is None:
             x, y = (points - scaling.centre)[:, :2].T
             return psi + mean["u"] * y - mean["v"] * x
+        # Only the axial velocity has a mean, so one of the two is zero.
         return points[:, subnet.radial_axis] ** 2 * (psi / scaling.length + (mean["u"] - mean["v"]) / 2)
 
     def _vorticity(self, points: np.ndarray) -> np.ndarray:
@@ -129,8 +136,8 @@ def tabulated(
         np.broadcast_to(a, shape) for a in (like["x"].values, like["y"].values, like["time"].values[:, None])
     ]
     result = {name: np.full(shape, np.nan) for name in names}
-    for start in range(0, shape[0] * shape[1], 8 * BATCH):
-        points = np.column_stack([axis.flat[start : start + 8 * BATCH] for axis in axes])
+    for start in range(0, shape[0] * shape[1], TABULATED):
+        points = np.column_stack([axis.flat[start : start + TABULATED] for axis in axes])
         present = np.flatnonzero(np.isfinite(points).all(axis=1))
         values = function(points[present])
         for name in names:

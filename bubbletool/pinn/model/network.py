@@ -17,6 +17,8 @@ from bubbletool.pinn.model.derivatives import AXES, Streams, needed, through_tan
 LANES = 16
 #: Its tanh is exactly 1, in float64 too.
 SATURATED = 25.0
+#: Initial weights are drawn within this many standard deviations.
+TRUNCATION = 2
 
 
 def wave_count(width: int) -> int:
@@ -29,9 +31,8 @@ def initial_weights(inputs: int, width: int, depth: int, random: np.random.Gener
     weights = np.zeros((depth + 1, width + 1, width))
     sizes = [inputs, *[width] * depth, 1]
     for layer, rows, columns in zip(weights, sizes, sizes[1:], strict=False):
-        layer[:rows, :columns] = ndtri(random.uniform(ndtr(-2), ndtr(2), (rows, columns))) * np.sqrt(
-            2 / (rows + columns)
-        )
+        truncated_normal = ndtri(random.uniform(ndtr(-TRUNCATION), ndtr(TRUNCATION), (rows, columns)))
+        layer[:rows, :columns] = truncated_normal * np.sqrt(2 / (rows + columns))
     return weights
 
 
@@ -51,7 +52,8 @@ class Network:
         always_one[width, width] = SATURATED
         first, *middle, last = tf.unstack(tf.pad(weights, [(0, 0), (0, idle), (0, idle + 1)]) + always_one)
         if inputs < width:
-            first = tf.concat(tf.split(first, [inputs, width - inputs, 1, idle])[::2], 0)
+            used_rows, _, biases, _ = tf.split(first, [inputs, width - inputs, 1, idle])
+            first = tf.concat([used_rows, biases], 0)
         self.matrices = [first[: inputs + 1], *middle, last[:, :outputs]]
         self._passes: dict[object, tuple[tf.Tensor, list[tf.Tensor]]] = {}
 
@@ -94,13 +96,16 @@ class Network:
         trigonometric = [tf.sin(angles), tf.cos(angles)] if self.waves.size else []
 
         def entering(name: str) -> tf.Tensor:
+            """That derivative of the first layer's argument: of its linear part, and of its waves."""
             parts = [[AXES.index(axis) for axis in part] for part in name.split("+")]
             order, axis = len(parts[0]), parts[0][0]
             linear = direct[axis] * float(stretch[axis]) if order == 1 else tf.zeros_like(direct[0])
             if not self.waves.size:
                 return tf.broadcast_to(linear, tf.shape(hidden[0]))
             speeds = sum((self.waves[part] * stretch[part, None]).prod(axis=0) for part in parts)
-            stream = trigonometric[order % 2] @ (by_wave * ((-1) ** (order // 2) * speeds)[:, None])
+            # The derivatives of a sine are cos, -sin, -cos and sin in turn.
+            sign = (-1) ** (order // 2)
+            stream = trigonometric[order % 2] @ (by_wave * (sign * speeds)[:, None])
             return stream + linear if order == 1 else stream
 
         streams = {name: entering(name) for name in needed(wanted)}

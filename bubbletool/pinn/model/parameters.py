@@ -34,7 +34,7 @@ class Networks:
 
     def network(self, subnet: Subnet) -> Network:
         if subnet.name not in self._made:
-            self._made[subnet.name] = Network(self._weights[subnet.name], subnet.waves, 1 + subnet.jumps)
+            self._made[subnet.name] = Network(self._weights[subnet.name], subnet.waves, subnet.output_count)
         return self._made[subnet.name]
 
     def logit(self, inputs: tf.Tensor) -> tf.Tensor:

@@ -87,8 +87,10 @@ def fit_scaling(
     if method == "physical":
         length = float(np.sqrt(reach[0] * reach[1]))
         reach = np.array([length, length, reach[2] * max(1, FULL_TIME_AXIS / len(times))])
-        offset = np.nanmean(values, axis=0, keepdims=True) * centred * (not unit)
-        spread = 1.0 if unit else np.sqrt(np.nanmean((values - offset) ** 2))
+        offset, spread = np.zeros((1, values.shape[1])), 1.0
+        if not unit:
+            offset = np.where(centred, np.nanmean(values, axis=0, keepdims=True), 0.0)
+            spread = np.sqrt(np.nanmean((values - offset) ** 2))
         return Scaling(centre, reach, length, times[:1], offset, np.full_like(offset, spread))
     if method == "global":
         times, least, most = times[:1], least.min(axis=0, keepdims=True), most.max(axis=0, keepdims=True)

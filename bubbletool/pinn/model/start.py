@@ -17,6 +17,11 @@ SUDDEN, SUDDEN_STREAM = 5.0, 1.5
 #: A uniform stream is only a solver's first guess, which an incompressible flow leaves at once: within this
 #: share of the first interval.
 AT_ONCE = 1e-3
+#: Otherwise the ramp takes this many time constants of an exponential approach, ...
+TIME_CONSTANTS = 1.5
+#: ... whose second interval adds at least this share of what its first did.
+LEAST_GROWTH = 1e-6
+FEWEST_TIMES = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,17 +45,16 @@ class SuddenStart:
 def sudden_start(samples: Samples, velocity: bool) -> SuddenStart | None:
     time, values = samples.points[: samples.count, 2], samples.values[: samples.count]
     times, starts = np.unique(time, return_index=True)
-    if len(times) < 4:
+    if len(times) < FEWEST_TIMES:
         return None
-    first, *later = np.split(values, starts[1:4])[:3]
+    first, second, third, _ = np.split(values, starts[1:4])
     if not (first == first[0]).all():
         return None
-    size, next_size = (np.sqrt(np.nanmean((each - first[0]) ** 2)) for each in later)
+    size, next_size = (np.sqrt(np.nanmean((each - first[0]) ** 2)) for each in (second, third))
     steps = np.diff(times[:3])
     growth, next_growth = size / steps[0], abs(next_size - size) / steps[1]
     stream = velocity and first[0].any()
     if not growth > (SUDDEN_STREAM if stream else SUDDEN) * next_growth:
         return None
-    # About as long as an exponential approach with those two growths would take.
-    share = 1.5 / np.log(growth / max(next_growth, 1e-6 * growth))
+    share = TIME_CONSTANTS / np.log(growth / max(next_growth, LEAST_GROWTH * growth))
     return SuddenStart(times[0], first[0], (AT_ONCE if stream else share) * steps[0])

@@ -19,12 +19,20 @@ class Subnet:
     jumps: bool = False  #: whether a second output, times phi, is added, so that it can jump at the interface
     hydrostatic: float = 0.0  #: the derivative by y of a part of p that the network leaves out
 
+    @property
+    def input_count(self) -> int:
+        """x, y and t, and a sine and a cosine of each wave."""
+        return 3 + 2 * self.waves.shape[1]
+
+    @property
+    def output_count(self) -> int:
+        return 2 if self.jumps else 1
+
     def radius(self, inputs: Any) -> Any:
         """(..., 1) distance from the axis, in the scaling's length."""
         axis, scaling = self.radial_axis or 0, self.scaling
-        return (inputs[..., axis : axis + 1] + scaling.centre[axis] / scaling.reach[axis]) / scaling.stretch[
-            axis
-        ]
+        from_axis = inputs[..., axis : axis + 1] + scaling.centre[axis] / scaling.reach[axis]
+        return from_axis / scaling.stretch[axis]
 
     def velocity(self, value: Any, by_x: Any, by_y: Any, inputs: Any) -> list[Any]:
         """The stream function's fields, from a function's value and derivatives (tensors or matrices).

@@ -25,9 +25,40 @@ FARTHEST = 1.5
 CLASSES, FEWEST = (0.5, 0.8, 0.95), 40
 #: No point is expected to have less than this share of the mean error.
 LEAST_SHARE = 0.01
-#: The measures of difficulty that come from the gaps in time.
+#: The columns of `difficulty` that come from the gaps in time: the field's own, and phi's.
 IN_TIME = (3, 6)
 ITERATIONS, TINY = 100, 1e-300
+
+
+def _saved_times_round(times: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The saved time before each wanted one, and that after it."""
+    before = times[(np.searchsorted(times, wanted, "right") - 1).clip(0)]
+    after = times[np.searchsorted(times, wanted).clip(max=len(times) - 1)]
+    # A little later, so that the jump from a uniform first state does not count.
+    return before + 2 * AT_ONCE * (after - before), after
+
+
+def _measures(
+    model: Model,
+    names: list[str],
+    points: np.ndarray,
+    spacing: np.ndarray,
+    distance: np.ndarray,
+    times: np.ndarray,
+) -> dict[str, list[np.ndarray]]:
+    """Each field's three own measures of `difficulty`, from the model at seven points round each."""
+    step = np.minimum(spacing, LONGEST_STEP * model.subnet(names[0]).scaling.reach[:2].mean())[:, None]
+    before, after = _saved_times_round(times, points[:, 2])
+    share = ((points[:, 2] - before) / np.where(after > before, after - before, 1)).clip(0, 1)
+    moved = [points + sign * step * axis for axis in np.eye(3)[:2] for sign in (1, -1)]
+    ends = [np.column_stack([points[:, :2], time]) for time in (before, after)]
+    measures = {}
+    for name, values in model.at(np.vstack([points, *moved, *ends]), names).items():
+        here, east, west, north, south, earlier, later = values.reshape(7, -1)
+        curvature = np.abs(east + west - 2 * here) + np.abs(north + south - 2 * here)
+        departure = np.abs(here - earlier - share * (later - earlier))
+        measures[name] = [curvature, curvature * np.minimum(distance / spacing, FARTHEST), departure]
+    return measures
 
 
 def difficulty(
@@ -39,31 +70,20 @@ def difficulty(
     from a straight line between the saved times. The last three are taken of phi too, if there is one.
     """
     phase = [net.name for net in model.subnets if net.sigmoid]
-    distance, measures = coverage.distance(points[:, :2], held.nodes if held else None), {}
+    distance = coverage.distance(points[:, :2], held.nodes if held else None)
+    # Fields that were observed alike share the work.
     alike = defaultdict(list)
     for name in names:
         alike[coverage.observed[name].sum(), coverage.has[name].tobytes()].append(name)
+    found = {}
     for group in alike.values():
-        first, subnet = group[0], model.subnet(group[0])
-        spacing = coverage.spacing(first, points[:, :2])
-        step = np.minimum(spacing, LONGEST_STEP * subnet.scaling.reach[:2].mean())[:, None]
-        times = coverage.times[coverage.has[first] & (~held.times if held else True)]
-        before = times[(np.searchsorted(times, points[:, 2], "right") - 1).clip(0)]
-        after = times[np.searchsorted(times, points[:, 2]).clip(max=len(times) - 1)]
-        before = before + 2 * AT_ONCE * (after - before)
-        share = ((points[:, 2] - before) / np.where(after > before, after - before, 1)).clip(0, 1)
-        moved = [points + sign * step * axis for axis in np.eye(3)[:2] for sign in (1, -1)]
-        ends = [np.column_stack([points[:, :2], time]) for time in (before, after)]
-        own = {}
-        for name, values in model.at(np.vstack([points, *moved, *ends]), [*group, *phase]).items():
-            here, east, west, north, south, earlier, later = values.reshape(7, -1)
-            curvature = np.abs(east + west - 2 * here) + np.abs(north + south - 2 * here)
-            departure = np.abs(here - earlier - share * (later - earlier))
-            own[name] = [curvature, curvature * np.minimum(distance / spacing, FARTHEST), departure]
+        trained = coverage.has[group[0]] & ~held.times if held else coverage.has[group[0]]
+        spacing = coverage.spacing(group[0], points[:, :2])
+        own = _measures(model, [*group, *phase], points, spacing, distance, coverage.times[trained])
         for name in group:
-            others = own["phi"] if phase and name != "phi" else []
-            measures[name] = np.column_stack([np.ones(len(points)), *own[name], *others])
-    return {name: measures[name] for name in names}
+            of_phi = own["phi"] if phase and name != "phi" else []
+            found[name] = np.column_stack([np.ones(len(points)), *own[name], *of_phi])
+    return {name: found[name] for name in names}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,9 +99,11 @@ class ErrorModel:
         Easy and hard points get their multiples apart, so that the intervals hold at an interface too.
         """
         totals = np.maximum(measures.sum(axis=0), TINY)
-        coefficients = errors.sum() / len(totals) * measures.any(axis=0) / totals
+        # At first each measure that is not all zero explains an equal part.
+        coefficients = np.where(measures.any(axis=0), errors.sum() / len(totals) / totals, 0.0)
         for _ in range(ITERATIONS):
-            coefficients *= errors / np.maximum(measures @ coefficients, TINY) @ measures / totals
+            ratios = errors / np.maximum(measures @ coefficients, TINY)
+            coefficients *= ratios @ measures / totals
         coefficients[0] = max(coefficients[0], LEAST_SHARE * errors.mean(), TINY)
         expected = measures @ coefficients
         cuts = [int(share * len(errors)) for share in CLASSES if (1 - share) * len(errors) >= FEWEST]

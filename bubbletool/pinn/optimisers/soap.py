@@ -16,6 +16,12 @@ def _identity(weights: tf.Tensor, axis: int) -> tf.Tensor:
 SWEEPS, ORTHOGONALISATIONS = 6, 5
 #: Bounds on the length of a row of angles and on their matrix's norm, under which those iterations converge.
 LONGEST_ROW, LARGEST_NORM = 0.7, 1.8
+#: A rotated basis is shrunk by this, which brings its singular values where those iterations are fastest.
+SHRINKING = 1.5
+#: This much of the old basis stays in a power iteration, so that an unused direction keeps its place.
+KEPT_BASIS = 1e-7
+#: For L-BFGS: the least size of a gradient, as a share of the mean, and the length of a unit step.
+LEAST_GRADIENT, UNIT_STEP = 1e-2, 1e-4
 
 
 def _rotated_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
@@ -25,14 +31,13 @@ def _rotated_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
         turned = tf.matmul(basis, covariance @ basis, transpose_a=True)
         diagonal = tf.linalg.diag_part(turned)
         gaps = diagonal[..., None, :] - diagonal[..., :, None]
-        upper = tf.linalg.band_part(
-            tf.atan2(2 * tf.where(gaps < 0, -turned, turned), tf.abs(gaps)) / 2, 0, -1
-        )
+        jacobi_angles = tf.atan2(2 * tf.where(gaps < 0, -turned, turned), tf.abs(gaps)) / 2
+        upper = tf.linalg.band_part(jacobi_angles, 0, -1)
         angles = upper - tf.linalg.matrix_transpose(upper)
         damping = tf.math.rsqrt(tf.maximum(tf.norm(angles, axis=-1) / LONGEST_ROW, 1))
         angles *= damping[..., :, None] * damping[..., None, :]
         norm = tf.reduce_sum(tf.square(angles @ angles), (-2, -1), keepdims=True) ** 0.25
-        basis = basis @ (identity + angles / tf.maximum(norm / LARGEST_NORM, 1)) / 1.5
+        basis = basis @ (identity + angles / tf.maximum(norm / LARGEST_NORM, 1)) / SHRINKING
         for _ in range(ORTHOGONALISATIONS):
             basis = basis @ (1.5 * identity - 0.5 * tf.matmul(basis, basis, transpose_a=True))
     return basis
@@ -41,7 +46,7 @@ def _rotated_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tf.Tensor:
 def _next_basis(covariance: tf.Tensor, basis: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """One power iteration towards the eigenvectors, largest first, and where each was in `basis`."""
     trace = tf.linalg.trace(covariance)[..., None, None]
-    product = tf.math.divide_no_nan(covariance, trace) @ basis + 1e-7 * basis
+    product = tf.math.divide_no_nan(covariance, trace) @ basis + KEPT_BASIS * basis
     order = tf.argsort(-tf.reduce_sum(basis * product, axis=-2))
     return tf.linalg.qr(tf.gather(product, order, axis=-1, batch_dims=basis.shape.rank - 2)).q, order
 
@@ -89,5 +94,5 @@ class Soap(Adam):
     def stretch(self, state: State, array: tf.Tensor) -> tf.Tensor:
         """Hand L-BFGS the curvature that is already known, so that its first steps are good ones."""
         size = tf.sqrt(state["variance"])
-        floor = 1e-2 * tf.reduce_mean(size, axis=(-2, -1), keepdims=True) + self.epsilon
-        return self.from_basis(state, 1e-4 * self.to_basis(state, array) * tf.math.rsqrt(size + floor))
+        floor = LEAST_GRADIENT * tf.reduce_mean(size, axis=(-2, -1), keepdims=True) + self.epsilon
+        return self.from_basis(state, UNIT_STEP * self.to_basis(state, array) * tf.math.rsqrt(size + floor))

@@ -30,13 +30,11 @@ class TreeOptimiser:
         """The parameters at a `position` of L-BFGS, which is one float64 vector and zero at `origin`."""
         names = sorted(origin)
         parts = tf.split(position, [origin[name].shape.num_elements() for name in names])
-        return {
-            name: origin[name]
-            + self.leaf.stretch(
-                state[name], tf.reshape(tf.cast(part, origin[name].dtype), origin[name].shape)
-            )
-            for name, part in zip(names, parts, strict=True)
-        }
+        moved = {}
+        for name, part in zip(names, parts, strict=True):
+            step = tf.reshape(tf.cast(part, origin[name].dtype), origin[name].shape)
+            moved[name] = origin[name] + self.leaf.stretch(state[name], step)
+        return moved
 
     def by_position(self, state: TreeState, gradient: Tree) -> tf.Tensor:
         """A gradient by the parameters, as one by that position."""

@@ -25,7 +25,8 @@ def fraction_loss(logit: tf.Tensor, fraction: tf.Tensor, settings: TrainSettings
     divergence = (
         tf.nn.softplus(logit) - gas * logit + tf.math.xlogy(gas, gas) + tf.math.xlogy(1 - gas, 1 - gas)
     )
-    return (robust(squares) if settings.loss == "robust" else squares) + DIVERGENCE_WEIGHT * divergence
+    misfit = robust(squares) if settings.loss == "robust" else squares
+    return misfit + DIVERGENCE_WEIGHT * divergence
 
 
 class DataTerm(Term):
@@ -40,9 +41,11 @@ class DataTerm(Term):
         self.validates = samples.count < len(samples.points)
         self.whole = self.sampled = samples, self._blocks(samples)
         if settings.patience and len(samples.points) > SAMPLED_ROWS:
-            self.sampled = (few := samples.thinned(SAMPLED_ROWS)), self._blocks(few)
+            few = samples.thinned(SAMPLED_ROWS)
+            self.sampled = few, self._blocks(few)
         self._trained = self._scaled(samples.subset(np.arange(samples.count)).thinned(MEDIAN_ROWS))
-        self._checked = self._scaled(checked := samples.to_validate_on().thinned(VALIDATION_ROWS))
+        checked = samples.to_validate_on().thinned(VALIDATION_ROWS)
+        self._checked = self._scaled(checked)
         #: (field,) from scaled errors to the user's units
         self.scale = subnet.scaling.at(checked.points[:, 2])[1].mean(axis=0)
 
@@ -54,6 +57,7 @@ class DataTerm(Term):
     def _blocks(self, samples: Samples) -> tf.Tensor:
         inputs, targets = self._scaled(samples)
         known = np.isfinite(targets)
+        # A field with gaps counts as much in all as one without.
         weights = known / np.maximum(known[: samples.count].mean(axis=0), 1 / samples.count)
         return self.blocks(np.column_stack([inputs, np.where(known, targets, 0), weights]))
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from bubbletool.pinn.model.parameters import Networks, Parameters
 from bubbletool.pinn.model.subnet import Subnet
 from bubbletool.pinn.terms.data import DataTerm
+from bubbletool.pinn.terms.momentum import MomentumTerm
 from bubbletool.pinn.terms.term import CHUNK, Table, Term
 
 #: Each part of the loss, in float64, and the gradient of their sum.
@@ -16,26 +17,40 @@ Outcome = tuple[tf.Tensor, Parameters]
 Batch = tuple[Term, Table, tf.Tensor, tf.Tensor | float]
 
 
+def _draw(pairs: Sequence[tuple[Term, Table]], key: tf.Tensor) -> list[Batch]:
+    """A random batch for each term, from one draw of numbers."""
+    most = max(term.batch for term, _ in pairs)
+    draws = tf.random.stateless_uniform([most], key, 0, tf.int32.max, tf.int32)
+    batches: list[Batch] = []
+    for term, table in pairs:
+        shape = [-1, CHUNK] if term.gpu and term.batch % CHUNK == 0 else [-1]
+        numbers = tf.reshape(draws[: term.batch] % table.used, shape)
+        rows = tf.gather(tf.reshape(table.rows, [-1, table.rows.shape[-1]]), numbers)
+        batches.append((term, table, rows, 1 / term.batch))
+    return batches
+
+
 class Problem:
     def __init__(self, subnets: Sequence[Subnet], terms: Sequence[Term]) -> None:
         self.subnets, self.terms = subnets, terms
         self.data = [term for term in terms if isinstance(term, DataTerm)]
+        self.momentum = next((term for term in terms if isinstance(term, MomentumTerm)), None)
         self.names = [name for term in terms for name in term.names]
 
     def _summed(
         self, parameters: Parameters, batches: Sequence[Batch], exact: bool, gradient: bool
     ) -> Outcome:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(watched := parameters if gradient else {})
+            if gradient:
+                tape.watch(parameters)
             networks, sums = Networks(self.subnets, parameters, exact), []
             for term, table, rows, share in batches:
                 inputs, columns = tf.split(rows, [3, -1], -1)
                 losses = term.losses(networks, inputs, columns, table.factors)
                 sums.append(tf.reduce_sum(losses * share, axis=list(range(rows.shape.rank - 1))))
             parts = tf.concat(sums, 0)
-        return tf.cast(parts, tf.float64), tape.gradient(
-            parts, watched, unconnected_gradients="zero"
-        ) if gradient else {}
+        slopes = tape.gradient(parts, parameters, unconnected_gradients="zero") if gradient else {}
+        return tf.cast(parts, tf.float64), slopes
 
     def _whole(
         self, parameters: Parameters, term: Term, table: Table, exact: bool, gradient: bool
@@ -78,18 +93,9 @@ class Problem:
         pairs = list(zip(self.terms, tables, strict=True))
         # The terms that draw come last, so that the parts stay in order.
         whole = [(term, table) for term, table in pairs if key is None or not term.batch]
-        outcomes = [self._whole(parameters, *pair, key is None, gradient) for pair in whole]
+        outcomes = [self._whole(parameters, *pair, exact=key is None, gradient=gradient) for pair in whole]
         if drawn := pairs[len(whole) :]:
-            most = max(term.batch for term, _ in drawn)
-            draws = tf.random.stateless_uniform([most], key, 0, 2**31 - 1, tf.int32)
-            batches = []
-            for term, table in drawn:
-                shape = [-1, CHUNK] if term.gpu and term.batch % CHUNK == 0 else [-1]
-                numbers = tf.reshape(draws[: term.batch] % table.used, shape)
-                rows = tf.gather(tf.reshape(table.rows, [-1, table.rows.shape[-1]]), numbers)
-                batches.append((term, table, rows, 1 / term.batch))
-            outcomes.append(self._summed(parameters, batches, False, gradient))
+            outcomes.append(self._summed(parameters, _draw(drawn, key), exact=False, gradient=gradient))
         parts, gradients = zip(*outcomes, strict=True)
-        return tf.concat(parts, 0), {
-            name: tf.add_n([own[name] for own in gradients]) for name in gradients[0]
-        }
+        total = {name: tf.add_n([own[name] for own in gradients]) for name in gradients[0]}
+        return tf.concat(parts, 0), total

@@ -64,10 +64,15 @@ class Term(abc.ABC):
     ) -> tf.Tensor:
         """(..., name) weighted penalties at (..., 3) inputs."""
 
+    def share_of_batch(self, share: float, otherwise: int) -> int:
+        """That share of the data's batch; `otherwise` if the data's is all of its points."""
+        return int(share * self.settings.batch_size) if self.settings.batch_size else otherwise
+
     def blocks(self, rows: np.ndarray) -> tf.Tensor:
         """(point, column) rows, laid out for a `Table`."""
-        blocks = -(-len(rows) // (CHUNK * GPU_CHUNKS if self.gpu else CHUNK))
-        chunks = -(-len(rows) // (blocks * CHUNK))
+        block_size = CHUNK * GPU_CHUNKS if self.gpu else CHUNK
+        blocks = math.ceil(len(rows) / block_size)
+        chunks = math.ceil(len(rows) / (blocks * CHUNK))
         shape = (blocks, chunks, CHUNK) if self.gpu else (blocks, min(CHUNK, len(rows)))
         rows = np.pad(quantised(rows, self.settings.precision), [(0, math.prod(shape) - len(rows)), (0, 0)])
         return tf.constant(rows.reshape(*shape, -1))

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from bubbletool.flow.dataset import make_fields, mesh_moves, positions
-from bubbletool.flow.domain.walls import Walls
+from bubbletool.flow.dataset import Patch, make_fields, mesh_moves, positions
+from bubbletool.flow.domain.walls import blocked_directions
 from bubbletool.flow.interpolation import mean_error
 from bubbletool.pinn.model.correction import Correction, additive, fit_correction
 from bubbletool.pinn.model.fields import Model
@@ -33,8 +33,21 @@ WORTHWHILE = 0.93
 COUNTS = {"held-out nodes": 1.0, "held-out times": 0.25}
 
 
+def _combinations(subnet: Subnet, nodes: int, wall_directions: np.ndarray) -> sparse.sparray:
+    """The matrix that picks what is fitted from the (field, place) values. The walls' places come last.
+
+    It takes each field at each node, and at each of the walls' places the velocity in its blocked direction.
+    """
+    if not len(wall_directions):
+        return sparse.eye_array(len(subnet.fields) * nodes)
+    identity = sparse.eye_array(nodes + len(wall_directions), format="csr")
+    at_nodes, at_walls = identity[:nodes], identity[nodes:]
+    blocked = [at_walls * component[:, None] for component in wall_directions.T]
+    return sparse.block_array([[at_nodes, None], [None, at_nodes], blocked], format="csr")
+
+
 def _corrections(
-    model: Model, subnet: Subnet, fields: xr.Dataset, walls: Walls | None, candidates: Sequence[Candidate]
+    model: Model, subnet: Subnet, fields: xr.Dataset, walls: list[Patch], candidates: Sequence[Candidate]
 ) -> list[Correction]:
     """Splines of what the subnet misses of `fields`. Where a value is missing, the network is trusted."""
     seen = np.any(list(observed(fields[list(subnet.fields)]).values()), axis=0)
@@ -43,68 +56,62 @@ def _corrections(
     times = seen.any(axis=1) & (fields["time"].values >= scaling.times[-1])
     part = select(fields, times, seen.any(axis=0))
     places, wanted = positions(part), np.stack([np.asarray(part[name], float).T for name in subnet.fields])
-    count, combinations = len(places), sparse.eye_array(wanted[:, :, 0].size)
+    count, directions = len(places), np.empty((0, 2))
     if walls and subnet.name == "psi":
-        # A wall adds places where the velocity in one direction is zero.
-        places = np.vstack([places, walls.edges.mean(axis=1)])
-        wanted = np.pad(wanted, [(0, 0), (0, len(walls.edges)), (0, 0)])
-        at_nodes, at_walls = (
-            sparse.eye_array(count, len(places)),
-            sparse.eye_array(len(places), format="csr")[count:],
-        )
-        blocks = [[at_nodes, None], [None, at_nodes], [at_walls * own[:, None] for own in walls.directions.T]]
-        combinations = sparse.block_array(blocks, format="csr")
+        edges, directions = blocked_directions(walls)
+        places = np.vstack([places, edges.mean(axis=1)])
+        wanted = np.pad(wanted, [(0, 0), (0, len(edges)), (0, 0)])
+    combinations = _combinations(subnet, count, directions)
+
     predicted = model.like(make_fields(places[:, 0], places[:, 1], part["time"], {}), subnet.fields)
-    wanted, given = (additive(subnet, own) for own in (wanted, np.stack([v.T for v in predicted.values()])))
-    wanted, size = np.where(np.isnan(wanted), given, wanted), scaling.scale[-1, 0] or 1
-    offset = scaling.offset[-1][:, None, None]
+    given = additive(subnet, np.stack([table.T for table in predicted.values()]))
+    wanted = np.where(np.isnan(wanted), given, additive(subnet, wanted))
+    offset, size = scaling.offset[-1][:, None, None], scaling.scale[-1, 0] or 1
     nodes = (places - scaling.centre[:2]) / scaling.reach[:2]
     times = (part["time"].values - scaling.centre[2]) / scaling.reach[2]
-    residuals = [(wanted - offset - own.share * (given - offset)) / size for own in candidates]
-    for residual, own in zip(residuals, candidates, strict=True):
-        # The whole network obeys the walls already, in a thinner layer than the spline could.
-        residual[:, count:] *= own.share < 1
-    return [
-        fit_correction(subnet, nodes, times, residual, *own, combinations)
-        for residual, own in zip(residuals, candidates, strict=True)
-    ]
+    corrections = []
+    for share, smoothing in candidates:
+        residual = (wanted - offset - share * (given - offset)) / size
+        if share == 1:
+            # The whole network obeys the walls already, in a thinner layer than the spline could.
+            residual[:, count:] = 0
+        corrections.append(fit_correction(subnet, nodes, times, residual, share, smoothing, combinations))
+    return corrections
 
 
 def _validated(model: Model, flow: Flow, split: Split) -> dict[str, tuple[Candidate, Correction]]:
     """The best correction of each subnet whose held-out error one lowers enough."""
     training, parts = select(flow.fields, ~split.times, ~split.nodes), held_out(flow.fields, split)
 
-    def errors(subnet: Subnet, correction: Correction | None) -> np.ndarray:
+    def errors(subnet: Subnet, correction: Correction | None) -> tuple[float, float]:
         """At the first part, which is the held-out nodes if there are any, and at all parts together."""
         trial = dataclasses.replace(model, corrections={subnet.name: correction} if correction else {})
-        each = [
-            COUNTS[title]
-            * np.nansum(
-                [mean_error(own, part[name].values) for name, own in trial.like(part, subnet.fields).items()]
-            )
-            for title, part in parts.items()
-        ]
-        return np.array([each[0], sum(each)])
+        each = []
+        for title, part in parts.items():
+            tables = trial.like(part, subnet.fields)
+            total = np.nansum([mean_error(table, part[name].values) for name, table in tables.items()])
+            each.append(COUNTS[title] * total)
+        return each[0], sum(each)
 
     chosen = {}
-    # A spline knows nothing of the momentum equation, and would undo it.
-    for subnet in (net for net in model.subnets if not flow.liquid or net.name == "phi"):
-        least = errors(subnet, None)
-        for pair in zip(
-            CANDIDATES, _corrections(model, subnet, training, flow.walls, CANDIDATES), strict=True
-        ):
-            if ((own := errors(subnet, pair[1])) < [WORTHWHILE, 1] * least).all():
-                least, chosen[subnet.name] = own, pair
+    for subnet in model.subnets:
+        # A spline knows nothing of the momentum equation, and would undo it.
+        if flow.liquid and subnet.name != "phi":
+            continue
+        least_first, least_total = errors(subnet, None)
+        corrections = _corrections(model, subnet, training, flow.walls, CANDIDATES)
+        for candidate, correction in zip(CANDIDATES, corrections, strict=True):
+            first, total = errors(subnet, correction)
+            if first < WORTHWHILE * least_first and total < least_total:
+                least_first, least_total = first, total
+                chosen[subnet.name] = candidate, correction
     return chosen
 
 
 def corrected(trainer: Trainer, flow: Flow, split: Split) -> tuple[Model, Model]:
     """The model that was not trained on the held-out data and the final one, with the splines that help."""
-    settings, validated, final = (
-        trainer.settings,
-        trainer.model(trainer.validated),
-        trainer.model(trainer.best),
-    )
+    settings = trainer.settings
+    validated, final = trainer.model(trainer.validated), trainer.model(trainer.best)
     wanted = settings.correction and trainer.validates and settings.scaling == "physical"
     chosen = _validated(validated, flow, split) if wanted and not mesh_moves(flow.fields) else {}
     validated = dataclasses.replace(validated, corrections={name: own for name, (_, own) in chosen.items()})

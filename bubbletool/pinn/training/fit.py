@@ -1,6 +1,7 @@
 """From a flow and settings to a trained model and its report."""
 
 import dataclasses
+import itertools
 import logging
 import math
 from typing import Any
@@ -17,13 +18,13 @@ from bubbletool.pinn.physics import Flow
 from bubbletool.pinn.samples import Split, observed
 from bubbletool.pinn.settings import TrainSettings
 from bubbletool.pinn.terms.momentum import MomentumTerm
-from bubbletool.pinn.training import inference, validation
+from bubbletool.pinn.training import inference, judging, validation
 from bubbletool.pinn.training.correcting import corrected
 from bubbletool.pinn.training.gas_volume import gas_drift
 from bubbletool.pinn.training.loop import Trainer
 from bubbletool.pinn.training.noise import wild_vectors
-from bubbletool.pinn.training.notes import MOST_RESIDUAL, MOST_STRAIN, divergence_of, notes
 from bubbletool.pinn.training.setup import prepare
+from bubbletool.verdict import Doubt
 
 log = logging.getLogger(__name__)
 
@@ -36,75 +37,104 @@ class Fit:
     metrics: dict[str, Any]
     history: pd.DataFrame
     wild_vectors: pd.DataFrame | None
+    doubts: list[Doubt]
 
 
 def _weight_count(trainer: Trainer) -> int:
     width, depth = trainer.settings.width or 0, trainer.settings.depth or 0
-    sizes = [[3 + 2 * net.waves.shape[1], *[width] * depth, 1 + net.jumps] for net in trainer.problem.subnets]
-    return sum((rows + 1) * columns for own in sizes for rows, columns in zip(own, own[1:], strict=False))
+    count = 0
+    for subnet in trainer.problem.subnets:
+        sizes = [subnet.input_count, *[width] * depth, subnet.output_count]
+        count += sum((rows + 1) * columns for rows, columns in itertools.pairwise(sizes))
+    return count
 
 
-def _velocity_error(flow: Flow, mae: dict[str, float]) -> float:
-    """As a share of the velocity's spread; NaN without one."""
-    names = [name for name in "uv" if name in mae]
-    spread = sum(np.nanmean(np.abs(own - np.nanmean(own))) for own in (flow.fields[n].values for n in names))
-    return sum(mae[name] for name in names) / spread if spread else np.nan
+def _spreads(flow: Flow) -> dict[str, float]:
+    """Each field's mean distance from its mean."""
+    tables = {str(name): field.values for name, field in flow.fields.items()}
+    return {name: float(np.nanmean(np.abs(own - np.nanmean(own)))) for name, own in tables.items()}
 
 
-def _momentum_report(
-    trainer: Trainer, model: Model, momentum: MomentumTerm, divergent: bool
-) -> dict[str, Any]:
+def _velocity_share(errors: dict[str, float], spreads: dict[str, float]) -> float:
+    """The velocity's error as a share of its spread; NaN without one."""
+    names = [name for name in "uv" if name in errors]
+    spread = sum(spreads[name] for name in names)
+    return sum(errors[name] for name in names) / spread if spread else np.nan
+
+
+def _equation_fit(trainer: Trainer, model: Model, momentum: MomentumTerm) -> judging.EquationFit:
     reports = zip(trainer.stages, trainer.record.reports, strict=True)
     errors = [1 - report["holdout_gain"]["psi"] for stage, report in reports if stage.trial]
-    residual, strain = (
-        inference.relative_residual(model, momentum),
-        errors[0] / min(errors) - 1 if errors else 0.0,
+    strain = errors[0] / min(errors) - 1 if errors else 0.0
+    return judging.EquationFit(
+        trainer.record.momentum_weight, inference.relative_residual(model, momentum), strain
     )
-    return {
-        "weight": trainer.record.momentum_weight,
-        "residual": residual,
-        "strain": strain,
-        "contradicted": divergent or residual > MOST_RESIDUAL or strain > MOST_STRAIN,
-    }
+
+
+def _scope(split: Split) -> str:
+    unseen = [word for word, held in (("nodes", split.nodes), ("times", split.times)) if held.any()]
+    return f"unseen {' and '.join(unseen)}" if unseen else "training nodes"
 
 
 def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fit:
-    """Finish the trained model, and test it."""
-    fields, settings = flow.fields, trainer.settings
+    """Finish the trained model, test it and judge it."""
+    fields, settings, momentum = flow.fields, trainer.settings, trainer.problem.momentum
     validated, model = corrected(trainer, flow, split)
     table, tested = validation.measure(validated, fields, split)
-    expected = {
-        name: validation.expect(validated, model, fields, coverage, split, name, rows)
-        for name, rows in tested.items()
-        if split.held.any()
-    }
-    mae = {name: row["model"] for name, row in table.get("training nodes", {}).items()}
-    mae |= {name: own.mae for name, own in expected.items()}
-    velocity_error = _velocity_error(flow, mae)
-    divergence = divergence_of(fields, velocity_error, settings)
-    metrics: dict[str, Any] = {"constants": {}, "inferred": ["p"] * flow.infers_pressure}
-    for momentum in (term for term in trainer.problem.terms if isinstance(term, MomentumTerm)):
-        metrics["momentum"] = _momentum_report(trainer, model, momentum, bool(divergence))
+    misfits = {name: row["model"] for name, row in next(iter(table.values())).items()}
+    expected, mae, spreads = {}, dict(misfits), _spreads(flow)
+    if split.held.any():
+        for name, rows in tested.items():
+            expected[name] = validation.expect(validated, model, flow, coverage, split, name, rows)
+        mae = {name: own.mae for name, own in expected.items()}
+    divergent = judging.divergence_doubt(flow, _velocity_share(misfits, spreads), settings)
+    doubts, remarks = [divergent] if divergent else [], []
+
+    physics: dict[str, Any] = {"constants": {}, "inferred": ["p"] if flow.infers_pressure else []}
+    if momentum:
+        equation = _equation_fit(trainer, model, momentum)
+        contradiction = judging.contradiction(flow, equation)
+        physics["momentum"] = dataclasses.asdict(equation) | {
+            "contradicted": bool(divergent or contradiction)
+        }
         if VISCOSITY in model.parameters:
             factors = [stage.pop("viscosity_factor") for stage in trainer.record.reports]
-            metrics["constants"][VISCOSITY] = inference.viscosity(model, momentum, factors)
-        if flow.infers_pressure:
-            validated, model = (inference.levelled(own, momentum, coverage) for own in (validated, model))
-        if flow.infers_pressure and expected:
-            residual = metrics["momentum"]["residual"]
-            expected["p"] = inference.pressure_error(validated, model, coverage, velocity_error, residual)
-            mae["p"] = expected["p"].mae
+            physics["constants"][VISCOSITY] = dataclasses.asdict(
+                inference.viscosity(model, momentum, factors)
+            )
+        # Fields that come from data are tested by it, so only what the equation gave is in doubt.
+        from_equation = (*physics["inferred"], *physics["constants"])
+        if divergent:
+            doubts = [dataclasses.replace(divergent, fields=(*divergent.fields, *from_equation))]
+        elif contradiction and from_equation:
+            doubts.append(Doubt(*contradiction, from_equation))
+        elif contradiction:
+            remarks.extend(contradiction)
+    if momentum and flow.infers_pressure:
+        validated, model = (inference.levelled(own, momentum, coverage) for own in (validated, model))
+        relative_error = np.nan
+        if expected:
+            velocity_error = _velocity_share(mae, spreads)
+            expected["p"] = inference.pressure_error(
+                validated, model, flow, coverage, velocity_error, equation.residual
+            )
+            mae["p"], spreads["p"] = expected["p"].mae, expected["p"].spread
+            relative_error = np.nan if doubts else mae["p"] / spreads["p"]
+        doubts += judging.pressure_doubts(
+            flow, relative_error, inference.liquid_is_split(model, momentum, coverage)
+        )
+
     noise = {name: own.noise for name, own in expected.items() if own.noise}
     wild = wild_vectors(model, fields, noise) if {"u", "v"} & set(noise) else None
-    unseen = [word for word, held in (("nodes", split.nodes), ("times", split.times)) if held.any()]
     metrics = {
-        "scope": f"unseen {' and '.join(unseen)}" if unseen else "training nodes",
+        "scope": _scope(split),
         "mae": mae,
+        "spread": spreads,
         "baseline": {"mae": {name: expected[name].baseline if expected else np.nan for name in mae}},
         "noise": {name: own.deviation for name, own in noise.items()},
         "wild_vectors": 0 if wild is None else len(wild),
         "errors": table,
-        **metrics,
+        **physics,
         "refitted": trainer.stages[-1].refit,
         "gas_volume_drift": gas_drift(model, fields, coverage, settings),
         "stages": trainer.record.reports,
@@ -113,9 +143,9 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
             "corrections": sum(own.coefficients.size for own in model.corrections.values()),
         },
     }
-    metrics["notes"] = notes(model, metrics, flow, split, divergence, settings)
+    metrics["notes"] = judging.notes(model, metrics, flow, split) + remarks
     error_models = {name: own.model for name, own in expected.items()}
-    return Fit(model, error_models, settings, metrics, pd.DataFrame(trainer.record.history), wild)
+    return Fit(model, error_models, settings, metrics, pd.DataFrame(trainer.record.history), wild, doubts)
 
 
 def fit(
@@ -132,11 +162,15 @@ def fit(
     coverage = Coverage(flow.support())
     trainer = Trainer(*prepare(flow, coverage, split, settings, gpu), checkpoints)
     settings, names = trainer.settings, ", ".join(subnet.name for subnet in trainer.problem.subnets)
+    points = max((seen & ~split.held).sum() for seen in observed(flow.fields).values())
     log.info(
         "Networks for %s: %d layers of %d, %d weights in all. %d training points, in batches of %s.",
-        *(names, settings.depth, settings.width, _weight_count(trainer)),
         *(
-            max((seen & ~split.held).sum() for seen in observed(flow.fields).values()),
+            names,
+            settings.depth,
+            settings.width,
+            _weight_count(trainer),
+            points,
             settings.batch_size or "all",
         ),
     )

@@ -3,10 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from bubbletool.flow.dataset import make_fields, mesh_moves, positions
-from bubbletool.flow.domain.solids import all_nodes
-from bubbletool.flow.interpolation import grid_points, grid_shape
+from bubbletool.flow.dataset import all_nodes, make_fields, mesh_moves, positions
 from bubbletool.flow.mesh import area_weights, weighted_mean
+from bubbletool.geometry.lattice import grid_points, grid_shape
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.settings import TrainSettings
@@ -15,6 +14,8 @@ from bubbletool.subsets import even_subset
 POINTS, TIMES = 8192, 16
 #: Gas has reached the edge of the data, where it may leave, once phi there exceeds this.
 AT_EDGE = 0.2
+#: A drift needs this many times, and this share of gas at the first.
+FEWEST_TIMES, LEAST_GAS = 3, 1e-6
 
 
 def even_grid(coverage: Coverage, count: int, times: np.ndarray) -> xr.Dataset:
@@ -51,8 +52,9 @@ def gas_drift(
 
     The model's is taken between the saved times too.
     """
-    if "phi" not in fields or len(known := np.flatnonzero(coverage.has["phi"])) < 2:
+    if "phi" not in fields or coverage.has["phi"].sum() < 2:
         return None
+    known = np.flatnonzero(coverage.has["phi"])
     steps = np.array(even_subset(len(known), TIMES))
     halves = np.sort(np.concatenate([steps, steps[:-1] + 0.5]))
     times = np.interp(halves, np.arange(len(known)), coverage.times[known])
@@ -62,11 +64,13 @@ def gas_drift(
     on_edge = np.hstack([points == points.min(axis=0), points == points.max(axis=0)])
     if settings.axisymmetric:
         on_edge[:, "xy".index(settings.radius)] = False
-    closed = ~np.logical_or.accumulate((phi[:, inside & on_edge.any(axis=1)] > AT_EDGE).any(axis=1))
+    gas_at_edge = (phi[:, inside & on_edge.any(axis=1)] > AT_EDGE).any(axis=1)
+    closed = ~np.logical_or.accumulate(gas_at_edge)  # until that first happens
     volumes = np.array([weighted_mean(row, inside * ring(points, settings)) for row in phi[closed]])
-    if closed.sum() < 3 or not volumes[0] > 1e-6:
+    if closed.sum() < FEWEST_TIMES or not volumes[0] > LEAST_GAS:
         return None
-    data = _data_volumes(fields, known[steps[closed[::2]]], settings)
+    closed_at_saved_times = closed[::2]
+    data = _data_volumes(fields, known[steps[closed_at_saved_times]], settings)
     return {
         "model": float(np.abs(volumes / volumes[0] - 1).max()),
         "data": float(np.abs(np.divide(data, data[0]) - 1).max()) if data and data[0] > 0 else None,

@@ -20,7 +20,7 @@ from bubbletool.pinn.model.fields import Model, under
 from bubbletool.pinn.model.parameters import VISCOSITY, WEIGHTS, Parameters
 from bubbletool.pinn.optimisers.ending import Ending
 from bubbletool.pinn.terms.term import Round, Table
-from bubbletool.pinn.training.plan import MOMENTUM_WEIGHT, Stage, stages
+from bubbletool.pinn.training.plan import Stage, stages
 from bubbletool.pinn.training.steps import Steps
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ GAIN = 0.01
 TRIAL_GAIN = 0.02
 #: A constant's logarithm may have far to go, so its rate is this many times that of the weights.
 CONSTANT_RATE = 3.0
+#: Stands for the error of a constant field, which is zero, in a ratio.
+NO_ERROR = 1e-30
 
 
 @dataclasses.dataclass
@@ -58,9 +60,10 @@ class LoopState:
 def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for name, item in tree.items():
-        arrays |= (
-            _flat(item, f"{prefix}{name}.") if isinstance(item, dict) else {prefix + name: np.asarray(item)}
-        )
+        if isinstance(item, dict):
+            arrays |= _flat(item, f"{prefix}{name}.")
+        else:
+            arrays[prefix + name] = np.asarray(item)
     return arrays
 
 
@@ -81,13 +84,14 @@ class Trainer:
     def __init__(self, steps: Steps, parameters: Parameters, checkpoints: Checkpoints) -> None:
         self.steps, self.checkpoints = steps, checkpoints
         self.problem, self.settings = steps.problem, steps.settings
-        data, momentum = self.problem.data, "momentum" in self.problem.names
+        data, momentum = self.problem.data, self.problem.momentum
         self.validates = any(term.validates for term in data)
         points = sum(len(term.samples.points) for term in data)
-        self.stages = stages(self.settings, points, self.validates, momentum, steps.gpu)
+        weight = momentum.first_weight if momentum else None
+        self.stages = stages(self.settings, points, self.validates, weight, steps.gpu)
         #: The subnet whose validation error decides for each. The momentum equation ties p to the first.
         self.judges = [0 if momentum and net.name == "p" else i for i, net in enumerate(self.problem.subnets)]
-        self.record = LoopState(self.settings.momentum_weight or MOMENTUM_WEIGHT, [1.0] * len(self.judges))
+        self.record = LoopState(weight or 0.0, [1.0] * len(self.judges))
         self.best, self.validated, self.before_trials = (_arrays(parameters) for _ in range(3))
         self.parameters = _tensors(parameters)
         self.state = steps.optimiser.init(self.parameters)
@@ -103,7 +107,9 @@ class Trainer:
         return [term.table(now, sampled) for term in self.problem.terms]
 
     def save(self) -> None:
-        self.record.search, search = self.search.stored() if self.search else (None, {})
+        self.record.search, search = None, {}
+        if self.search:
+            self.record.search, search = self.search.stored()
         trees = {
             name: getattr(self, name)
             for name in ("parameters", "best", "validated", "before_trials", "state")
@@ -114,10 +120,8 @@ class Trainer:
     def restore(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         self.record = LoopState(**state["record"])
         self.best, self.validated = under("best.", arrays), under("validated.", arrays)
-        self.parameters, self.before_trials = (
-            _tensors(under("parameters.", arrays)),
-            under("before_trials.", arrays),
-        )
+        self.parameters = _tensors(under("parameters.", arrays))
+        self.before_trials = under("before_trials.", arrays)
         self.state = _tensors({name: under(f"state.{name}.", arrays) for name in self.best})
         if self.record.search:
             from bubbletool.pinn.optimisers.lbfgs import Search
@@ -150,8 +154,10 @@ class Trainer:
     def _keep(self, stage: Stage, parameters: Parameters, errors: np.ndarray, tolerance: float) -> np.ndarray:
         """Take each subnet's new weights as its best unless they validate worse; say which were taken."""
         always = stage.refit or bool(stage.trial) or not self.settings.patience
-        taken = ((errors <= tolerance * np.array(self.record.lowest)) | always)[self.judges]
+        acceptable = (errors <= tolerance * np.array(self.record.lowest)) | always
+        taken = acceptable[self.judges]
         for name, leaf in parameters.items():
+            # A physical constant goes with the stream function, which is the first subnet.
             rows = taken if name == WEIGHTS else taken[:1]
             self.best[name][rows] = leaf.numpy()[rows]
         self.record.lowest = np.minimum(self.record.lowest, errors).tolist()
@@ -160,11 +166,12 @@ class Trainer:
     def rates(self, stage: Stage, count: int, start: float, end: float) -> Parameters:
         """The rates of `count` steps that cover the stage's schedule from the fraction `start` to `end`."""
         fractions = start + (end - start) * (np.arange(count) + 0.5) / count
-        shape = (
-            np.minimum(fractions / WARM_UP, 1) * (1 - fractions) if self.settings.decay else np.ones(count)
-        )
+        shape = np.ones(count)
+        if self.settings.decay:
+            shape = np.minimum(fractions / WARM_UP, 1) * (1 - fractions)
         # A subnet that began to fit noise early goes on gently.
         gentle = np.square(self.record.kept_at) if self.record.stage else np.ones(len(self.judges))
+        # (run, step, subnet), and then the three axes of a subnet's weights.
         rates = stage.rate * np.outer(shape, gentle).reshape(-1, min(count, stage.run), len(gentle), 1, 1, 1)
         tree = {name: rates if name == WEIGHTS else CONSTANT_RATE * rates[:, :, 0] for name in self.best}
         return {name: tf.constant(own, self.settings.precision) for name, own in tree.items()}
@@ -173,16 +180,17 @@ class Trainer:
         """The round covers at least that share of the remaining schedule, to meet the deadline."""
         record = self.record
         count = min(stage.round, stage.steps - record.step)
-        count -= count % stage.run if count > stage.run else 0
+        if count > stage.run:
+            count -= count % stage.run  # whole runs
         share = min(1.0, max(count / (stage.steps - record.step), least_share))
         reached = record.fraction + share * (1 - record.fraction)
-        tables, rates = (
-            self.tables(stage, record.total_steps),
-            self.rates(stage, count, record.fraction, reached),
-        )
+        tables = self.tables(stage, record.total_steps)
+        rates = self.rates(stage, count, record.fraction, reached)
         done = tf.constant(record.total_steps)
         self.parameters, self.state, parts = self.steps.adam(self.parameters, self.state, tables, done, rates)
-        record.step, record.total_steps, record.fraction = record.step + count, int(done) + count, reached
+        record.step += count
+        record.total_steps += count
+        record.fraction = reached
         errors = self._note(stage, parts.numpy(), self.parameters)
         taken = self._keep(stage, self.parameters, errors, OVERFIT)
         if not record.stage:
@@ -200,13 +208,16 @@ class Trainer:
         record.step = self.search.iterations
         parameters = self.steps.optimiser.displaced(self.parameters, self.state, self.search.results.position)
         errors = self._note(stage, self.steps.whole_loss(parameters, tables)[0].numpy(), parameters)
-        record.idle = 0 if (errors < (1 - GAIN) * np.array(record.lowest)).any() else record.idle + 1
+        gained = (errors < (1 - GAIN) * np.array(record.lowest)).any()
+        record.idle = 0 if gained else record.idle + 1
         self._keep(stage, parameters, errors, 1.0)
         if record.step >= stage.steps:
             return Ending.ALL_STEPS
-        if 0 < (self.settings.patience or 0) <= record.idle:
-            return self.search.ending or Ending.NO_GAIN
-        return self.search.ending or (Ending.OUT_OF_TIME if least_share >= 1 else None)
+        if self.search.ending:
+            return self.search.ending
+        if self.settings.patience and record.idle >= self.settings.patience:
+            return Ending.NO_GAIN
+        return Ending.OUT_OF_TIME if least_share >= 1 else None
 
     def _measure(self, stage: Stage) -> tuple[float, np.ndarray]:
         """Go on from the best parameters, and return their loss and validation errors."""
@@ -225,11 +236,12 @@ class Trainer:
             record.ending = Ending.OUT_OF_TIME.name
 
     def _finish(self, stage: Stage) -> None:
-        record, (loss, errors) = self.record, self._measure(stage)
-        report = record.reports[-1]
-        gains = 1 - errors / np.maximum(report.pop("errors_before"), 1e-30)
+        loss, errors = self._measure(stage)
+        record, report = self.record, self.record.reports[-1]
+        gains = 1 - errors / np.maximum(report.pop("errors_before"), NO_ERROR)
         report |= {"loss_after": loss, "steps": record.step, "reason": Ending[record.ending or ""].value}
-        report["restarts"], self.search = self.search.restarts if self.search else 0, None
+        report["restarts"] = self.search.restarts if self.search else 0
+        self.search = None
         if self.validates and not stage.refit:
             names = [term.subnet.name for term in self.problem.data]
             report["holdout_gain"] = dict(zip(names, gains.tolist(), strict=True))
@@ -254,7 +266,8 @@ class Trainer:
                 started = time.monotonic()
                 # The first round includes compilation, so it says nothing about the pace.
                 pace = durations[-1] if len(durations) > 1 else 0.0
-                ending = advance(stage, pace / (deadline - started) if deadline > started else math.inf)
+                share_of_time_left = pace / (deadline - started) if deadline > started else math.inf
+                ending = advance(stage, share_of_time_left)
                 record.ending = ending.name if ending else None
                 durations.append(time.monotonic() - started)
                 update(record.step, f"loss {record.history[-1]['loss']:.3e}")
@@ -266,8 +279,8 @@ class Trainer:
         """Train to the end, or until `deadline` on the monotonic clock."""
         while self.record.stage < len(self.stages):
             stage, *later = self.stages[self.record.stage :]
-            now = time.monotonic()
-            self._run_stage(stage, now + (deadline - now) * stage.time / sum(s.time for s in (stage, *later)))
+            now, share = time.monotonic(), stage.time / sum(own.time for own in (stage, *later))
+            self._run_stage(stage, now + share * (deadline - now))
             self.record.stage += 1
         if not self.stages[-1].refit:
             self.best = self.validated

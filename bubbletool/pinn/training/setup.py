@@ -9,10 +9,11 @@ from bubbletool.flow.dataset import mesh_moves
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.network import initial_weights, wave_count
 from bubbletool.pinn.model.parameters import VISCOSITY, WEIGHTS, Parameters
-from bubbletool.pinn.model.scaling import fit_scaling
+from bubbletool.pinn.model.scaling import Scaling, fit_scaling
 from bubbletool.pinn.model.start import sudden_start
 from bubbletool.pinn.model.subnet import Subnet
-from bubbletool.pinn.physics import Flow, Liquid
+from bubbletool.pinn.physics import Flow, Liquid, sides_of
+from bubbletool.pinn.piv.stresses import StressField
 from bubbletool.pinn.samples import Samples, Split, gather, groups
 from bubbletool.pinn.settings import TrainSettings
 from bubbletool.pinn.terms.data import DataTerm
@@ -22,7 +23,7 @@ from bubbletool.pinn.terms.poisson import DataAndPoisson
 from bubbletool.pinn.terms.problem import Problem
 from bubbletool.pinn.terms.term import Term
 from bubbletool.pinn.terms.transport import Transport
-from bubbletool.pinn.training.plan import sized
+from bubbletool.pinn.training.plan import first_momentum_weight, sized
 from bubbletool.pinn.training.steps import Steps
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ WAVE_SIZE = 1.25
 FASTEST_DRIFT = 1.0
 #: Places that the momentum term draws its points from.
 COLLOCATION_POINTS = 65_536
+#: Their times are any of these shares of an interval from a saved one.
+ANY_TIME = np.linspace(0, 1, 101)
 #: The equation divides by the radius, so it keeps this share of the greatest away from the axis.
 CORE = 0.01
 #: A pressure's spread is about this many times μ U length / width², as in a pipe, ...
@@ -53,30 +56,50 @@ def _drift(flow: Flow, split: Split) -> np.ndarray:
     return (flow.rate or 1) * np.nan_to_num(velocity) @ weight / max(weight.sum(), 1)
 
 
+def _slowed(scaling: Scaling, rate: float) -> Scaling:
+    """With a unit of time no shorter than the flow takes to cross a unit of length.
+
+    Shared noise is smooth in space, so only its roughness in time tells it from the flow. A network that
+    changes more readily than the flow would follow it, and make false accelerations of it.
+    """
+    crossing = scaling.length / (rate * scaling.scale[-1, 0])
+    return dataclasses.replace(scaling, reach=np.maximum(scaling.reach, [0, 0, crossing]))
+
+
 def _subnet(
-    name: str, fields: tuple[str, ...], samples: Samples, drift: np.ndarray, settings: TrainSettings
+    name: str,
+    fields: tuple[str, ...],
+    samples: Samples,
+    flow: Flow,
+    drift: np.ndarray,
+    settings: TrainSettings,
 ) -> tuple[Subnet, Samples]:
     """The subnet, and the samples that it is to learn."""
     radial_axis = "xy".index(settings.radius) if settings.axisymmetric else None
     # A uniform radial velocity is not divergence-free, so that mean stays in.
     centred = np.array([radial_axis is None or field != "uv"[radial_axis] for field in fields])
     sigmoid = name == "phi" and settings.sigmoid
-    start = sudden_start(samples, name == "psi") if settings.scaling == "physical" and not sigmoid else None
+    start = None
+    if settings.scaling == "physical" and not sigmoid:
+        start = sudden_start(samples, velocity=name == "psi")
     if start:
         log.info("%s: a sudden start from a uniform state at t = %g.", " and ".join(fields), start.time)
         samples = start.removed_from(samples)
     points, values = samples.points[: samples.count], samples.values[: samples.count]
     scaling = fit_scaling(settings.scaling, points, values, unit=sigmoid, centred=centred)
+    if name == "psi" and flow.noise.is_shared and flow.liquid and flow.rate:
+        scaling = _slowed(scaling, flow.rate)
     count = wave_count(settings.width or 0) if settings.frequency else 0
     waves = np.random.default_rng([settings.seed, 2]).normal(0, WAVE_SIZE * settings.frequency, (3, count))
     # Every other wave travels with the flow. The rest suit what stands still.
-    speed, gaps = drift * scaling.reach[2] / scaling.reach[:2], np.diff(np.unique(points[:, 2]))
+    speed = drift * scaling.reach[2] / scaling.reach[:2]
+    gaps = np.diff(np.unique(points[:, 2]))
     if len(gaps) and np.hypot(*speed) * np.median(gaps) / scaling.reach[2] < FASTEST_DRIFT:
+        # Rounding gives other units the very same waves.
         waves[2, ::2] -= speed.round(2) @ waves[:2, ::2]
     scaling = start.added_to(scaling) if start else scaling
-    return Subnet(
-        name, fields, scaling, waves, sigmoid, radial_axis
-    ), samples.balanced() if sigmoid else samples
+    subnet = Subnet(name, fields, scaling, waves, sigmoid, radial_axis)
+    return subnet, samples.balanced() if sigmoid else samples
 
 
 def _inferred_pressure(stream: Subnet, flow: Flow, liquid: Liquid) -> Subnet:
@@ -90,7 +113,7 @@ def _inferred_pressure(stream: Subnet, flow: Flow, liquid: Liquid) -> Subnet:
         acceleration = np.nanmedian(changes) if np.isfinite(changes).any() else 0.0
     inertia = speed * np.hypot(speed, liquid.metres_a_second * np.hypot(*scaling.offset[-1]))
     inertia += length * acceleration * liquid.metres_a_second / liquid.seconds
-    short, long = sorted(liquid.metres * float(fields[axis].max() - fields[axis].min()) for axis in "xy")
+    short, long = liquid.metres * sides_of(fields)
     friction = liquid.viscosity * speed * long / short**2
     size = INERTIAL_PRESSURE * liquid.density * inertia + VISCOUS_PRESSURE * friction
     own = dataclasses.replace(
@@ -119,16 +142,27 @@ def _physical_terms(
         terms.append(WallTerm(moving, flow.walls, times, settings, gpu))
     phase = data.get("phi")
     if phase and phase.subnet.sigmoid and settings.transport_weight and "u" not in flow.liquid_only:
-        shared = phase.samples.subset(np.flatnonzero(phase.samples.points[:, 2] <= times[-1]))
-        shared = shared.subset(np.flatnonzero(shared.points[:, 2] >= coverage.times[coverage.has["u"]][0]))
+        time, earliest = phase.samples.points[:, 2], coverage.times[coverage.has["u"]][0]
+        shared = phase.samples.subset(np.flatnonzero((earliest <= time) & (time <= times[-1])))
         if len(np.unique(shared.points[: shared.count, 2])) > 1:
             terms.append(Transport(phase.subnet, shared, flow.rate or 1, settings, gpu))
     if flow.liquid:
-        points = coverage.scattered("u", COLLOCATION_POINTS, settings.seed, np.linspace(0, 1, 101))
+        points = coverage.scattered("u", COLLOCATION_POINTS, settings.seed, ANY_TIME)
         if settings.axisymmetric:
             radius = points[:, "xy".index(settings.radius)]
             points = points[radius > CORE * radius.max()]
-        terms.append(MomentumTerm(subnets, flow.liquid, points[points[:, 2] >= first], settings, gpu))
+        stresses = None if flow.stresses is None else StressField(flow.stresses, moving[0].radial_axis)
+        terms.append(
+            MomentumTerm(
+                subnets,
+                flow.liquid,
+                points[points[:, 2] >= first],
+                stresses,
+                first_momentum_weight(flow.noise),
+                settings,
+                gpu,
+            )
+        )
     return terms
 
 
@@ -141,7 +175,7 @@ def prepare(
     settings = sized(settings, max(own.count for own in gathered.values()), flow.liquid, gpu)
     drift, data = _drift(flow, split), {}
     for name, fields in names.items():
-        subnet, samples = _subnet(name, fields, gathered[name], drift, settings)
+        subnet, samples = _subnet(name, fields, gathered[name], flow, drift, settings)
         two_phase = name == "p" and "phi" in names and "p" not in flow.liquid_only
         subnet = dataclasses.replace(subnet, jumps=settings.jumps and settings.sigmoid and two_phase)
         kind = DataAndPoisson if name == "p" and settings.poisson_weight else DataTerm
@@ -152,9 +186,7 @@ def prepare(
     terms = [*data.values(), *_physical_terms(flow, coverage, subnets, data, settings, gpu)]
 
     random, shape = np.random.default_rng([settings.seed, 3]), (settings.width or 0, settings.depth or 0)
-    parameters = {
-        WEIGHTS: np.stack([initial_weights(3 + 2 * net.waves.shape[1], *shape, random) for net in subnets])
-    }
+    parameters = {WEIGHTS: np.stack([initial_weights(net.input_count, *shape, random) for net in subnets])}
     if flow.liquid and flow.liquid.learns_viscosity:
         parameters[VISCOSITY] = np.zeros((1, 1, 1))
     parameters = {name: leaf.astype(settings.precision) for name, leaf in parameters.items()}

@@ -53,11 +53,8 @@ class Steps:
                     parameters, tables, tf.stack([self.settings.seed, number])
                 )
                 rate = {name: own[row, column] for name, own in rates.items()}
-                return (
-                    column + 1,
-                    *self.optimiser.step(parameters, state, gradient, rate, number),
-                    sums + parts,
-                )
+                parameters, state = self.optimiser.step(parameters, state, gradient, rate, number)
+                return column + 1, parameters, state, sums + parts
 
             _, parameters, state, sums = tf.while_loop(
                 lambda column, *_: column < length, step, (0, *carried)

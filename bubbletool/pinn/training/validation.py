@@ -12,12 +12,17 @@ from bubbletool.flow.interpolation import best_radial_basis, mean_error
 from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.model.uncertainty import ErrorModel, difficulty
+from bubbletool.pinn.physics import Flow
+from bubbletool.pinn.piv.averaging import SAMPLING_ERROR
 from bubbletool.pinn.samples import Split, held_out, observed
 from bubbletool.pinn.training.noise import MEAN_SIZE, WILD, Noise, find_noise
 
 #: The held-out points that a field's error model is fitted on, and the unseen ones that it is averaged on.
 FITTED_POINTS, UNSEEN_POINTS = 6000, 3000
-#: Those are this share of an interval from a saved time: between a stride of two's and a long stride's mean.
+#: It takes more points to see an error through noise.
+NOISY_POINTS = 48_000
+#: The unseen ones are this share of an interval from a saved time. Times that were dropped by a stride of
+#: two lie at a half, and those of a long stride at a quarter on average.
 UNSEEN_SHARE = 0.375
 #: A tenth of the nodes often misses the few hardest places, so a mean error is raised by this factor.
 #: Without it, the lowest was 0.65 of the true error, on 300 random nodes.
@@ -27,8 +32,8 @@ GAUSSIAN_MULTIPLE = 2.06
 #: Noise hides an error of less than this share of itself.
 LEAST_VISIBLE = 0.05
 
-#: The places and the most times at which second differences are compared.
-PROBES, MOST_PROBED_TIMES = 200, 200
+#: The places, and the fewest and the most times, at which second differences are compared.
+PROBES, FEWEST_PROBED_TIMES, MOST_PROBED_TIMES = 200, 5, 200
 #: Their ratio where the error grows as the gap squared, and the bounds on the factor that follows from it.
 #: Chosen on the wake, the obstacle and the dam break.
 RESOLVED, LEAST_FACTOR, MOST_FACTOR = 0.4, 0.5, 4.0
@@ -45,6 +50,7 @@ class Expected:
     mae: float
     baseline: float = np.nan  #: interpolation's
     noise: Noise | None = None
+    spread: float = np.nan  #: of an inferred field: its mean distance from its mean
 
 
 def measure(model: Model, fields: xr.Dataset, split: Split) -> tuple[Measured, dict[str, pd.DataFrame]]:
@@ -66,7 +72,8 @@ def measure(model: Model, fields: xr.Dataset, split: Split) -> tuple[Measured, d
             rows = pd.DataFrame({key: np.broadcast_to(own, seen.shape)[seen] for key, own in columns.items()})
             tested.setdefault(name, []).append(rows.assign(saved=title != "held-out times"))
             if np.isfinite(interpolated + reference).any():
-                reference = reference + 0 * interpolated
+                # Both are judged on the points that interpolation reaches.
+                reference = np.where(np.isfinite(interpolated), reference, np.nan)
             table[title][name] = {
                 "model": mean_error(corrected[name], reference),
                 "networks": mean_error(networks[name], reference),
@@ -88,15 +95,21 @@ def topped_up(changes: np.ndarray, mean: float) -> np.ndarray:
     return np.hypot(changes, np.sqrt(max(mean**2 - np.abs(changes).mean() ** 2, 0)))
 
 
+def _nearest_test(rows: pd.DataFrame) -> np.ndarray:
+    """Which tested points are most like the training ones: those at saved times, or else all."""
+    saved = rows["saved"].to_numpy()
+    return saved if saved.any() else ~saved
+
+
 def _without_noise(rows: pd.DataFrame, refitted: np.ndarray | None, noise: Noise) -> tuple[np.ndarray, ...]:
     """The sizes of the model's errors and of interpolation's, as they would be against the true values."""
     misfits = (rows["value"] - rows["model"]).abs().to_numpy()
     sound = misfits < WILD * noise.deviation
-    at_nodes, size = sound & rows["saved"].to_numpy(), MEAN_SIZE * noise.deviation
-    tested, changes = misfits[at_nodes].mean(), np.zeros(len(rows))
+    used, size = sound & _nearest_test(rows), MEAN_SIZE * noise.deviation
+    tested, changes = misfits[used].mean(), np.zeros(len(rows))
     if refitted is not None:
         # The same points before and after training on them: a paired comparison, far sharper than `noise`.
-        size = np.sqrt(tested * np.abs(rows["value"].to_numpy() - refitted)[at_nodes].mean())
+        size = np.sqrt(tested * np.abs(rows["value"].to_numpy() - refitted)[used].mean())
         changes = rows["model"].to_numpy() - refitted
     mean = np.sqrt(max(tested**2 - (1 - noise.systematic) * size**2, (LEAST_VISIBLE * size) ** 2))
     baseline = np.where(sound, (rows["value"] - rows["interpolation"]).abs(), np.nan)
@@ -112,28 +125,29 @@ def _time_factor(model: Model, coverage: Coverage, name: str, places: np.ndarray
     as large if they do not. Unresolved, the velocity and phi are still carried along, but p can do anything.
     """
     times = coverage.times[coverage.has[name]][:MOST_PROBED_TIMES]
-    if len(times) < 5:
+    if len(times) < FEWEST_PROBED_TIMES:
         return 1.0
     series = model.like(make_fields(places[:, 0], places[:, 1], times, {}), [name])[name]
     near, far = (np.abs(np.diff(series[::stride], 2, axis=0)).mean() for stride in (1, 2))
-    return float(
-        np.clip((near / (far or 1) / RESOLVED) ** 2, LEAST_FACTOR, MOST_FACTOR if name == "p" else 1)
-    )
+    ratio, most = near / (far or 1), MOST_FACTOR if name == "p" else 1
+    return float(np.clip((ratio / RESOLVED) ** 2, LEAST_FACTOR, most))
 
 
 def expect(
     validated: Model,
     final: Model,
-    fields: xr.Dataset,
+    flow: Flow,
     coverage: Coverage,
     split: Split,
     name: str,
     rows: pd.DataFrame,
 ) -> Expected:
     """`rows` are the field's tested points."""
-    held = (rows["value"] - rows["model"])[rows["saved"]].to_numpy()
-    noise = find_noise(validated, fields, split, name, held) if split.nodes.any() else None
-    rows = rows.sample(min(len(rows), FITTED_POINTS * (8 if noise else 1)), random_state=0)
+    noise = None
+    if split.nodes.any() or flow.noise.is_shared:
+        held = (rows["value"] - rows["model"]).to_numpy()[_nearest_test(rows)]
+        noise = find_noise(validated, flow, split, name, held)
+    rows = rows.sample(min(len(rows), NOISY_POINTS if noise else FITTED_POINTS), random_state=0)
     points = rows[["x", "y", "t"]].to_numpy()
     errors, baseline = ((rows["value"] - rows[key]).abs().to_numpy() for key in ("model", "interpolation"))
     refitted = None if final is validated else final.at(points, [name])[name]
@@ -142,16 +156,23 @@ def expect(
     elif refitted is not None:
         # The final model is no better at unseen points than at these, which it was trained on.
         errors = np.maximum(errors, np.abs(rows["value"].to_numpy() - refitted))
+    if name in ("u", "v") and SAMPLING_ERROR in flow.fields.attrs:
+        # Every node has the same snapshots, so no test of nodes shows what their choice does to the mean.
+        sampling = MEAN_SIZE * flow.fields.attrs[SAMPLING_ERROR]
+        errors, baseline = np.hypot(errors, sampling), np.hypot(baseline, sampling)
+
     # The final model knows best where the flow is hard to follow between the validated one's times.
     measures = difficulty(final, coverage, [name], points[:FITTED_POINTS], split)[name]
     places = unseen_points(final, coverage, name)
     unseen = difficulty(final, coverage, [name], places)[name]
     factor = _time_factor(final, coverage, name, places[:: len(places) // PROBES + 1])
-    model = ErrorModel.fitted(measures, errors, GAUSSIAN_MULTIPLE if noise else 0).between_times(factor)
-    theirs = np.nan
-    if (known := np.isfinite(baseline)).any():
-        theirs = (
-            ErrorModel.fitted(measures[known], baseline[known]).between_times(factor).expected(unseen).mean()
-        )
-    margin = 1.0 if noise else MARGIN
-    return Expected(model, margin * float(model.expected(unseen).mean()), margin * float(theirs), noise)
+    margin, least_multiple = (1.0, GAUSSIAN_MULTIPLE) if noise else (MARGIN, 0.0)
+    model = ErrorModel.fitted(measures, errors, least_multiple).between_times(factor)
+    theirs, known = np.nan, np.isfinite(baseline)
+    if known.any():
+        their_model = ErrorModel.fitted(measures[known], baseline[known]).between_times(factor)
+        theirs = float(their_model.expected(unseen).mean())
+    if noise and flow.noise.is_shared:
+        # Interpolation keeps the whole of any noise that neighbours share.
+        theirs = max(theirs, MEAN_SIZE * noise.deviation)
+    return Expected(model, margin * float(model.expected(unseen).mean()), margin * theirs, noise)
