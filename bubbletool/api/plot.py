@@ -67,12 +67,13 @@ def _drawn(
     tabular, options = split(options, TableOptions)
     options_for = resolve(CompareOptions, options).options_for
     reading["despite_verdict"] = tabular["despite_verdict"] = True  # a doubted result is drawn, and marked
-    kind = kind_of(source)
+    column = tabular.get("column") or ()
+    kind = kind_of(source, column)
     if kind == "images":
         raise InputError(f"{name_of(source)} holds images. Run bubbletool extract on it, and plot the table.")
-    if reference is not None and (kind not in ("fields", "bubbles") or kind_of(reference) != kind):
+    if reference is not None and (kind not in ("fields", "bubbles") or kind_of(reference, column) != kind):
         raise InputError(
-            f"{name_of(source)} ({kind}) cannot go with {name_of(reference)} ({kind_of(reference)}). "
+            f"{name_of(source)} ({kind}) cannot go with {name_of(reference)} ({kind_of(reference, column)}). "
             "--reference compares fields with fields, and bubbles with bubbles."
         )
     if kind == "fields":

@@ -94,8 +94,8 @@ def _outermost_share(values: np.ndarray) -> tuple[float, float]:
     return float(share), float(2 * error)
 
 
-def _shown_by_velocity(fields: xr.Dataset, rows: OuterRows) -> set[str]:
-    """What each component shows. Off a wall it grows as the distance, or across the wall as its square."""
+def _shown_by_velocity(fields: xr.Dataset, rows: OuterRows) -> str | None:
+    """Off a wall the velocity grows as the distance, or its part across the wall as the square."""
     velocities = _velocities(fields, rows)
     sizes = {name: np.abs(values[1:]).mean() for name, values in velocities.items()}
     linear = rows.half_cell / (rows.half_cell + rows.step)
@@ -111,7 +111,9 @@ def _shown_by_velocity(fields: xr.Dataset, rows: OuterRows) -> set[str]:
             shown.add(VERTICES)
         elif error < share and LEAST * quadratic < share < MOST * linear:
             shown.add(CENTRES)
-    return shown
+    if CENTRES in shown:  # the other component may grow more slowly still
+        return CENTRES
+    return VERTICES if shown else None
 
 
 def _areas_reach_out(fields: xr.Dataset, nodes: np.ndarray, ends: list[list[OuterRows | None]]) -> bool:
@@ -135,11 +137,8 @@ def _shown_kinds(fields: xr.Dataset) -> list[str | None]:
         ends[0][0] = None  # u is 0 on the axis, wherever the outer side is
     kinds: list[str | None] = []
     for pair in ends:
-        shown = {kind for rows in pair if rows for kind in _shown_by_velocity(fields, rows)}
-        if VERTICES in shown:
-            kinds.append(VERTICES)
-        else:
-            kinds.append(CENTRES if shown else None)
+        shown = [_shown_by_velocity(fields, rows) for rows in pair if rows]
+        kinds.append(next((kind for kind in (VERTICES, CENTRES) if kind in shown), None))
     along_x, along_y = kinds
     return [along_x or along_y, along_y or along_x]
 

@@ -11,7 +11,7 @@ from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Patch, all_nodes, domain_of
 from bubbletool.flow.domain.rows import CENTRES, grid_nodes, node_kinds, outer_rows
 from bubbletool.flow.fluids import SIDES, PlacedBoundaries
-from bubbletool.geometry.lattice import rounding
+from bubbletool.geometry.lattice import levels, rounding
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 NEAR = 0.25
 #: An edge lies along a side if both its ends are within this share of the domain of it.
 ALONG = 1e-4
+#: Patches that end more than this many cells past the nodes are those of a larger flow, since cropped.
+PATCH_REACH = 2
+NEIGHBOURS = 4  #: of the outermost node, which show the size of its cell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,8 +70,17 @@ class Sides:
         side = self[name]
         return (np.abs(side.distances(patch.edges)) <= ALONG * np.ptp(self.box[side.axis])).all(axis=1)
 
+    def within(self, patch: Patch) -> Patch:
+        """A patch without its edges beyond a side, which a part cut from a larger flow still lists."""
+        slack = ALONG * np.ptp(self.box, axis=1)
+        beyond = [
+            (side.distances(patch.edges) < -slack[side.axis]).all(axis=1) for side in self.by_name.values()
+        ]
+        return patch.select(~np.any(beyond, axis=0))
+
     def holds_inside(self, patch: Patch) -> bool:
-        """Whether a patch has an edge along none of the sides, as an obstacle has."""
+        """Whether a patch has an edge in the box and along none of its sides, as an obstacle has."""
+        patch = self.within(patch)
         return not np.any([self.edges_along(name, patch) for name in SIDES], axis=0).all()
 
     def replaced(self, name: str, **changes: float | str | bool) -> "Sides":
@@ -116,12 +128,24 @@ def _sides_of_nodes(fields: xr.Dataset) -> Sides:
     return Sides(found)
 
 
+def _spacing_at(side: Side, nodes: np.ndarray) -> float:
+    """A generous size for the cells along a side."""
+    outermost = nodes[side.distances(nodes).argmin()]
+    distances = np.hypot(*(nodes - outermost).T)
+    count = min(NEIGHBOURS, len(nodes) - 1)
+    rows = levels(side.distances(nodes))[0]
+    mean_spacing = np.sqrt(np.ptp(nodes, axis=0).prod() / len(nodes))
+    return max(np.partition(distances, count)[count], np.ptp(rows[:2]), mean_spacing)
+
+
 def _with_patches(sides: Sides, patches: list[Patch], nodes: np.ndarray) -> Sides:
-    """A side that the patches reach lies where they end, and has the kind of the longest patch along it."""
+    """A side where the patches end lies there, and has the kind of the longest patch along it."""
     corners = np.concatenate([patch.edges.reshape(-1, 2) for patch in patches])
+    tolerance = rounding(nodes)
     for name, side in sides.by_name.items():
         furthest = corners[side.distances(corners).argmin()]
-        if side.distances(furthest) <= side.distances(nodes).min() + rounding(nodes):
+        past_nodes = side.distances(nodes).min() - side.distances(furthest)
+        if -tolerance <= past_nodes <= PATCH_REACH * _spacing_at(side, nodes):
             sides = sides.replaced(name, position=float(furthest[side.axis]), assumed=False)
     for name in SIDES:
         lengths = [patch.lengths[sides.edges_along(name, patch)].sum() for patch in patches]

@@ -81,6 +81,9 @@ def named_wall(fields: xr.Dataset, sides: Sides, text: str) -> Patch:
     in_lower_case = {name.lower(): patch for name, patch in patches.items()}
     patch = patches.get(text) or in_lower_case.get(text.lower())
     if patch is not None:
+        patch = sides.within(patch)
+        if not len(patch.edges):
+            raise InputError(f"its nodes stop short of the patch {text!r}. Measure a flow that reaches it.")
         return patch
     name, _, position = text.lower().replace(" ", "").partition("=")
     if name not in SIDES:
@@ -96,7 +99,7 @@ def named_wall(fields: xr.Dataset, sides: Sides, text: str) -> Patch:
         sides = sides.placed(name, place)
     elif sides[name].kind == "axis":
         raise InputError("its left side is the axis, and right is the outer radius. Give --force right.")
-    along = [patch.edges[sides.edges_along(name, patch)] for patch in patches.values()]
+    along = [patch.edges[sides.edges_along(name, patch)] for patch in map(sides.within, patches.values())]
     if any(len(edges) for edges in along):
         return Patch("slip" if sides[name].kind == "slip" else "wall", np.concatenate(along))
     sides.say_assumed([name], "--force {side}=POSITION")
