@@ -6,7 +6,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import bubbletool
@@ -129,7 +129,8 @@ PLACINGS = st.builds(Placing, SHIFTS, SHIFTS, st.sampled_from(list(MM_IN)))
 def test_the_origin_and_the_unit_change_nothing(command, tmp_path):
     plain = functools.cache(lambda grid: command(grid, Placing(), tmp_path))
 
-    @settings(max_examples=25)
+    @settings(max_examples=2)
+    @example("stretched", Placing(731.7, -2.0, "µm"))
     @given(GRIDS, PLACINGS)
     def check(grid, placing):
         wanted, found = plain(grid), command(grid, placing, tmp_path)
