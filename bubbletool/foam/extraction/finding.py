@@ -8,14 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from bubbletool.foam.extract_settings import ExtractSettings
-from bubbletool.foam.extraction import painted_edge
+from bubbletool.foam.extraction import background, painted_edge
 from bubbletool.foam.extraction.frame_result import FrameResult
 from bubbletool.foam.extraction.used_area import UsedArea
 from bubbletool.foam.labels import label_folder, label_images
 from bubbletool.foam.labels.label_images import Kind
 from bubbletool.foam.measures.contacts import pixel_counts
 from bubbletool.foam.media.frames import Frame
-from bubbletool.foam.segment.methods import Plan, make_plan, segment
+from bubbletool.foam.segment.methods import make_plan, segment
 from bubbletool.foam.segmentation import Segmentation
 from bubbletool.foam.tracking.numbering import KNOWN_TRACK, REPAINTED
 from bubbletool.subsets import even_subset
@@ -117,29 +117,42 @@ class InLabels:
 
 
 class InPhotographs:
-    """Finds the bubbles of photographs, all by one plan."""
+    """Finds the bubbles of photographs, all by one plan and against one background."""
 
     def __init__(self, samples: Sequence[np.ndarray], settings: ExtractSettings) -> None:
         self.settings = settings
         self.area = UsedArea.of(samples[0].shape, settings)
-        samples = few_of(samples)
-        self.plan = self._plan(samples)
-        shown = painted_edge.unpainted([self.area.cut(grey) for grey in samples])
-        if shown is not None:
-            first = segment(self.area.cut(samples[0]), self.area.mask, self.plan, settings)
-            seen = painted_edge.crop_of_photographs(shown, first.labels)
-            if seen is not None:
-                log.info(PAINTED)
-                self.area = self.area.masked(seen)
-                self.plan = self._plan(samples)
-
-    def _plan(self, samples: Sequence[np.ndarray]) -> Plan:
-        cut = [self.area.cut(grey) for grey in samples]
-        return make_plan(cut, self.area.mask, self.settings, self.settings.threads)
+        samples = [self.area.cut(grey) for grey in samples]
+        few = few_of(samples)
+        self.plan = make_plan(few, self.area.mask, settings, settings.threads)
+        seen = self._earlier_crop(few)
+        if seen is not None:
+            log.info(PAINTED)
+            self.area = self.area.masked(seen)
+            self.plan = make_plan(few, self.area.mask, settings, settings.threads)
+        self.background = None
+        if self.plan.method == "network" and len(samples) >= background.FEWEST_FRAMES:
+            searched = [(grey, self._segment(grey)) for grey in few]
+            self.background = background.background_of(samples, searched, self._segment)
 
     def __str__(self) -> str:
         return str(self.plan)
 
+    def _earlier_crop(self, samples: Sequence[np.ndarray]) -> np.ndarray | None:
+        shown = painted_edge.unpainted(samples)
+        if shown is None:
+            return None
+        return painted_edge.crop_of_photographs(shown, self._segment(samples[0]).labels)
+
+    def _segment(self, grey: np.ndarray) -> Segmentation:
+        """Only `cells` uses the mask, and it is never given a part of a frame."""
+        mask = self.area.mask if self.plan.method == "cells" else None
+        return segment(grey, mask, self.plan, self.settings)
+
     def find(self, frame: Frame, grey: np.ndarray) -> FrameResult:
-        found = segment(self.area.cut(grey), self.area.mask, self.plan, self.settings)
-        return FrameResult.of(_within(found, self.area, self.settings), self.area, self.plan.record())
+        grey = self.area.cut(grey)
+        found = self.background.find(grey, self._segment) if self.background else self._segment(grey)
+        chosen = self.plan.record() | {"background": self.background is not None}
+        if not self.plan.verdict.sound:
+            chosen["model_verdict"] = self.plan.verdict.stored()
+        return FrameResult.of(_within(found, self.area, self.settings), self.area, chosen)
