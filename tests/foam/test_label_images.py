@@ -10,10 +10,11 @@ from scipy.spatial import KDTree
 
 from bubbletool.api.extract import extract_all
 from bubbletool.errors import InputError
+from bubbletool.foam.extraction import painted_edge
 from bubbletool.foam.labels.label_images import Kind, from_labels, kind_of, regions_of
 from bubbletool.foam.measures import contacts
 from bubbletool.foam.measures.measure import measure
-from bubbletool.foam.media.images import read_image
+from bubbletool.foam.media.images import read_image, write_image
 from bubbletool.foam.segmentation import Segmentation
 from bubbletool.geometry.outlines import Outlines
 from tests.foam import drawn_foams as drawn
@@ -83,13 +84,65 @@ def test_copied_images_alone_keep_their_frames_and_tracks(first_run, tmp_path):
     folder, first = first_run
     for path in (folder / "labels").glob("*.png"):
         shutil.copy(path, tmp_path)
-    drawn.save(read_image(tmp_path / "f2.png"), tmp_path / "f2.png")
-    again = extract_all(tmp_path, interval=30).bubbles
-    assert again[["frame", "time_s", "track"]].equals(first.bubbles[["frame", "time_s", "track"]])
+    pd.testing.assert_frame_equal(
+        extract_all(tmp_path).bubbles, first.bubbles, check_like=True, check_dtype=False
+    )
+    drawn.save(read_image(tmp_path / "f2.png"), tmp_path / "f2.png")  # as an editor does, without our record
+    same = ["frame", "time_s", "track", "border"]
+    assert extract_all(tmp_path).bubbles[same].equals(first.bubbles[same])
     for name in ("f4.png", "f6.png"):
         drawn.save(read_image(tmp_path / name), tmp_path / name)
     with pytest.raises(InputError, match=r"f2.png does not say which frame.*\.f2\.npz"):
         extract_all(tmp_path, interval=30)
+
+
+def test_released_labels_without_their_hidden_files_are_noticed_and_keep_their_border(
+    first_run, tmp_path, caplog
+):
+    folder, first = first_run
+    for path in (folder / "labels").glob("*.png"):
+        with Image.open(path) as image:
+            write_image(read_image(path), tmp_path / path.name, note=image.info["bubbletool"])
+    same = ["frame", "time_s", "track", "border"]
+    assert extract_all(tmp_path).bubbles[same].equals(first.bubbles[same])
+    assert ".f2.npz, are missing" in caplog.text
+
+
+@pytest.mark.parametrize("shape", ["round", "rectangle", "notched"])
+def test_the_edge_of_another_programs_crop_is_a_border(tmp_path, shape):
+    y, x = np.indices((240, 240)) - 120
+    inside = {
+        "round": np.hypot(x, y) < 100,
+        "rectangle": (np.abs(x + 0.2 * y) < 90) & (np.abs(y - 0.2 * x) < 80),
+        "notched": (np.maximum(np.abs(x), np.abs(y)) < 110) & (np.hypot(x - 110, y - 110) > 80),
+    }[shape]
+    cells = tiling()
+    table = extracted(cells * inside, tmp_path).bubbles
+    cut = np.isin(table["label"], cells[~inside])
+    assert table["border"][cut].all() and table["border"][~cut].mean() < 0.15
+    assert (table["rim"] & ~table["border"]).mean() < 0.1
+
+
+def test_drops_between_black_walls_and_one_bright_drop_are_no_crop():
+    channel = np.zeros((100, 400), np.uint8)
+    channel[30:70] = 200
+    slugs = np.zeros(channel.shape, np.int32)
+    slugs[30:70] = (np.arange(400) // 50 + 1) * (np.arange(400) % 50 > 5)
+    drop = drawn.disc_labels([[100, 100, 70]]).astype(np.int32)
+    for grey, labels in ((channel, slugs), (np.uint8(200) * (drop > 0), drop)):
+        assert painted_edge.crop_of_photographs(painted_edge.unpainted([grey]), labels) is None
+
+
+def test_a_photographs_round_crop_is_a_border(shared):
+    table = extract_all(shared / "awkward-files/pictures/round-crop", frames="0:2").bubbles
+    assert (len(table), table["border"].sum()) == (52, 26)
+
+
+def test_clipped_labels_are_refused(tmp_path):
+    cells = (np.indices((200, 200)) // 10 * np.array([20, 1])[:, None, None]).sum(axis=0) + 1
+    with pytest.raises(InputError, match="clipped"):
+        extracted(cells.clip(0, 255).astype(np.uint8), tmp_path)
+    assert len(extracted(np.where(cells > 255, 0, cells).astype(np.uint8), tmp_path).bubbles) == 255
 
 
 def test_label_is_the_users_value_and_tracked_labels_give_the_tracks(tmp_path):

@@ -18,7 +18,7 @@ from bubbletool.subsets import even_subset
 FRAMES_A_SECOND = 10
 #: The longer side of the picture is brought within these, so that numbers can be read and any player copes.
 SHORTEST, LONGEST = 960, 1920
-TRAIL = 8  #: frames
+TRAIL = 6  #: frames
 #: Neighbouring numbers get different colours, so that a change of track shows as a change of colour.
 COLOURS: list[Colour] = [
     (255, 120, 20),
