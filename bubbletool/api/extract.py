@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,7 @@ from bubbletool.foam.table.columns import write_bubbles
 from bubbletool.foam.tabulate import Tables
 from bubbletool.outputs import Outputs, PathLike, beside, readable, write_json
 from bubbletool.provenance import provenance
-from bubbletool.settings import refuse_options, resolve
+from bubbletool.settings import refuse_options, resolve, split
 from bubbletool.verdict import NAMED_FRAMES, Verdict
 
 if TYPE_CHECKING:
@@ -120,14 +120,27 @@ def _write_tables(tables: Tables, settings: dict[str, Any], inputs: Sequence[Any
 def _write_figure(tables: Tables, draft: Path, overlay: np.ndarray | None = None, title: str = "") -> None:
     from bubbletool.plots.bubbles import plot_bubbles
     from bubbletool.plots.figures import save_figure
+    from bubbletool.plots.sheet import mark_doubts
 
-    save_figure(plot_bubbles(tables.bubbles, tables.drawings, overlay, title), beside(draft, "summary.png"))
+    figure = plot_bubbles(tables.bubbles, tables.drawings, overlay, title)
+    mark_doubts(figure, tables.verdict)
+    save_figure(figure, beside(draft, "summary.png"))
+
+
+def field_tables(source: Any, options: Mapping[str, Any], frames: slice = np.s_[:]) -> Tables:
+    """`options` are the fields of `PhaseSettings` and `ReadOptions`."""
+    from bubbletool.api.kinds import name_of
+    from bubbletool.flow.readers import read_fields
+    from bubbletool.foam.phase.tabulation import phase_tables
+
+    reading, own = split(options, ReadOptions)
+    settings = resolve(PhaseSettings, own)
+    return phase_tables(read_fields(source, **reading), settings, frames, name_of(source))
 
 
 def _from_fields(
     source: Any, output: PathLike | None, overwrite: bool, options: dict[str, Any]
 ) -> Extraction:
-    from bubbletool.api.extract_fields import field_tables
     from bubbletool.api.kinds import with_members
 
     settings = resolve(ExtractSettings, {name: options.get(name) for name in _FOR_BOTH})
@@ -193,7 +206,7 @@ def _from_pictures(
         if overlay:
             wanted.append(products.claim_overlay(outputs, footage, overlay))
         outputs.afterwards.append(kept.discard)
-        film = link(Series(footage, settings, kept))
+        film = link(Series(footage, settings, kept), writes_labels=bool(labels))
         for write in wanted:
             write(film)
         used = _recorded(settings, footage) | {"chosen": film.chosen}

@@ -6,7 +6,7 @@ import typer
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.extract_settings import ExtractSettings
+from bubbletool.foam.extract_settings import ExtractSettings, PresetChoice
 from bubbletool.foam.phase.settings import PhaseSettings
 from bubbletool.subsets import even_subset
 from bubbletool.wording import counted
@@ -45,7 +45,7 @@ def _report(result: "Extraction") -> None:
     console.table(_title(result), list(frames), shown.itertuples(index=False))
 
 
-@with_options(ExtractSettings, PhaseSettings, ReadOptions)
+@with_options(ExtractSettings, PresetChoice, PhaseSettings, ReadOptions)
 def command(
     source: Annotated[
         list[str],
@@ -61,7 +61,6 @@ def command(
     fields: Annotated[
         Path | None, typer.Option(help="Write the outlines as a phase field, for infer.")
     ] = None,
-    preset: Annotated[str | None, typer.Option(help="paper: the GPRL paper's recipe.")] = None,
     **options: Any,
 ) -> None:
     """Find, measure and track the bubbles in photographs, label images or a phase field.
@@ -70,9 +69,7 @@ def command(
     """
     from bubbletool.api.extract import extract_all
 
-    result = extract_all(
-        source, output, labels=labels, overlay=overlay, fields=fields, preset=preset, **options
-    )
+    result = extract_all(source, output, labels=labels, overlay=overlay, fields=fields, **options)
     if "part" in options:
         done = counted(len(result.frames), "frame")
         print(f"Part {options['part']} is done: {done}. The same command without --part links all parts.")

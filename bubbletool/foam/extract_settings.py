@@ -73,6 +73,11 @@ class ExtractSettings(SegmentSettings, FilmSettings):
     )
 
 
+@dataclasses.dataclass(frozen=True)
+class PresetChoice:
+    preset: str | None = option(None, "paper: the GPRL paper's recipe.", panel="With --method threshold")
+
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"method": "threshold", "polarity": "bright", "enlarge": 3, "median": 5, "threshold": 127}
 }

@@ -19,7 +19,7 @@ from bubbletool.foam.media.frames import Frame
 from bubbletool.foam.media.images import read_image
 from tests.foam import drawn_foams as drawn
 
-COUNT = 18
+COUNT = 17  #: frames 8 and 16 are not in the sample that decides how all are read
 SCALE = ("--pixel-size", 0.1, "--interval", "1ms", "--no-figure", "--threads", 1)
 
 
@@ -59,7 +59,7 @@ def test_parts_give_the_very_outputs_of_one_run_and_leave_nothing(cli, film, tmp
     assert "Part 3/3 is done" in cli(*call("parts"), "--part", "3/3").out
     cli(*call("parts"), "--part", "1/3")
     assert [path.name for path in (tmp_path / "parts").iterdir()] == ["b.csv.parts"]
-    assert "12 of the 18 frames were already done" in cli(*call("parts")).err
+    assert "11 of the 17 frames were already done" in cli(*call("parts")).err
     assert sorted(searched) == list(range(COUNT))
     one, parts = (
         {p.relative_to(tmp_path / n): p for p in (tmp_path / n).rglob("*")} for n in ("one", "parts")
@@ -72,16 +72,16 @@ def test_parts_give_the_very_outputs_of_one_run_and_leave_nothing(cli, film, tmp
 
 
 def test_a_damaged_last_frame_and_a_torn_record_lose_only_themselves(cli, film, tmp_path, searched):
-    call, last = ("extract", film, "-o", tmp_path / "b.csv", *SCALE), film / "f17.png"
+    call, last = ("extract", film, "-o", tmp_path / "b.csv", *SCALE), film / "f16.png"
     sound = last.read_bytes()
     last.write_bytes(sound[:-200])
-    assert "f17.png" in cli(*call, status=2).err
+    assert "f16.png" in cli(*call, status=2).err
     (kept,) = (tmp_path / "b.csv.parts").iterdir()
     kept.write_bytes(kept.read_bytes()[:-9])  # as a kill may leave it
     last.write_bytes(sound)
     searched.clear()
     cli(*call)
-    assert searched == [16, 17] and not kept.parent.exists()
+    assert searched == [15, 16] and not kept.parent.exists()
     assert len(pd.read_csv(tmp_path / "b.csv")) == 3 * COUNT
 
 

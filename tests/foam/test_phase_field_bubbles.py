@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ellipe
 
 from bubbletool import InputError
-from bubbletool.api.extract_fields import field_tables
+from bubbletool.api.extract import field_tables
 from bubbletool.flow.dataset import Domain, make_fields
 
 UNITS = {"x": "cm", "y": "cm", "time": "ms", "u": "m/s", "v": "m/s"}

@@ -14,6 +14,7 @@ from bubbletool.foam.measures.measure import of_one_kind
 from bubbletool.foam.media.frames import Frame, loaders
 from bubbletool.foam.tabulate import Tables, tabulate
 from bubbletool.outputs import readable
+from bubbletool.verdict import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,8 +40,11 @@ class Film:
         return loaders([self.frames[place] for place in places], self.series.drawn)
 
 
-def link(series: Series) -> Film:
-    """Find the bubbles of every frame that has no kept result, and track them all."""
+def link(series: Series, writes_labels: bool = False) -> Film:
+    """Find the bubbles of every frame that has no kept result, and track them all.
+
+    Label images keep their own values in the table, unless new ones are written.
+    """
     footage, settings = series.footage, series.settings
     frames = footage.frames
     series.find(range(len(frames)))
@@ -67,10 +71,12 @@ def link(series: Series) -> Film:
         direction=settings.direction,
         max_step=settings.max_step,
         unrelated=footage.unrelated,
+        inherited=Verdict.restored(chosen[0].get("model_verdict")).doubts,
         files=[readable(frame.path.name) for frame in frames],
     )
     tracks = tables.drawings.track
-    labels_are_tracks = not (series.drawn or footage.unrelated) and tracks.max() <= MOST_LABELS
+    own_values = footage.unrelated or (series.drawn and not writes_labels)
+    labels_are_tracks = not own_values and tracks.max() <= MOST_LABELS
     if labels_are_tracks:
         tables.bubbles["label"] = tables.bubbles["track"]
     return Film(series, tables, np.split(tracks, np.cumsum(counts)[:-1]), bool(labels_are_tracks), chosen)
