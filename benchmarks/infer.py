@@ -1,19 +1,25 @@
-"""`infer`: flows from other solvers, exact spheres, our own solver's flows, and a long film.
+"""`infer`: flows from other solvers, exact spheres, our own solver's flows, streams, growth and a long film.
 
-`python -m benchmarks.infer [box|tube|film|late|spheres|own|long ...]` runs only those parts.
+`python -m benchmarks.infer [box|tube|film|late|spheres|own|camera|channel|growth|trials|long ...]` runs only
+those parts.
 """
 
 import json
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from scipy import ndimage
+from scipy.integrate import solve_ivp
+from scipy.interpolate import RegularGridInterpolator
 
 from benchmarks import harness
 from benchmarks.harness import report
-from bubbletool import infer, read_fields, simulate_flow
+from bubbletool import InputError, infer, read_fields, simulate_flow
 from bubbletool.foam.media.images import write_image
 from bubbletool.geometry.cell_shares import coverage
 from bubbletool.infer.interface import Conditions
@@ -26,10 +32,8 @@ from bubbletool.simulate.two_phase.stokes import velocity
 from tools.film import photograph, write_film
 
 FLUIDS = ("liquid_density", "liquid_viscosity", "gas_density", "gas_viscosity", "gravity")
-HYSING = [
-    f"--{name.replace('_', '-')}={value}"
-    for name, value in zip(FLUIDS, (1000, 10, 100, 1, 0.98), strict=True)
-]
+HYSING_FLUIDS = dict(zip(FLUIDS, (1000, 10, 100, 1, 0.98), strict=True))
+HYSING = [f"--{name.replace('_', '-')}={value}" for name, value in HYSING_FLUIDS.items()]
 ENDS, SLIP = (
     ["--boundary=top=wall", "--boundary=bottom=wall"],
     ["--boundary=left=slip", "--boundary=right=slip"],
@@ -37,6 +41,10 @@ ENDS, SLIP = (
 TUBE = ["--axisymmetric", "--boundary=right=wall", *ENDS]
 #: Errors of u, v and p from the weights of Buhendwa, Adami and Adams (2021), on the run in box.nc.
 NETWORK = {"u": 0.113, "v": 0.075, "p": 0.062}
+#: Mean absolute errors in Table 2 of the BubbleNet paper: the best for each field.
+TABLE_2 = {"u": 8.6e-5, "v": 3.1e-5, "p": 0.21}
+THICK_OIL = dict(zip(FLUIDS, (970, 100, 1.2, 1.8e-5, 9.81), strict=True))
+ANGLES = np.linspace(0, 2 * np.pi, 360, endpoint=False)
 
 
 def errors(flow: xr.Dataset, true: xr.Dataset) -> dict[str, float]:
@@ -159,6 +167,7 @@ def spheres() -> None:
 def _own(name: str, flow: xr.Dataset) -> None:
     record = json.loads(flow.attrs["simulation"])
     result = json.loads(infer(flow, **{key: record[key] for key in FLUIDS}).attrs["inference"])
+    report(f"{name}: doubts", len(result["verdict"]["doubts"]), at_most=0)
     best = min(each["velocity"] for each in result["baseline"].values())
     report(f"{name}: % error of the velocity", 100 * result["errors"]["velocity"], baseline=100 * best)
     report(f"{name}: % error of p", 100 * result["errors"]["p"])
@@ -193,6 +202,211 @@ def own() -> None:
     )
 
 
+def drawn(
+    bubbles: Callable, times: np.ndarray, width: float = 6.0, height: float = 8.0, pixel: float = 0.1
+) -> xr.Dataset:
+    """phi in mm and s. `bubbles(t)` lists each one's centre as x + iy, its radius, and how flat it is."""
+    shape = round(height / pixel), round(width / pixel)
+
+    def outline(centre: complex, radius: float, flat: float = 0.0) -> np.ndarray:
+        points = centre + radius * ((1 + flat) * np.cos(ANGLES) + 1j * np.sin(ANGLES) / (1 + flat))
+        return np.column_stack([points.real, points.imag]) / pixel
+
+    phi = np.stack([coverage([outline(*each) for each in bubbles(time)], shape) for time in times])
+    y, x = ((np.arange(size) + 0.5) * pixel for size in shape)
+    coords = {"time": ("time", times, {"units": "s"})}
+    coords |= {name: (name, values, {"units": "mm"}) for name, values in (("x", x), ("y", y))}
+    return xr.Dataset({"phi": (("time", "y", "x"), phi)}, coords)
+
+
+def with_flow(film: xr.Dataset, exact: Callable) -> xr.Dataset:
+    """`exact(t, places)` gives u + iv and p at the places x + iy, all in SI units."""
+    places = 1e-3 * (film["x"].values + 1j * film["y"].values[:, None])
+    velocities, pressures = map(np.array, zip(*(exact(t, places) for t in film["time"].values), strict=True))
+    flow = {"u": (velocities.real, "m/s"), "v": (velocities.imag, "m/s"), "p": (pressures, "Pa")}
+    return film.assign({key: (film["phi"].dims, each, {"units": unit}) for key, (each, unit) in flow.items()})
+
+
+def rayleigh_plesset(frames: int = 40, pixel: float = 0.05) -> xr.Dataset:
+    """One swing of a weightless 1 mm bubble in water, whose gas starts at twice the pressure outside."""
+    density, viscosity, tension, outside = 998.2, 1.002e-3, 0.0728, 1e5
+
+    def rates(_: float, state: np.ndarray) -> tuple[float, float]:
+        radius, speed = state
+        inside = 2 * outside * (1e-3 / radius) ** 4.2 - (2 * tension + 4 * viscosity * speed) / radius
+        return speed, ((inside - outside) / density - 1.5 * speed**2) / radius
+
+    times = np.linspace(0, 3.5e-4, frames)
+    state = solve_ivp(rates, times[[0, -1]], (1e-3, 0), dense_output=True, rtol=1e-10, atol=1e-14).sol
+
+    def exact(time: float, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (radius, speed), acceleration = state(time), rates(time, state(time))[1]
+        offsets = places - (3e-3 + 3e-3j)
+        source, distance = radius**2 * speed, np.abs(offsets)
+        source_rate = radius**2 * acceleration + 2 * radius * speed**2
+        return source * offsets / distance**3, density * (
+            source_rate / distance - source**2 / distance**4 / 2
+        )
+
+    return with_flow(drawn(lambda t: [(3 + 3j, 1e3 * state(t)[0])], times, 6, 6, pixel), exact)
+
+
+def rising_and_growing(frames: int = 30, pixel: float = 0.05) -> xr.Dataset:
+    """A sphere in thick oil that grows from 1 to 1.25 mm. Creeping flows add: Hadamard's and a source."""
+    (density, viscosity, _, _, gravity), duration = THICK_OIL.values(), 40
+    swelling, rise_over_square = 0.25e-3 / duration, density * gravity / (3 * viscosity)
+
+    def radius_and_centre(time: float) -> tuple[float, complex]:
+        radius = 1e-3 + swelling * time
+        return radius, 3e-3 + 1j * (2.5e-3 + rise_over_square * (radius**3 - 1e-9) / (3 * swelling))
+
+    def exact(time: float, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        radius, centre = radius_and_centre(time)
+        offsets, strength = places - centre, rise_over_square * radius**3
+        distance = np.abs(offsets)
+        stokeslet = strength / 2 * (1j / distance + offsets.imag * offsets / distance**3)
+        p = viscosity * strength * offsets.imag / distance**3 - density * gravity * places.imag
+        return stokeslet + radius**2 * swelling * offsets / distance**3, p
+
+    def bubbles(time: float) -> list[tuple[complex, float]]:
+        radius, centre = radius_and_centre(time)
+        return [(1e3 * centre, 1e3 * radius)]
+
+    return with_flow(drawn(bubbles, np.linspace(0, duration, frames), pixel=pixel), exact)
+
+
+def _report_of(source: xr.Dataset, **options: object) -> dict:
+    return json.loads(infer(source, **options).attrs["inference"])
+
+
+def _report_errors(name: str, result: dict, **targets: float) -> None:
+    report(f"{name}: doubts", len(result["verdict"]["doubts"]), at_most=0)
+    for key in ("velocity", "p"):
+        report(f"{name}: % error of {key}", 100 * result["errors"][key], at_most=targets.get(key))
+
+
+def _report_constant(name: str, found: dict, true: float, at_most: float | None) -> None:
+    label = f"{name} = {true:.4g} ({{value:.4g}}, {{low:.4g}} to {{high:.4g}})".format(**found)
+    report(label, 100 * abs(found["value"] / true - 1), at_most=at_most)
+
+
+def growth() -> None:
+    result = _report_of(rayleigh_plesset(), fluids="water-air", gravity=0, axisymmetric=True)
+    _report_errors("Rayleigh and Plesset's sphere", result, velocity=2, p=5)
+    result = _report_of(rising_and_growing(), axisymmetric=True, **THICK_OIL)
+    _report_errors("a sphere that grows as it rises", result, velocity=2, p=5)
+
+
+def from_moving_camera(grid: xr.Dataset, speed: float, window: slice) -> xr.Dataset:
+    """A (time, y, x) flow in SI, seen from a camera that rises at `speed` and starts with that `window`."""
+    heights, start = grid["y"].sel(y=window), float(grid["time"][0])
+    frames = []
+    for index, time in enumerate(grid["time"].values):
+        moved = grid.isel(time=index).interp(y=heights.values + speed * (time - start), method="cubic")
+        frames.append(moved.assign_coords(y=heights))
+    seen = xr.concat(frames, "time")
+    if "v" in seen:
+        seen["v"].values -= speed
+    return seen
+
+
+def camera() -> None:
+    true = xr.load_dataset(harness.shared("inference/box.nc"))
+    seen = from_moving_camera(true, 0.2, slice(0.04, 1.1))
+    result = _report_of(seen, stream="learn", boundary=("left=slip", "right=slip"), **HYSING_FLUIDS)
+    _report_errors("rising camera", result, velocity=5)
+    _report_constant("rising camera: % off the stream", result["constants"]["stream"], -0.2, 5)
+    _report_constant("rising camera: % off σ", result["constants"]["surface_tension"], 24.5, 8)
+
+
+def authors_errors(flow: xr.Dataset, true: xr.Dataset) -> dict[str, float]:
+    """Mean absolute errors at 2000 µs on all the authors' nodes; that of p but for a constant."""
+    found, true = flow.sel(time=2e-3, method="nearest"), true.sel(time=2000)
+    x, y = (1e3 * np.unique(flow[name]) for name in "xy")
+    result = {}
+    for name in "uvp":
+        values = found[name].values.reshape(len(y), len(x)).astype(float)
+        field = RegularGridInterpolator((y, x), values, bounds_error=False, fill_value=None)
+        error = field((true["y"].values, true["x"].values)) - true[name].values
+        result[name] = float(np.abs(error - error.mean() if name == "p" else error).mean())
+    return result
+
+
+def channel() -> None:
+    """The BubbleNet authors' run, from its phi alone."""
+    units = ("length=um", "time=us", "velocity=m/s", "pressure=Pa")
+    true = read_fields(harness.shared("bubblenet/single_bubble.mat"), unit=units)
+    walls = {"boundary": ("top=wall", "bottom=wall"), "slip_length": 0.0415e-6}
+    flow = infer(true[["phi"]], fluids="water-air", surface_tension=0, stream="learn", **walls)
+    result = json.loads(flow.attrs["inference"])
+    report("the authors' run: doubts", len(result["verdict"]["doubts"]), at_most=0)
+    for name, error in authors_errors(flow, true).items():
+        report(f"the authors' run: mean absolute error of {name}", error, baseline=TABLE_2[name], at_most=1)
+    inlet = true.sel(time=2000).where(true["x"] < 1, drop=True).sortby("y")
+    mean_speed = float(np.trapezoid(inlet["u"], inlet["y"]) / np.ptp(inlet["y"].values))
+    _report_constant("the authors' run: % off the stream", result["constants"]["stream"], mean_speed, None)
+
+
+def _trial_flow(random: np.random.Generator, axisymmetric: bool) -> tuple[xr.Dataset, dict, float]:
+    """A simulated bubble with random fluids: its (time, y, x) phi, infer's options, and its σ."""
+    fluids = {"liquid_density": 1000, "gas_density": 20, "gas_viscosity": 0.3, "gravity": 0.98}
+    fluids["liquid_viscosity"] = random.uniform(3, 12)
+    tension, side = random.uniform(9, 25), str(random.choice(["wall", "slip"]))
+    sides = [f"right={side}"] if axisymmetric else [f"left={side}", f"right={side}"]
+    options = {"axisymmetric": axisymmetric, "boundary": sides, **fluids}
+    sizes = {"height": 2.6, "radius": 0.22, "centre_y": 0.75, "duration": 3, "times": 46}
+    flow = simulate_flow("rising-bubble", resolution=208, surface_tension=tension, **sizes, **options)
+    x, y = (("x", np.unique(flow["x"]), {"units": "m"}), ("y", np.unique(flow["y"]), {"units": "m"}))
+    phi = flow["phi"].values.reshape(flow.sizes["time"], len(y[1]), len(x[1]))
+    grid = xr.Dataset({"phi": (("time", "y", "x"), phi)}, {"time": flow["time"], "x": x, "y": y})
+    return grid, options, tension
+
+
+def _spoilt(grid: xr.Dataset, random: np.random.Generator) -> tuple[xr.Dataset, dict]:
+    """A part of a film with noisy outlines, and half of the time with a stream that infer is not told of."""
+    first = int(random.choice([0, random.integers(5, 28)], p=(0.3, 0.7)))
+    part = grid.isel(time=slice(first, first + int(random.integers(14, 24))))
+    heights = (part["phi"] * part["y"]).sum(("x", "y")) / part["phi"].sum(("x", "y"))
+    rise = float(np.diff(heights).mean() / np.diff(part["time"]).mean())
+    hidden = float(random.choice([0, random.uniform(-0.25, 0.25)]))
+    seen = from_moving_camera(part, hidden * rise, slice(float(heights[0]) - 0.45, float(heights[-1]) + 0.6))
+    # The logit is the distance into the gas over 0.75 cells, so its noise moves the outline.
+    pixels = float(random.choice([0, 0.1, 0.3, 0.6]))
+    noise = ndimage.gaussian_filter(random.standard_normal(seen["phi"].shape), (0.5, 2.5, 2.5))
+    phi = seen["phi"].values.clip(1e-4, 1 - 1e-4)
+    seen["phi"].values = 1 / (1 + (1 - phi) / phi * np.exp(noise / noise.std() * pixels / 0.75))
+    return seen, {"first": first, "hidden": hidden, "pixels": pixels}
+
+
+def trials(flows: int = 4, each: int = 15, seed: int = 0) -> None:
+    """How often the interval of σ holds the truth where every check passes."""
+    random, counts = np.random.default_rng(seed), Counter[str]()
+    for number in range(flows):
+        grid, options, tension = _trial_flow(random, axisymmetric=number % 2 == 0)
+        for _ in range(each):
+            seen, how = _spoilt(grid, random)
+            try:
+                result = _report_of(seen, resolution=14, **options)
+            except InputError:
+                counts["refused"] += 1
+                continue
+            found, failed = result["constants"].get("surface_tension"), result["verdict"]["failed"]
+            counts["with a source"] += result["growing_bubbles"] > 0
+            if not how["hidden"]:
+                counts["in still liquid"] += 1
+                counts["in still liquid, and failed"] += failed
+            if failed or not found:
+                counts["failed" if failed else "withheld"] += 1
+                continue
+            for group in ["all", "late"] if how["first"] else ["all"]:
+                counts[f"{group}: given"] += 1
+                counts[f"{group}: held"] += found["low"] <= tension <= found["high"]
+    print(f"{flows * each} trials:", ", ".join(f"{key} {count}" for key, count in sorted(counts.items())))
+    for group in ("all", "late"):
+        share = counts[f"{group}: held"] / counts[f"{group}: given"]
+        report(f"trials, {group}: share of the intervals that hold σ", share, at_least=0.9)
+
+
 def long() -> None:
     """An ellipsoid of radius 2 mm that rises through warm glycerol in 1,000 megapixel frames."""
     random, circle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 720, endpoint=False)
@@ -216,6 +430,9 @@ def long() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (box, late, tube, film, spheres, own, long)}
+    parts = {
+        part.__name__: part
+        for part in (box, late, tube, film, spheres, own, camera, channel, growth, trials, long)
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

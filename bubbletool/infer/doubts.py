@@ -94,7 +94,7 @@ def _imbalance_doubts(solution: Solution, settings: InferSettings) -> Iterator[D
         if settings.surface == "rigid":
             causes.append("a surface that is clean (--surface clean)")
         likely = f"They rise too fast. Likely causes: {', '.join(causes)}. {CHECK_SCALE}."
-    if not solution.seen.film.about_axis:
+    if not solution.seen.film.about_axis and not solution.setup.stream.developed:
         likely += " A real bubble needs --axisymmetric."
     yield Doubt(
         f"The forces on the bubbles are {min(balance.imbalance, 1):.0%} out of balance, so they would not "

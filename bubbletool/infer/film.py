@@ -9,9 +9,9 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import Domain, Patch, check_phi, domain_of, mesh_moves, positions, with_domain
+from bubbletool.flow.dataset import check_phi, domain_of, mesh_moves, positions
 from bubbletool.flow.domain.periods import with_periods
-from bubbletool.flow.domain.sides import find_sides, named_sides
+from bubbletool.flow.domain.sides import named_sides
 from bubbletool.flow.fluids import SIDES, PlacedBoundaries
 from bubbletool.flow.units import in_si
 from bubbletool.geometry.lattice import find_lattice, grid_points, grid_shape
@@ -32,8 +32,6 @@ RIM = 2
 REPEATS = 0.75
 #: Gas along more than these shares of the bottom and top, and of the left and right, is all round the view.
 ALL_ROUND = (0.75, 0.5)
-#: A patch that is further than this many nodes beyond the outermost ones is no side of the view.
-PATCH_REACH = 2
 ENDS = {"x": ("left", "right"), "y": ("bottom", "top")}
 
 
@@ -175,28 +173,11 @@ def _check_pictures(phi: np.ndarray, name: str) -> None:
         )
 
 
-def _within_view(fields: xr.Dataset) -> xr.Dataset:
-    """Without the patches that a crop has left behind. The others are cut at the crop."""
-    domain = domain_of(fields)
-    if not domain.patches:
-        return fields
-    low, high = find_sides(with_domain(fields, Domain())).box.T
-    reach = PATCH_REACH * np.sqrt(np.prod(high - low) / fields.sizes["node"])
-    patches = {}
-    for label, patch in domain.patches.items():
-        below, above = patch.edges < low - reach, patch.edges > high + reach
-        edges = np.select([below, above], [low, high], patch.edges)
-        beyond = (below.all(axis=1) | above.all(axis=1)).any(axis=1)
-        if not beyond.all():
-            patches[label] = Patch(patch.kind, edges[~beyond])
-    return with_domain(fields, dataclasses.replace(domain, patches=patches))
-
-
 def _box_and_kinds(
     fields: xr.Dataset, boundaries: PlacedBoundaries, walls_slip: bool, name: str
 ) -> tuple[np.ndarray, dict[str, str]]:
     """In the file's unit. A side is as the user says, or else as the file does, or else open."""
-    fields = with_periods(_within_view(fields), None)
+    fields = with_periods(fields, None)
     sides, domain = named_sides(fields, boundaries), domain_of(fields)
     for label, patch in domain.patches.items():
         if sides.holds_inside(patch):

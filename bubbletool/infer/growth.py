@@ -9,6 +9,8 @@ from bubbletool.infer.smoothing import smooth
 
 #: Errors of a radius below this many pixels persist from frame to frame, and cannot be told from growth.
 LEAST_NOISE = 0.02
+#: The smoothing of the radius follows no wiggle that is smaller than this many pixels.
+LEAST_WIGGLE = 0.004
 #: A change of the radius is no accident of the noise if it is this many times the noise,
 NOISE_MULTIPLE = 5.0
 #: and is no drift of the light, the focus or a level set's profile if it is also this many pixels more.
@@ -42,7 +44,7 @@ class Growth:
     ) -> "Growth":
         radii = np.cbrt(volumes * 3 / (4 * np.pi)) if about_axis else np.sqrt(volumes / np.pi)
         knots = np.unique(knots.clip(times[0], times[-1]))
-        spline = smooth(times, radii[:, None], knots, LEAST_NOISE * pixel)
+        spline = smooth(times, radii[:, None], knots, LEAST_WIGGLE * pixel)
         smoothed = spline(times)[:, 0]
         noise = LEAST_NOISE * pixel
         if len(times) > 2:

@@ -19,6 +19,10 @@ from bubbletool.simulate.two_phase.stokes import Stokes, curl, velocity
 #: A marker is this many times as stiff as a corner in the liquid. Finite, so that markers may conflict, as
 #: they do across a film thinner than a cell.
 STIFFNESS = 5.0
+#: An interface that is known to bear no force is held only in its longest waves, and the shorter ones, which
+#: are mostly the outline's noise, are left to the momentum equation. A marker's stiffness against viscosity
+#: is then this many times the cube of the cell's share of the radius. Chosen on the BubbleNet authors' run.
+SLACK = 4.0
 #: The middle weights of the stencils of ∇⁴ and ∇², which give a corner's stiffness.
 VISCOUS_DIAGONAL, INERTIAL_DIAGONAL = 20, 4
 #: The most cells that the fluid crosses in a step, unless viscosity damps it, and that an interface does.
@@ -37,6 +41,7 @@ class Setup:
     rigid: bool
     stream: Stream = dataclasses.field(default_factory=Stream)
     outlets: Sequence[str] = ()  #: `Film.outlets`
+    stiffness: float = STIFFNESS  #: of a marker, against viscosity
 
     def background(self, shapes: Sequence[Shape]) -> Background | None:
         return background(self.grid, self.stream, self.outlets, shapes)
@@ -79,11 +84,13 @@ class Springs:
         )
 
 
-def _springs(problem: Stokes, held: Sequence[Conditions], matrix: Banded) -> list[Springs]:
+def _springs(
+    problem: Stokes, held: Sequence[Conditions], viscous_stiffness: float, matrix: Banded
+) -> list[Springs]:
     grid = problem.grid
     cell = min(grid.dx.min(), grid.dy.min())
     viscous = VISCOUS_DIAGONAL * problem.viscosity.max() / cell**2
-    planar_stiffness = STIFFNESS * (viscous + INERTIAL_DIAGONAL * problem.inertia[0].max())
+    planar_stiffness = viscous_stiffness * viscous + STIFFNESS * INERTIAL_DIAGONAL * problem.inertia[0].max()
     floating = [each for each in held if each.floating]
     found = []
     for each in held:
@@ -101,7 +108,7 @@ def _springs(problem: Stokes, held: Sequence[Conditions], matrix: Banded) -> lis
 
 
 def constrained(
-    problem: Stokes, load: np.ndarray, held: Sequence[Conditions]
+    problem: Stokes, load: np.ndarray, held: Sequence[Conditions], viscous_stiffness: float
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The stream function that meets the conditions, and the Lagrange multipliers of each set of them."""
     grid = problem.grid
@@ -112,7 +119,7 @@ def constrained(
         return problem.response(stream_function)[inner]
 
     matrix = Banded(response, (grid.rows - 1, grid.columns - 1), reach=2)
-    springs = _springs(problem, held, matrix)
+    springs = _springs(problem, held, viscous_stiffness, matrix)
     floating_count = sum(each.floating for each in held)
     loads = np.zeros((matrix.numbers.size, 1 + floating_count), order="F")
     loads[:, 0] = matrix.flat(load[inner])
@@ -178,7 +185,7 @@ def hold(
         load -= curl(along_x - background.force(problem.viscosity, grid), along_y, grid.metric)
     parts = [(arc, shape) for shape in shapes for arc in arcs(shape, grid, cell, rigid, flow)]
     held = [each for arc, _ in parts for each in conditions(arc, grid, cell, rigid)]
-    stream_function, multipliers = constrained(problem, load, [*held, *more])
+    stream_function, multipliers = constrained(problem, load, [*held, *more], setup.stiffness)
     found, stresses = iter(multipliers), []
     for arc, shape in parts:
         jumps = next(found)  # of the normal stress, from one side of a marker to the other

@@ -10,7 +10,7 @@ from bubbletool.infer.background import Stream
 from bubbletool.infer.balance import Balance, balanced
 from bubbletool.infer.history import set_histories
 from bubbletool.infer.layout import boundary_layer, choose_grid
-from bubbletool.infer.march import Setup, State, Stress, march
+from bubbletool.infer.march import SLACK, Setup, State, Stress, march
 from bubbletool.infer.observation import Observation
 from bubbletool.infer.settings import InferSettings
 from bubbletool.infer.tension import Tension, by_curvature, estimate
@@ -18,6 +18,8 @@ from bubbletool.simulate.two_phase.momentum import Mixture
 
 #: A net force on the bubbles of more than this share of their forces is not the solver's error.
 MAX_IMBALANCE = 0.12
+#: Where that force varies from frame to frame, this share of its interval is added, up to as much again.
+EXCUSED_SCATTER = 0.25
 #: The least motion that a film shows, in pixels from its first frame to its last.
 LEAST_PIXELS = 0.1
 
@@ -48,7 +50,10 @@ class Solution:
 
     @property
     def in_balance(self) -> bool:
-        return self.balance is None or self.balance.imbalance <= MAX_IMBALANCE
+        if self.balance is None:
+            return True
+        excuse = min(EXCUSED_SCATTER * self.balance.scatter, MAX_IMBALANCE)
+        return self.balance.imbalance <= MAX_IMBALANCE + excuse
 
     @property
     def gain(self) -> float:
@@ -89,6 +94,9 @@ def solve(seen: Observation, settings: InferSettings, stream: Stream, rough: boo
     layer = boundary_layer(motions, fluids.liquid_diffusivity)
     grid, cell = choose_grid(film, motions, layer, stream, settings.resolution, rough)
     setup = Setup(grid, cell, fluids, settings.surface == "rigid", stream, film.outlets)
+    if settings.surface_tension == 0 and not settings.gravity and not setup.rigid:
+        radius = max(motion.radius for motion in motions)
+        setup = dataclasses.replace(setup, stiffness=SLACK * (cell / radius) ** 3)
     states = []
     with progress.task(f"Stream of {stream.speed:.4g} m/s" if rough else "Flow", len(film.times)) as update:
         for state in march(setup, motions, film.times.tolist()):

@@ -113,7 +113,7 @@ def test_a_weightless_bubble_s_oscillation_gives_its_surface_tension(drawn, infe
 
 def test_hysing_s_bubble_from_another_solver_s_mask(shared, inferred):
     true = xr.load_dataset(shared / "inference" / "box.nc").isel(time=slice(0, 40))
-    fluids = dict(zip(checks.FLUIDS, (1000, 10, 100, 1, 0.98), strict=True))
+    fluids = checks.HYSING_FLUIDS
     sides = ["left=slip", "right=slip", "top=wall", "bottom=wall"]
     flow, report = inferred(
         (true[["phi"]] > 0.5).astype(float), boundary=sides, resolution=14, fluids=None, **fluids
