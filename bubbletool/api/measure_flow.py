@@ -43,4 +43,4 @@ def measure_run(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Meas
     settings, run = _settings(source, own), load_run(source)
     support = run.support if despite_verdict else trusted_support(run, name_of(source))
     with naming(source):
-        return measure_model(run, support, settings, fluids)
+        return measure_model(run, support, settings, fluids, despite_verdict)

@@ -1,4 +1,4 @@
-"""Interpolation of fields: radial bases as the baseline for a model, and linear weights for resampling."""
+"""Interpolation of fields by radial bases and splines: the baseline for a model."""
 
 from collections import defaultdict
 from functools import partial
@@ -6,13 +6,11 @@ from functools import partial
 import numpy as np
 import xarray as xr
 from scipy.interpolate import RBFInterpolator, make_interp_spline
-from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
 from bubbletool.flow.domain.observed import bracket
-from bubbletool.geometry.lattice import grid_points, grid_shape  # noqa: F401
-from bubbletool.geometry.locating import locate_or_reach
+from bubbletool.geometry.lattice import grid_points  # noqa: F401
 
 KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
 #: One system over all nodes costs their number cubed. Past this much work, each point uses its neighbours.
@@ -140,7 +138,3 @@ def best_radial_basis(source: xr.Dataset, reference: xr.Dataset) -> dict[str, tu
         return np.nan_to_num(mean_error(candidate[1], reference[name].values), nan=np.inf)
 
     return {name: min(candidates, key=partial(error, name)) for name, candidates in tried.items()}
-
-
-def linear_weights(points: np.ndarray, targets: np.ndarray) -> csr_array:
-    return locate_or_reach(points, targets).matrix(len(points))

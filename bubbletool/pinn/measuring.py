@@ -1,6 +1,7 @@
 """Probes, lines and forces of a run: its model is evaluated at the places themselves."""
 
 import dataclasses
+import logging
 
 import numpy as np
 import xarray as xr
@@ -16,9 +17,15 @@ from bubbletool.pinn.prediction import predict_run
 from bubbletool.pinn.run_folder import Run
 from bubbletool.pinn.settings import PredictSettings
 
+log = logging.getLogger(__name__)
 
-def _with_fluids_of_training(given: Fluids, run: Run) -> Fluids:
+
+def _with_fluids_of_training(given: Fluids, run: Run, despite_verdict: bool) -> Fluids:
     learnt = {name: quantity["value"] for name, quantity in run.metrics.get("constants", {}).items()}
+    for name in learnt.keys() & set(run.verdict.doubted_fields):
+        if not despite_verdict and getattr(given, name) is None:
+            log.warning("The %s that the run learnt is doubted, and is not used.", name.replace("_", " "))
+            del learnt[name]
     trained = run.description["settings"] | learnt
     lacking = [name for name, value in vars(given).items() if value is None and name != "fluids"]
     known = {name: trained.get(name) for name in lacking if trained.get(name) != "learn"}
@@ -39,7 +46,9 @@ def _nodes_at(support: xr.Dataset, times: np.ndarray) -> xr.Dataset:
     return nodes.assign_coords(time=("time", times, support["time"].attrs))
 
 
-def measure_model(run: Run, support: xr.Dataset, settings: FlowMeasures, fluids: Fluids) -> Measurements:
+def measure_model(
+    run: Run, support: xr.Dataset, settings: FlowMeasures, fluids: Fluids, despite_verdict: bool
+) -> Measurements:
     """`support` is the run's, with the fields to give. Fluids not given are those of its training."""
     if settings.about_axis:
         raise InputError("A run knows whether it is about an axis. Leave out --axisymmetric and --axis.")
@@ -55,4 +64,5 @@ def measure_model(run: Run, support: xr.Dataset, settings: FlowMeasures, fluids:
     nodes = with_verdict(_nodes_at(support, times), run.verdict)
     bounded = not np.any(support["reach"]) or "patches" in support.attrs
     sampler = ModelSampler(nodes, _sides_of_training(run), predict, bounded)
-    return measure_flow(sampler, settings, _with_fluids_of_training(fluids, run))
+    found = measure_flow(sampler, settings, _with_fluids_of_training(fluids, run, despite_verdict))
+    return dataclasses.replace(found, verdict=run.verdict, left_out=()) if despite_verdict else found

@@ -11,6 +11,7 @@ from bubbletool import InputError, coarsen, read_fields, write_fields
 from bubbletool.flow import mesh
 from bubbletool.flow.dataset import make_fields, positions
 from bubbletool.flow.sampling import farthest_points
+from bubbletool.geometry.meshes import nearest
 
 METHODS = ["stride", "random", "spread", "interface"]
 
@@ -31,7 +32,7 @@ def test_the_papers_strides_are_for_its_preset_or_when_asked_for(bubble):
 def test_the_default_covers_a_grid_of_which_a_stride_keeps_four_columns(bubble):
     coarse = coarsen(bubble)
     assert coarse.sizes["node"] == 240 and len(np.unique(coarse.x)) > 20
-    assert mesh.nearest(positions(coarse), positions(bubble))[0].max() < 0.09
+    assert nearest(positions(coarse), positions(bubble))[0].max() < 0.09
 
 
 def test_the_liquid_fraction_about_an_axis_is_by_volume(bubble):
@@ -62,7 +63,7 @@ def test_each_method_keeps_true_nodes_and_the_whole_area(bubble, method):
 
 
 def test_spread_leaves_no_gap_where_a_stride_keeps_four_columns(bubble, caplog):
-    gap = {m: mesh.nearest(positions(coarsen(bubble, method=m)), positions(bubble))[0].max() for m in METHODS}
+    gap = {m: nearest(positions(coarsen(bubble, method=m)), positions(bubble))[0].max() for m in METHODS}
     assert gap["spread"] < 0.6 * min(gap["stride"], gap["random"])
     assert "only 4 of the mesh's 40 columns" in caplog.text
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bubbletool.flow.domain.observed import ObservedRegion, bracket
-from bubbletool.flow.interpolation import grid_points
+from bubbletool.geometry.lattice import grid_points
 
 GRID = grid_points(np.zeros(2), np.array([2.0, 1.0]), 120, 60)
 

@@ -137,14 +137,3 @@ def nearest_edges(boundary: Patch, places: np.ndarray) -> np.ndarray:
         # Of two edges that end in the nearest corner, this picks the one that the place is squarely beside.
         found[index] = (beside**2 + 1.001 * past_end**2).argmin()
     return found
-
-
-class Walls:  # until pinn uses walls_of
-    def __init__(self, walls: Sequence[Patch]) -> None:
-        self.edges, self.directions = blocked_directions(walls)
-
-
-def find_walls(fields: xr.Dataset, sides: dict[str, str]) -> Walls | None:
-    named = PlacedBoundaries(tuple(f"{side}={kind}" for side, kind in sides.items()))
-    walls = walls_of(fields, named) if {"u", "v"} <= set(fields) else []
-    return Walls(walls) if walls else None
