@@ -14,12 +14,13 @@ from bubbletool.geometry.cell_shares import coverage
 from tools.film import RIM, photograph
 
 PIXEL, INTERVAL, FRAMES = 0.025, 0.002, 80  #: mm, s, and how many
-ROWS, COLUMNS, WALL_ROW = 160, 208, 148
+ROWS, COLUMNS, WALL_ROW = 176, 208, 144
 NOISE = 1.5  #: grey levels. More would make the video large
 #: Each site's x and radius of departure in mm, its period in s, and the share of that gone by at the start.
 SITES = ((0.8, 0.30, 0.034, 0.55), (2.0, 0.40, 0.047, 0.75), (3.3, 0.26, 0.029, 0.2), (4.4, 0.35, 0.041, 0.4))
 RISE = 240.0  #: the final speed in mm/s, for each mm of radius
 RESPONSE = 0.003  #: s that a bubble takes to near that speed
+WAIT = 0.15  #: the share of its period for which a site is bare
 SMALLEST = 0.06  #: mm: the radius at which a bubble comes out of its pit
 
 
@@ -27,9 +28,9 @@ def bubbles(time: float) -> Iterator[tuple[float, float, float]]:
     """x, y and the radius of each, in mm. The radius grows as the root of the age."""
     for x, departure_radius, period, phase in SITES:
         for cycles_ago in range(3):
-            age = period * ((time / period + phase) % 1 + cycles_ago)
-            radius = departure_radius * np.sqrt(min(age / period, 1))
-            free = max(age - period, 0)
+            age, life = period * ((time / period + phase) % 1 + cycles_ago - WAIT), period * (1 - WAIT)
+            radius = departure_radius * np.sqrt(np.clip(age / life, 0, 1))
+            free = max(age - life, 0)
             risen = RISE * radius * (free + RESPONSE * np.expm1(-free / RESPONSE))
             if radius > SMALLEST:
                 yield x, WALL_ROW * PIXEL - radius - risen, radius
