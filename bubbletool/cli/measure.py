@@ -119,6 +119,8 @@ def _print_statistics(result: "Statistics") -> None:
 
 
 def _print_measurements(result: "Measurements") -> None:
+    if not result.verdict.sound:
+        console.show_verdict(result.verdict)
     for kind, table in result.tables.items():
         if kind == "shear":  # its means are among the forces
             continue

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial import Delaunay
@@ -227,3 +227,40 @@ def test_the_names_and_the_empty_pictures_of_extract_count(tmp_path):
     fractions = {one.name: one.values["gas_fraction"].value for one in (*result.groups, result)}
     assert fractions == pytest.approx({"p0.png": 0.06, "p2.png": 0.02, "b": 0.08 / 3}, rel=1e-4)
     assert values(tmp_path / "b.csv", first_frame=2)["gas_fraction"] == pytest.approx(0.02, rel=1e-4)
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.lists(st.integers(0, 40), min_size=4, max_size=4).filter(any))
+def test_classes_with_counts_are_the_bubbles_that_they_stand_for(counts):
+    sizes = np.array([0.5, 1.0, 1.5, 2.0])
+    classes = measure(pd.DataFrame({"diameter_mm": sizes, "count": counts}))
+    listed = measure(pd.DataFrame({"diameter_mm": sizes.repeat(counts)}))
+    pd.testing.assert_frame_equal(classes.summary(), listed.summary())
+    assert classes.facts["bubbles"] == sum(counts)
+
+
+def test_large_counts_narrow_the_interval_and_shares_give_none():
+    sizes, counts = np.array([1.0, 2.0, 4.0]), np.array([6e8, 3e8, 1e8])
+    many = measure(pd.DataFrame({"diameter_mm": sizes, "count": counts}))
+    assert many.values["d10"].value == pytest.approx(1.6)
+    assert width(many) == pytest.approx(2 * 1.96 * np.sqrt(0.84 / 1e9), rel=0.05)
+    shares = measure(pd.DataFrame({"diameter_mm": sizes, "volume_share": counts * sizes**3}))
+    assert shares.values["d32"].value == pytest.approx(many.values["d32"].value)
+    assert np.isnan(width(shares)) and shares.facts["bubbles"] is None
+
+
+def test_a_doubted_frame_is_left_out_and_a_failed_table_refused(froth):
+    wrong = froth["frame"] == 2
+    table = froth.assign(verdict=np.where(wrong, "blurred", "ok"), area_mm2=froth["area_mm2"] * (1 + wrong))
+    table = table[table["track"] < 300]
+    assert values(table)["d32"] == pytest.approx(values(table.query("frame < 2"))["d32"])
+    with pytest.raises(bubbletool.InputError, match="--despite-verdict"):
+        measure(table.assign(verdict="linked wrongly"))
+    assert measure(table.assign(verdict="linked wrongly"), despite_verdict=True).facts["verdict"]["failed"]
+
+
+def test_cut_bubbles_that_cannot_be_corrected_for_are_refused():
+    table = pd.DataFrame({"area": [4.0, 9.0, 1.0], "border": [True, False, False]})
+    with pytest.raises(bubbletool.InputError, match="--border drop"):
+        measure(table)
+    assert values(table, border="drop")["mean_area"] == 5

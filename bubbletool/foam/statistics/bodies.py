@@ -7,6 +7,9 @@ from bubbletool.foam.statistics.intervals import quotient
 
 #: A bubble whose minor axis is this share of its major is as long one way as another.
 ROUND = 0.95
+#: A volume is wrong if its logarithm is `LEAP` from the median of the `COURSE` sightings on each side.
+LEAP, COURSE = 0.1, 20
+BATCH = 50_000  #: rows whose courses are in memory at once
 
 
 def _axes(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -84,6 +87,30 @@ def volumes(rows: pd.DataFrame, way: np.ndarray, depth: float | None) -> np.ndar
     perimeter = np.pi / 2 * (3 * (major + minor) - np.sqrt((3 * major + minor) * (major + 3 * minor)))
     has_flat_faces = _tip_to_tip(rows)[1] > depth
     return np.where(has_flat_faces, np.maximum(_pancakes(area, perimeter, depth), squeezed), squeezed)
+
+
+def steadied(volume: np.ndarray, track: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """The volumes, with each that leaps from its track's course put back on it.
+
+    Bubbles that overlap are sometimes outlined as one, or cut apart wrongly. The course is the median of as
+    many `whole` sightings before as after, so steady growth and the step of a merger stay as they are.
+    """
+    order = np.flatnonzero(whole)[np.argsort(track[whole], kind="stable")]
+    own = pd.Series(np.log(volume[order]))
+    tracks = own.groupby(track[order])
+    room = np.minimum(tracks.cumcount(), tracks.cumcount(ascending=False)).to_numpy()
+    unusual = np.flatnonzero(np.abs(own - tracks.transform("median")) > LEAP)
+    offsets, steady = np.arange(-COURSE, COURSE + 1), volume.copy()
+    for rows in np.array_split(unusual, len(unusual) // BATCH + 1):
+        # Beyond a track's ends, as many values are infinitely small as are infinitely large.
+        within = np.abs(offsets) <= room[rows, None]
+        near = np.where(
+            within, own.to_numpy().take(rows[:, None] + offsets, mode="clip"), np.copysign(np.inf, offsets)
+        )
+        course = np.median(near, axis=1)
+        leaps = np.abs(own.to_numpy()[rows] - course) > LEAP
+        steady[order[rows[leaps]]] = np.exp(course[leaps])
+    return steady
 
 
 def aspect_ratios(rows: pd.DataFrame) -> np.ndarray:

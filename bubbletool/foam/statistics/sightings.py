@@ -99,10 +99,10 @@ class Sightings:
 
     @cached_property
     def unrelated(self) -> bool:
-        """Whether the frames are pictures of different things. Version 0.1.0 gave their numbers as times."""
-        numbered = "time" not in self.rows or bool((self.frames["time"] == self.frames["frame"]).all())
-        linked = self.tracked and _mostly_linked(self.rows["track"].to_numpy(), self.by_frame.group)
-        return len(self.frames) > 1 and numbered and not linked and self.placed
+        """Whether the frames are pictures of different things."""
+        if len(self.frames) == 1 or "time" in self.rows or not self.placed:
+            return False
+        return not (self.tracked and _mostly_linked(self.rows["track"].to_numpy(), self.by_frame.group))
 
     @property
     def is_film(self) -> bool:
@@ -203,7 +203,10 @@ class Sightings:
         shaped = self.placed and "major" in self.rows and "minor" in self.rows
         if not (shaped or self.settings.depth) or self.is_planar or self.is_foam:
             return None
-        return bodies.volumes(self.rows, self.way, self.settings.depth)
+        volume = bodies.volumes(self.rows, self.way, self.settings.depth)
+        if self.is_film and "hidden" in self.rows and self.rows["hidden"].any():
+            return bodies.steadied(volume, self.rows["track"].to_numpy(), ~is_cut(self.rows))
+        return volume
 
     @cached_property
     def diameter(self) -> np.ndarray:
