@@ -12,7 +12,6 @@ from bubbletool.foam.statistics.intervals import Sample
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.tracks import track_ends
-from bubbletool.foam.statistics.view import extents
 from bubbletool.quantity import Quantity
 
 log = logging.getLogger(__name__)
@@ -26,8 +25,7 @@ def _line_ends(seen: Sightings, text: str) -> np.ndarray:
     if (x1, y1) == (x2, y2):
         raise InputError(f"--line {text} ends where it starts. Give two different points.")
     ends = np.array(sorted([(x1, y1), (x2, y2)]))
-    centre, reach = seen.rows[["x", "y"]].to_numpy(), extents(seen.rows) / 2
-    low, high = (centre - reach).min(axis=0), (centre + reach).max(axis=0)
+    low, high = seen.box
     if (ends.max(axis=0) < low).any() or (ends.min(axis=0) > high).any():
         raise InputError(
             f"--line {text} is away from the bubbles of {seen.name}, which lie within x = {low[0]:.4g} to "

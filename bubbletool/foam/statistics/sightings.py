@@ -13,7 +13,7 @@ from bubbletool.foam.statistics import bodies, classes, headings
 from bubbletool.foam.statistics.intervals import Sample, unseen_repeats
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.settings import StatisticsSettings
-from bubbletool.foam.statistics.view import border_weights, without_still
+from bubbletool.foam.statistics.view import border_weights, extents, without_still
 from bubbletool.foam.statistics.watch import Watch, evidently_empty
 from bubbletool.foam.table import scene
 from bubbletool.foam.table.columns import (
@@ -24,6 +24,7 @@ from bubbletool.foam.table.columns import (
     table_verdict,
     without_units,
 )
+from bubbletool.foam.table.departures import departure_rows
 from bubbletool.foam.table.fates import is_cut
 from bubbletool.foam.table.motion import velocities
 from bubbletool.foam.tracking.linking import follow
@@ -134,6 +135,12 @@ class Sightings:
         return Watch.of(self.rows.assign(time=self.clock), self.empty_frames, self.doubted_frames)
 
     @cached_property
+    def box(self) -> np.ndarray:
+        """(low and high, x and y) round all that was seen of the bubbles."""
+        centre, reach = self.rows[["x", "y"]].to_numpy(), extents(self.rows) / 2
+        return np.array([(centre - reach).min(axis=0), (centre + reach).max(axis=0)])
+
+    @cached_property
     def velocity(self) -> np.ndarray | None:
         """(rows, 2) for each second or, in a film without times, for each frame."""
         if "vx" in self.rows and "vy" in self.rows and (self.timed or not self.is_film):
@@ -148,7 +155,7 @@ class Sightings:
         """The last row of each bubble before it left the place where it grew."""
         if self.is_foam or not self.is_film:
             return np.empty(0, int)
-        return np.empty(0, int)
+        return np.sort(departure_rows(self.rows))
 
     @cached_property
     def attached(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from bubbletool.foam.statistics.intervals import quotient
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.rising import shapes, speeds
 from bubbletool.foam.statistics.sightings import Sightings
-from bubbletool.foam.statistics.view import extents, view_box
+from bubbletool.foam.statistics.view import extents
 from bubbletool.foam.table.fates import Fate, fates, is_cut
 
 
@@ -16,7 +16,7 @@ def track_ends(seen: Sightings, last: bool) -> pd.DataFrame:
     """Each track's first or `last` row, and where it would have been a frame beyond that.
 
     The index is the track. `row` is that row; `time`, `x` and `y` are of the frame beyond. `at_limit` says
-    that the film has no such frame, and `outside` that the bubble would not have been whole in it.
+    that the film has no such frame, and `outside` that the bubble is cut, or would be beyond all others.
     """
     assert seen.velocity is not None
     columns = {"row": np.arange(len(seen.rows)), "vx": seen.velocity[:, 0], "vy": seen.velocity[:, 1]}
@@ -29,11 +29,8 @@ def track_ends(seen: Sightings, last: bool) -> pd.DataFrame:
     time = seen.watch.times.take(frame, mode="clip")
     step = np.nan_to_num(ends[["vx", "vy"]].to_numpy()) * (time - now)[:, None]
     centre = rows[["x", "y"]].to_numpy() + step
-    outside = is_cut(rows)
-    if not is_cut(seen.rows).all():
-        tip = centre + np.nan_to_num(unit_vectors(step)) * extents(rows) / 2
-        low, high = view_box(seen.rows, extents(seen.rows))
-        outside = outside | ((tip < low) | (tip > high)).any(axis=1)
+    tip = centre + np.nan_to_num(unit_vectors(step)) * extents(rows) / 2
+    outside = is_cut(rows) | ((tip < seen.box[0]) | (tip > seen.box[1])).any(axis=1)
     beyond = {"time": time, "x": centre[:, 0], "y": centre[:, 1], "at_limit": at_limit, "outside": outside}
     return ends[["row"]].assign(**beyond)
 
