@@ -16,12 +16,12 @@ from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.statistics.sightings import Sightings, sightings
 from bubbletool.foam.statistics.summary import summarise, with_sides
-from bubbletool.foam.table.columns import length_unit
+from bubbletool.foam.table.columns import length_unit, table_verdict, without_units
 from bubbletool.foam.table.outlines import TableOutlines
 from bubbletool.plots.animation import Animation, chosen_times
 from bubbletool.plots.charts import COLOURS, Chart, time_unit
 from bubbletool.plots.figures import style
-from bubbletool.plots.foam import BY_SIDES, box_round, draw_bubbles, draw_tracks
+from bubbletool.plots.foam import BY_SIDES, box_round, draw_bubbles, draw_still, draw_tracks
 from bubbletool.plots.settings import PlotSettings
 from bubbletool.plots.sheet import lay_out
 from bubbletool.plots.statistics import FEW_BUBBLES, Charts
@@ -30,6 +30,9 @@ from bubbletool.subsets import even_subset
 MAPS = ("foam", "tracks")
 HISTORIES = ("count", "area", "liquid", "speed", "roundness")
 MOST_STEPS = 60  #: frames of a track that are drawn
+#: The height of the maps over the figure's width, which counts as at least `LEAST_WIDTH` inches: alone, above
+#: a row of charts, and above more rows.
+MAP_HEIGHTS, LEAST_WIDTH, CHARTS_IN_A_ROW = (1.0, 0.55, 0.4), 6.0, 3
 GREY = "0.65"
 OWN, OTHER = "This table", "Reference"
 
@@ -37,8 +40,18 @@ OWN, OTHER = "This table", "Reference"
 def _seen(table: pd.DataFrame, asked: list[str]) -> Sightings:
     if not (table[f"area_{length_unit(table)}2"] > 0).any():
         raise InputError("every bubble in it has vanished. Choose an earlier time or a shorter horizon.")
-    seen = sightings(table, StatisticsSettings(kind="foam" if {"sides", "growth"} & set(asked) else None))
+    wants_foam = "sides" in asked or "growth" in asked
+    seen = sightings(table, StatisticsSettings(kind="foam" if wants_foam else None))
     return with_sides(seen, [seen.rows]) if seen.is_foam and seen.placed else seen
+
+
+def _trusted(table: pd.DataFrame, seen: Sightings, asked: list[str]) -> Sightings:
+    """What the charts are of: the frames that are not doubted, if there are any."""
+    verdict = table_verdict(table)
+    doubted = table["frame"].isin(verdict.doubted_frames)
+    if verdict.unusable or not doubted.any() or doubted.all():
+        return seen
+    return _seen(table[~doubted], asked)
 
 
 def _clock(seen: Sightings) -> tuple[np.ndarray, str, float]:
@@ -51,9 +64,9 @@ def _clock(seen: Sightings) -> tuple[np.ndarray, str, float]:
 
 def _moment(seen: Sightings, index: int) -> str:
     times, unit, _ = _clock(seen)
-    return (
-        f"{times[index]:.4g} {unit}" if unit else f"{'picture' if seen.unrelated else 'frame'} {times[index]}"
-    )
+    if unit:
+        return f"{times[index]:.4g} {unit}"
+    return f"picture {times[index]}" if seen.unrelated else f"frame {times[index]}"
 
 
 def _frame(seen: Sightings, index: int) -> Sightings:
@@ -73,10 +86,13 @@ def _statistics(*tables: Sightings) -> Statistics:
 def _distributions(seen: Sightings, reference: Sightings | None) -> Charts | None:
     """Those to compare, if any: of a foam's first and last frames, and of the reference."""
     changing = seen.is_foam and len(seen.frames) > 1 and not seen.unrelated
-    shown = [_frame(seen, 0), _frame(seen, -1)] if changing else [dataclasses.replace(seen, name=OWN)]
-    palette = [*COLOURS[len(shown) - 1 :: -1], GREY]
+    if changing:
+        shown, palette = [_frame(seen, 0), _frame(seen, -1)], [COLOURS[1], COLOURS[0], GREY]
+    else:
+        shown, palette = [dataclasses.replace(seen, name=OWN)], [COLOURS[0], GREY]
     if reference:
-        shown.append(dataclasses.replace(_frame(reference, -1) if changing else reference, name=OTHER))
+        compared = _frame(reference, -1) if changing else reference
+        shown.append(dataclasses.replace(compared, name=OTHER))
     return Charts(_statistics(*shown).groups, palette) if len(shown) > 1 else None
 
 
@@ -104,9 +120,40 @@ def _charts(seen: Sightings, reference: Sightings | None) -> tuple[dict[str, Cha
     for name, column in (("rise", whole.speed), ("aspect", "aspect_ratio")):
         if whole.has("by_size", column):
             charts[name] = partial(whole.by_size, name=column)
-    few = result.facts["bubbles"] < FEW_BUBBLES
-    unusual = {"sizes", "rise", "aspect", "liquid"} if few and series else {"speed", "roundness"}
-    return charts, [name for name in charts if name not in unusual | (set() if series else set(HISTORIES))]
+
+    if not series:
+        unusual = set(HISTORIES)
+    elif result.facts["bubbles"] < FEW_BUBBLES:
+        unusual = {"sizes", "rise", "aspect", "liquid"}
+    else:
+        unusual = {"speed", "roundness"}
+    return charts, [name for name in charts if name not in unusual]
+
+
+def _maps(seen: Sightings) -> tuple[list[str], list[str]]:
+    """The maps that can be drawn, and those that usually are."""
+    if not seen.placed:
+        return [], []
+    if len(seen.frames) == 1 or "track" not in seen.rows:
+        return ["foam"], ["foam"]
+    return list(MAPS), list(MAPS) if seen.is_film else ["foam"]
+
+
+def _map_height(width: float, charts: int, overlay: bool) -> float:
+    alone, above_a_row, above_rows = MAP_HEIGHTS
+    if not charts:
+        share = alone
+    elif charts <= CHARTS_IN_A_ROW or overlay:
+        share = above_a_row
+    else:
+        share = above_rows
+    return share * max(width, LEAST_WIDTH)
+
+
+def _still(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that stand still, which `Sightings` leaves out."""
+    rows = without_units(table)
+    return rows[rows["still"].eq(True)] if "still" in rows else rows[:0]
 
 
 def _title(axes: Axes, text: str) -> None:
@@ -126,33 +173,38 @@ def bubbles_scene(
 
     `overlay` is a picture to show first, with its title.
     """
-    seen = _seen(table, settings.panels_asked())
-    reference = None if other is None else _seen(other, settings.panels_asked())
+    asked = settings.panels_asked()
+    seen = _seen(table, asked)
+    reference = None if other is None else _trusted(other, _seen(other, asked), asked)
     if reference and reference.unit != seen.unit:
         raise InputError("one is in pixels and the other in mm. Give --pixel-size.")
     times, unit, seconds = _clock(seen)
     indices = chosen_times(times * seconds, "s" if unit else None, len(times) - 1, settings, movie)
-    only_maps = bool(settings.show) and set(settings.panels_asked()) <= set(MAPS)
-    charts, usual = ({}, []) if only_maps else _charts(seen, reference)
-    maps = list(MAPS[: seen.placed * (1 + (seen.tracked and not seen.unrelated))])
-    usual = [*maps[:1], *(name for name in usual if name in HISTORIES)] if movie else maps + usual
-    shown = settings.panels(
-        [*MAPS[: seen.placed * (1 + (len(times) > 1 and "track" in seen.rows))], *charts], usual
-    )
-    maps, by_sides = [name for name in shown if name in MAPS], seen.is_foam and "sides" in seen.rows
-    charts = {name: charts[name] for name in shown if name not in MAPS}
 
-    rows = seen.rows.assign(time=times[seen.by_frame.group])
-    framed = rows[rows["time"].isin(times[indices])] if seen.unrelated else rows
+    only_maps = bool(settings.show) and set(asked) <= set(MAPS)
+    charts, usual_charts = ({}, []) if only_maps else _charts(_trusted(table, seen, asked), reference)
+    maps, usual_maps = _maps(seen)
+    if movie:
+        usual_maps = usual_maps[:1]
+        usual_charts = [name for name in usual_charts if name in HISTORIES]
+    shown = settings.panels([*maps, *charts], usual_maps + usual_charts)
+    maps = [name for name in shown if name in MAPS]
+    charts = {name: charts[name] for name in shown if name not in MAPS}
+    by_sides = seen.is_foam and "sides" in seen.rows
+
+    rows, still = seen.rows.assign(time=times[seen.by_frame.group]), _still(table)
+    box = (0.0, 1.0, 0.0, 1.0)
+    if maps:
+        framed = rows[rows["time"].isin(times[indices])] if seen.unrelated else rows
+        if len(still):
+            framed = pd.concat([framed, still])
+        box = box_round(framed, overlay[0].shape if overlay else None)
+    colour_bars = [name == "tracks" or by_sides for name in maps]
+    if overlay:
+        colour_bars.append(False)
+    map_height = _map_height(settings.width, len(charts), bool(overlay))
     sheet = lay_out(
-        box_round(framed, overlay and overlay[0].shape) if maps else (0, 1, 0, 1),
-        seen.unit,
-        [by_sides if name == "foam" else True for name in maps] + [False] * bool(overlay),
-        len(charts),
-        width=settings.width,
-        map_height=max(settings.width, 6)
-        * (0.4 if len(charts) > 3 and not overlay else 0.55 if charts else 1),
-        heading=False,
+        box, seen.unit, colour_bars, len(charts), width=settings.width, map_height=map_height, heading=False
     )
     by_time = ScalarMappable(Normalize(times[0], times[-1]), "viridis_r")
     for name, axes, bar in zip(maps, sheet.maps, sheet.bars, strict=False):
@@ -175,9 +227,12 @@ def bubbles_scene(
         for name, axes in zip(maps, sheet.maps, strict=False):
             if name == "foam":
                 draw_bubbles(axes, rows[rows["time"] == now], drawings, by_sides)
-                _title(
-                    axes, f"Bubbles {'at' if unit else 'in'} {_moment(seen, index)}" if len(times) > 1 else ""
-                )
+                standing = still[still["frame"] == seen.frames["frame"].iat[index]]
+                if len(standing):
+                    draw_still(axes, standing, drawings)
+                if len(times) > 1:
+                    when = f"at {_moment(seen, index)}" if unit else f"in {_moment(seen, index)}"
+                    _title(axes, f"Bubbles {when}; dotted: still" if len(standing) else f"Bubbles {when}")
             else:
                 draw_tracks(axes, steps[steps["time"] <= now], drawings, by_time)
                 _title(axes, f"Tracks to {_moment(seen, index)}")

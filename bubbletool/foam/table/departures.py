@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from bubbletool.foam.table.columns import empty_frames
 from bubbletool.foam.table.fates import is_cut
+from bubbletool.foam.table.motion import growth_correlation
 from bubbletool.foam.tracking.detections import Detections, FrameTree, lengths
 
 #: The centre of a bubble on a wall or a nozzle moves by up to this many times the growth of its radius...
@@ -36,15 +37,13 @@ def _attachments(rows: pd.DataFrame) -> pd.DataFrame:
     before = attached.groupby("track")[["frame", "x", "y", "radius"]]
     first, end = before.first(), tracks.last()
 
-    scores = (attached - before.transform("mean")) / before.transform("std", ddof=0)
-    correlation = (scores["frame"] * scores["radius"]).groupby(attached["track"]).mean()
     grew = (last["radius"] > GROWN * first["radius"]) & (before.size() >= FEWEST_SIGHTINGS)
 
     rose, went = (np.hypot(one["x"] - last["x"], one["y"] - last["y"]) for one in (first, end))
     faster = went * (last["frame"] - first["frame"]) >= RELEASED * rose * (end["frame"] - last["frame"])
     return last.assign(
         first_frame=first["frame"],
-        grew=grew & (correlation > STEADILY),
+        grew=grew & (growth_correlation(attached) > STEADILY),
         moved_off=faster & (went > WANDER / 2 * last["radius"]),
     )
 

@@ -38,7 +38,10 @@ NO_BUBBLES, MISSED, JUMPS, BROKEN = "no bubbles", "bubbles missed", "count jumps
 STEPS, REPEATED = "steps out of line", "repeated frame"
 AMBIGUOUS = "the step needs --direction or --max-step"
 INHERITED = "the segmenter failed its verdict"
-_CORRECT = "Check the outlines with --overlay, and correct them with --labels or teach train-segmenter."
+_CORRECT = (
+    "Check the outlines with --overlay. Leave out what is no bubble with --crop or --mask, correct them with "
+    "--labels, or teach train-segmenter."
+)
 #: Each cause as a sentence, and its remedy.
 _MEANINGS = {
     NO_BUBBLES: ("No bubbles were found.", _CORRECT),

@@ -51,22 +51,16 @@ def completed(table: pd.DataFrame, *, tracks: bool = True, sides: bool = True) -
 
 
 def _one_row_a_bubble(foam: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Without the rows that measure a bubble a second time. Frames that are mixed up are an error."""
+    """Without the rows that measure a bubble a second time."""
     position, radius = foam[["x", "y"]].to_numpy(), np.sqrt(foam["area"].to_numpy() / np.pi)
-    apart = 4 * radius.max() * foam["frame"].to_numpy()
+    # Along a third axis, the frames are too far apart to be confused.
+    points = np.column_stack([position, 4 * radius.max() * foam["frame"].to_numpy()])
     kept = np.arange(len(foam))
     while len(kept) > 1:
-        points = np.column_stack([position, apart])[kept]
-        distance, nearest = (each[:, 1] for each in KDTree(points).query(points, k=2))
-        if foam["frame"].iat[0] == foam["frame"].iat[-1] and (2 * distance < radius[kept]).mean() > 0.5:
-            raise InputError(
-                f"{name} has bubbles on top of one another, and no column of frames or times to tell them "
-                "apart. Export one (in Fiji, Stack position), or name it with --column frame=NAME."
-            )
-        other = kept[nearest]
-        again = (np.maximum(distance, np.abs(radius[other] - radius[kept])) < SAME * radius[kept]) & (
-            other <= kept
-        )
+        distances, neighbours = KDTree(points[kept]).query(points[kept], k=2)
+        other = kept[neighbours[:, 1]]
+        difference = np.maximum(distances[:, 1], np.abs(radius[other] - radius[kept]))
+        again = (difference < SAME * radius[kept]) & (other <= kept)
         if not again.any():
             break
         kept = kept[~again]
@@ -80,11 +74,12 @@ def _numbered(foam: pd.DataFrame, name: str) -> pd.DataFrame:
     loose = foam["track"].isna()
     foam.loc[loose, "track"] = foam["track"].max() + 1 + np.arange(loose.sum())
     foam["track"] = foam["track"].astype(int)
-    if (twice := foam.duplicated(["frame", "track"])).any():
+    twice = foam.duplicated(["frame", "track"])
+    if twice.any():
         frame, track = foam.loc[twice.idxmax(), ["frame", "track"]]
         raise InputError(
             f"{name}: track {track} is twice in frame {frame}. "
-            "Remove one row, or the track column to link afresh."
+            "Keep one film in a table. Or remove one row, or the track column to link afresh."
         )
     return foam
 
@@ -96,15 +91,23 @@ def at_cut_edge(position: np.ndarray, area: np.ndarray, outermost: np.ndarray) -
     straight sides.
     """
     radius, usual = np.sqrt(area / np.pi), np.sqrt(area.mean() / np.pi)
-    along_straight_sides = np.zeros((2, len(area)), bool)
-    if np.ptp(position, axis=0).min() > EDGE_DEPTHS[1] * usual / 2:
-        for found, (across, along) in zip(along_straight_sides, (position.T, position.T[::-1]), strict=True):
-            for depth in (across - across.min(), across.max() - across):
-                near, far = (np.ptp(along[depth <= reach * usual]) for reach in EDGE_DEPTHS)
-                if near >= STRAIGHT * far:
-                    found |= depth < radius + outermost * EDGE_DEPTHS[0] * usual
-    by_x, by_y = along_straight_sides
-    return (by_x | by_y) & (by_x.any() and by_y.any())
+    shallow, deep = (depth * usual for depth in EDGE_DEPTHS)
+    if np.ptp(position, axis=0).min() <= deep / 2:
+        return np.zeros(len(area), bool)
+    reach = np.where(outermost, radius + shallow, radius)
+
+    def by_straight_side(across: np.ndarray, along: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(area), bool)
+        for depth in (across - across.min(), across.max() - across):
+            if np.ptp(along[depth <= shallow]) >= STRAIGHT * np.ptp(along[depth <= deep]):
+                found |= depth < reach
+        return found
+
+    x, y = position.T
+    by_x, by_y = by_straight_side(x, y), by_straight_side(y, x)
+    if by_x.any() and by_y.any():
+        return by_x | by_y
+    return np.zeros(len(area), bool)
 
 
 def _add_contacts(foam: pd.DataFrame, name: str) -> None:
@@ -116,9 +119,14 @@ def _add_contacts(foam: pd.DataFrame, name: str) -> None:
             rows = frame.start + np.flatnonzero(area[frame] > 0)
             found = contacts(position[rows], area[rows])
             sides[rows], rim[rows] = found.sides, found.rim
-        if {"sides", "rim", "border"}.isdisjoint(foam) and (cut := at_cut_edge(position, area, rim)).any():
-            log.info("%s ends in straight edges, so the bubbles along them count as cut by the view.", name)
-            foam["border"], rim = cut, rim & ~cut
+        if {"sides", "rim", "border"}.isdisjoint(foam):
+            cut = at_cut_edge(position, area, rim)
+            if cut.any():
+                log.info(
+                    "%s ends in straight edges, so the bubbles along them count as cut by the view.", name
+                )
+                foam["border"] = cut
+                rim &= ~cut
         foam["sides"] = foam["sides"].where(foam["sides"].notna(), sides) if "sides" in foam else sides
         foam["rim"] = foam.get("rim", rim)
     foam["sides"] = foam["sides"].round().astype(int)

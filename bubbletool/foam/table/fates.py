@@ -28,23 +28,32 @@ def is_cut(bubbles: pd.DataFrame) -> np.ndarray:
 def earlier_rows(foam: pd.DataFrame) -> np.ndarray:
     """For each row of a table in order of frames, the row of its track's last sighting before it, or -1."""
     track = foam["track"].to_numpy()
-    order, earlier = np.argsort(track, kind="stable"), np.full(len(foam), -1)
-    earlier[order[1:]] = np.where(track[order[1:]] == track[order[:-1]], order[:-1], -1)
+    order = np.argsort(track, kind="stable")
+    same_track = track[order[1:]] == track[order[:-1]]
+    earlier = np.full(len(foam), -1)
+    earlier[order[1:]] = np.where(same_track, order[:-1], -1)
     return earlier
 
 
 def fates(foam: pd.DataFrame) -> np.ndarray:
     """The `Fate` of each row of a table without units, in order of frames. It need not have times."""
-    clock, area = foam["time" if "time" in foam else "frame"].to_numpy(float), foam["area"].to_numpy(float)
+    clock = foam["time" if "time" in foam else "frame"].to_numpy(float)
+    area = foam["area"].to_numpy(float)
     frame, times = pd.factorize(clock)
-    earlier, cut = earlier_rows(foam), is_cut(foam)
+    earlier = earlier_rows(foam)
     linked = earlier >= 0
+
     shrinking = np.zeros(len(foam))
     shrinking[linked] = (area[earlier] - area)[linked] / (clock - clock[earlier])[linked]
     usual = np.median(shrinking[shrinking > 0]) if (shrinking > 0).any() else 0.0
-    reach = np.maximum(OWN_MARGIN * shrinking, FOAM_MARGIN * usual) * np.diff(times, append=times[-1])[frame]
-    small = area <= reach + SMALLEST * pd.Series(area).groupby(frame).transform("median").to_numpy()
+    to_next_frame = np.diff(times, append=times[-1])[frame]
+    may_lose = np.maximum(OWN_MARGIN * shrinking, FOAM_MARGIN * usual) * to_next_frame
+    too_small = SMALLEST * pd.Series(area).groupby(frame).transform("median").to_numpy()
     speck = ~linked & (frame > 0)  # seen once: bubbles are not born
-    fate = np.where(cut, Fate.LEFT, np.where(small & ~speck, Fate.VANISHED, Fate.LOST))
-    fate[earlier[linked]] = fate[frame == frame[-1]] = Fate.GOES_ON
+
+    fate = np.full(len(foam), Fate.LOST)
+    fate[(area <= may_lose + too_small) & ~speck] = Fate.VANISHED
+    fate[is_cut(foam)] = Fate.LEFT
+    fate[earlier[linked]] = Fate.GOES_ON
+    fate[frame == frame[-1]] = Fate.GOES_ON
     return fate

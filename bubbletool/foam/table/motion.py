@@ -9,11 +9,12 @@ from bubbletool.foam.tracking.detections import Detections, lengths
 
 #: A track stands if this share of its sightings lie within this share of its radius from its median place.
 MOSTLY, STANDING = 0.75, 0.3
+MOVED_OFF = 1.5  #: and none is further than this many radii
 TRAVELLED = 4.0  #: it travels if it gets this many radii from where it was first seen
 PASSED = 4.0  #: it is passed if the travelling bubbles go this many of their radii while it is there
-#: It grows or shrinks if its radius changes by this share between its first and last thirds, and by this
-#: many times its scatter from frame to frame.
-GROWTH, BEYOND_NOISE = 0.04, 3.0
+#: It grows or shrinks if its radius changes by this share between its first and last thirds, and is so well
+#: correlated with time.
+GROWTH, STEADILY = 0.01, 0.7
 FEWEST_SIGHTINGS = 5  #: to see that a bubble does not grow
 SAME_SIZE = 0.2  #: the log ratio of radii within which a brief track may be a still one seen again
 
@@ -42,39 +43,44 @@ def velocities(table: pd.DataFrame) -> dict[str, np.ndarray]:
     return result
 
 
-def _keeps_size(path: pd.DataFrame) -> pd.Series:
+def growth_correlation(path: pd.DataFrame) -> pd.Series:
+    """For each `track` of some sightings, Pearson's correlation of its `radius` with the `frame`."""
+    tracks = path.groupby("track")[["frame", "radius"]]
+    scores = (path[["frame", "radius"]] - tracks.transform("mean")) / tracks.transform("std", ddof=0)
+    return (scores["frame"] * scores["radius"]).groupby(path["track"]).mean()
+
+
+def _changes_size(path: pd.DataFrame) -> pd.Series:
     """For each track of these sightings."""
     tracks = path.groupby("track")["radius"]
-    through = (tracks.cumcount() + 0.5) / tracks.transform("size")
-    early = path[through <= 0.5 - 1 / 6].groupby("track")["radius"].median()
-    late = path[through >= 0.5 + 1 / 6].groupby("track")["radius"].median()
-    noise = tracks.diff().groupby(path["track"]).diff().abs().groupby(path["track"]).median() / 2
-    allowed = np.maximum(GROWTH * tracks.median(), BEYOND_NOISE * noise)
-    return (late - early).abs().reindex(allowed.index) < allowed
+    third = 3 * tracks.cumcount() // tracks.transform("size")
+    early, late = (path[third == which].groupby("track")["radius"].median() for which in (0, 2))
+    return ((late / early - 1).abs() > GROWTH) & (growth_correlation(path).abs() > STEADILY)
 
 
 def still_rows(table: pd.DataFrame) -> np.ndarray:
     """For each row of free bubbles, whether its track neither moves nor grows while others pass it."""
     found, earlier = Detections.of(table), earlier_rows(table)
     path = pd.DataFrame(found.at, columns=["x", "y"]).assign(
-        radius=found.radius, track=table["track"].to_numpy(), place=pd.factorize(table["frame"])[0]
+        radius=found.radius, track=table["track"].to_numpy(), frame=pd.factorize(table["frame"])[0]
     )
     tracks = path.groupby("track")
     middle = tracks[["x", "y", "radius"]].transform("median")
     away = lengths(found.at - middle[["x", "y"]].to_numpy()) / middle["radius"]
     stands = (away < STANDING).groupby(path["track"]).mean() >= MOSTLY
+    stands &= away.groupby(path["track"]).max() < MOVED_OFF
     from_start = lengths(found.at - tracks[["x", "y"]].transform("first").to_numpy()) / middle["radius"]
     travels = (from_start.groupby(path["track"]).transform("max") > TRAVELLED).to_numpy() & (earlier >= 0)
 
     # How far the traffic has gone by each frame, in its own radii.
     steps = lengths(found.at - found.at[earlier]) / middle["radius"]
-    traffic = steps[travels].groupby(path["place"]).median().reindex(range(path["place"].iat[-1] + 1))
+    traffic = steps[travels].groupby(path["frame"]).median().reindex(range(path["frame"].iat[-1] + 1))
     traffic = traffic.fillna(0.0).cumsum().to_numpy()
-    passed = traffic[tracks["place"].last()] - traffic[tracks["place"].first()] > PASSED
+    passed = traffic[tracks["frame"].last()] - traffic[tracks["frame"].first()] > PASSED
 
     candidates = stands.index[stands & passed & (tracks.size() >= FEWEST_SIGHTINGS)]
-    keeps_size = _keeps_size(path[path["track"].isin(candidates)])
-    still = keeps_size.index[keeps_size]
+    changes = _changes_size(path[path["track"].isin(candidates)])
+    still = changes.index[~changes]
     if still.empty:
         return np.zeros(len(table), bool)
 

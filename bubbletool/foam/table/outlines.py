@@ -2,12 +2,13 @@
 
 import dataclasses
 import logging
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from bubbletool.npz import read_arrays
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,9 @@ def drawings_beside(table: object) -> TableOutlines | None:
     if not path.is_file():
         return None
     try:
-        with np.load(path) as stored:
-            arrays = {name: stored[name] for name in ("frame", "track", "counts", "points")}
-            return TableOutlines(**arrays, y_up=bool(stored["y_up"]))
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        stored = read_arrays(path)
+        arrays = {name: stored[name] for name in ("frame", "track", "counts", "points")}
+        return TableOutlines(**arrays, y_up=bool(stored["y_up"]))
+    except (ValueError, KeyError):
         log.warning("%s is damaged, so bubbles are drawn as ellipses. Run extract again to mend it.", path)
         return None

@@ -24,6 +24,7 @@ from bubbletool.foam.table.columns import (
     with_empty_frames,
     with_units,
 )
+from bubbletool.foam.table.joined import with_separate_tracks
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.foam.table.roles import check_named, columns_by_role, values_by_role
 from bubbletool.foam.table.timeline import INSTANT, duration_text
@@ -185,6 +186,7 @@ def _read(source: Source, settings: TableOptions, chosen: dict[str, str], unused
         handmade.check_one_frame(table, name)
     if not table["frame"].is_monotonic_increasing:
         table = table.sort_values("frame", kind="stable")
+    table = with_separate_tracks(table, name)
     table.attrs = {"source": name}
     verdict = verdict_in_columns(table)
     if not settings.despite_verdict:

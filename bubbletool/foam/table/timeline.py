@@ -38,8 +38,11 @@ def foam_at(foam: pd.DataFrame, time: float) -> pd.DataFrame:
     frames = np.append(foam["time"].unique(), np.inf)
     next_frame = frames[np.searchsorted(frames, before["time"], side="right")]
     after = after.fillna(before[state].assign(time=next_frame, area=0.0, perimeter=0.0))
+
+    # The share of the way from the sighting before to that after.
     elapsed = time - before["time"]
-    share = (elapsed / (after["time"] - before["time"])).clip(0, 1).where(elapsed > INSTANT, 0.0)
-    share = share.where(after["time"] > time + INSTANT, 1.0)
-    moved = {name: before[name] * (1 - share) + after[name] * share for name in state[1:]}
+    share = (elapsed / (after["time"] - before["time"])).clip(0, 1)
+    share[elapsed <= INSTANT] = 0.0
+    share[after["time"] <= time + INSTANT] = 1.0
+    moved = {name: before[name] * (1 - share) + after[name] * share for name in state if name != "time"}
     return before.assign(**moved, time=time, last_area=before["area"], lost=before["lost"] & (share > 0))

@@ -55,6 +55,14 @@ def _with_corrections(rows: pd.DataFrame, corrected: np.ndarray) -> np.ndarray:
     return wanted.where(~contested).fillna(pd.Series(number)).to_numpy(int)
 
 
+def _joining_values(rows: pd.DataFrame) -> np.ndarray:
+    """The values that several tracks have throughout. Those that a tool gives anew in each frame drift."""
+    values = rows.groupby("track")[KNOWN_TRACK].agg(["min", "max"])
+    own = values["min"][(values["min"] == values["max"]) & (values["min"] > 0)]
+    of_others = rows[KNOWN_TRACK][~rows["track"].isin(own.index)]
+    return own[own.duplicated() & ~own.isin(of_others)].unique()
+
+
 def renumbered(tracks: Tracks, table: pd.DataFrame) -> Tracks:
     """The same tracks under the numbers of the table's `KNOWN_TRACK`, if those are the numbers of tracks.
 
@@ -66,16 +74,14 @@ def renumbered(tracks: Tracks, table: pd.DataFrame) -> Tracks:
     links = (known > 0) & (before > 0)
     if REPAINTED in table:
         repainted = table[REPAINTED].eq(True).to_numpy()
+        # A value that no untouched bubble has is only the colour of a brush, unless it follows a track.
+        of_tracks = np.isin(known, known[~repainted])
+        rows[KNOWN_TRACK] = np.where(of_tracks | np.isin(known, known[links & (known == before)]), known, 0)
+        corrected = known[repainted & of_tracks & (known > 0)]
     elif np.count_nonzero((known == before)[links]) >= STEADY * np.count_nonzero(links):
-        repainted = np.zeros(len(table), bool)
+        corrected = _joining_values(rows)
     else:
         return tracks
-
-    # A value that no untouched bubble has is only the colour of a brush, unless it follows a track.
-    follows = np.unique(known[links & (known == before)])
-    meaningful = np.isin(known, known[~repainted]) | np.isin(known, follows)
-    corrected = np.unique(known[repainted & (known > 0) & np.isin(known, known[~repainted])])
-    rows[KNOWN_TRACK] = np.where(meaningful, known, 0)
     number = _with_corrections(rows, corrected)
 
     at_end = dict(zip(tracks.track.tolist(), number.tolist(), strict=True))

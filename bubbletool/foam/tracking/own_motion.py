@@ -35,6 +35,7 @@ SURPRISE = 16.0  #: a squared error of so many variances is a change of course, 
 SWERVE_RADIUS, SWERVE_STEP, SWERVE_SIZE, SWERVE_CHANCE = 0.3, 0.2, 0.1, 0.03
 #: A radius changes by at most this factor between sightings, or that in a bubble that has just formed.
 MOST_CHANGE, MOST_FIRST_GROWTH = 1.55, 3.0
+VANISHING = 0.85  #: one that has shrunk to this share of its radius may go on to shrink by any factor
 FURTHEST_RADII, FURTHEST_ERRORS = 1.5, 5.0  #: no link is longer than the sum of these
 
 NEW_SHARE, NEW_ANYWAY = 0.03, 0.1  #: the new bubbles that a frame is expected to have: a share, and a number
@@ -189,7 +190,8 @@ class OwnMotion:
 
         most_growth = np.log(np.where(young, MOST_FIRST_GROWTH, MOST_CHANGE))
         sized = (np.minimum(growth, last_growth) < most_growth) | entering
-        sized &= (np.maximum(growth, last_growth) > -np.log(MOST_CHANGE)) | seen.cut
+        vanishing = state.last_radius[:, None] < VANISHING * radius
+        sized &= (np.maximum(growth, last_growth) > -np.log(MOST_CHANGE)) | seen.cut | vanishing
         reach = FURTHEST_RADII * np.maximum(radius, seen.radius) + FURTHEST_ERRORS * np.sqrt(
             state.covariance[:, :1]
         )

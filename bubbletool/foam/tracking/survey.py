@@ -68,7 +68,10 @@ def repeated_frames(found: Detections, place: np.ndarray, count: int) -> np.ndar
     before = motion.rolling(REPEAT_WINDOW, min_periods=1).max().shift(1)
     after = motion[::-1].rolling(REPEAT_WINDOW, min_periods=1).max().shift(1)[::-1]
     usual = np.fmin(before, after)
-    return ((usual > LEAST_CHANGE) & (change < REPEAT_SHARE * usual)).to_numpy()
+    copy = (usual > LEAST_CHANGE) & (change < REPEAT_SHARE * usual)
+    # A frame in which only bubbles on the glass are left is like the last, and is no copy.
+    original_at_rest = motion.where(~copy).ffill() <= LEAST_CHANGE
+    return (copy & ~original_at_rest).to_numpy()
 
 
 def sampled_runs(frames: Sequence[Detections], length: int) -> list[int]:
