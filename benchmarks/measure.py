@@ -16,7 +16,7 @@ from benchmarks.harness import command, python, report, shared
 from benchmarks.known_measures import MESHES, SI, TRUTH, nodes, scattered
 from bubbletool.api.measure import measure
 from bubbletool.flow.dataset import make_fields
-from bubbletool.flow.mesh import nearest
+from bubbletool.geometry.meshes import nearest
 
 TRIALS = 200
 FILM_TRIALS = 100

@@ -134,7 +134,7 @@ def test_a_line_counts_the_same_whichever_way_it_is_drawn(column):
 def test_a_bubble_that_dithers_on_a_line_crosses_once_and_a_line_near_the_edge_misses_none():
     dithering = one_bubble((0, 0)).assign(y_mm=[58, 50.1, 49.9, 50.1, 49.9, 42])
     assert values(dithering, line="0,50,100,50")["crossings"] == 1
-    assert values(passing([2, 9, 20]), line="0,0.7,10,0.7")["crossings"] == 3
+    assert values(passing([2, 9, 20, 35]), line="0,0.7,10,0.7")["crossings"] == 3
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,7 @@ class Sightings:
         """The last row of each bubble before it left the place where it grew."""
         if self.is_foam or not self.is_film:
             return np.empty(0, int)
-        return np.sort(departure_rows(self.rows))
+        return np.sort(departure_rows(self.rows, int(self.watch.frames[-1])))
 
     @cached_property
     def attached(self) -> np.ndarray:
