@@ -99,7 +99,7 @@ def in_run_coordinates(points: xr.Dataset, run: Run, name: str) -> xr.Dataset:
     return fold(points, axis)
 
 
-def _trusted_support(run: Run, name: str) -> xr.Dataset:
+def trusted_support(run: Run, name: str) -> xr.Dataset:
     """`Run.support` without the fields that the run's verdict is against."""
     verdict, support = run.verdict, run.support
     verdict.refuse_if_unusable(name)
@@ -228,7 +228,7 @@ def predict_run(
     `like` is in the run's coordinates. The fields that the run's verdict is against are left out, unless
     `despite_verdict`; the result then carries the verdict on.
     """
-    support = run.support if despite_verdict else _trusted_support(run, name)
+    support = run.support if despite_verdict else trusted_support(run, name)
     names, targets = _names(run, support, settings), _targets(support, like, settings)
     coverage = Coverage(support)
     masks = coverage.masks(targets) if settings.error or not settings.extrapolate else {}

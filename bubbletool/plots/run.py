@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, StrMethodFormatter
 
-from bubbletool.pinn.run_folder import verdict_in
 from bubbletool.plots.figures import new_figure, style
 
 COLOURS = {"u": "C0", "v": "C1", "p": "C2", "phi": "C3", "poisson": "C4"}
@@ -53,9 +52,6 @@ def plot_run(history: pd.DataFrame, metrics: dict[str, Any]) -> Figure:
     widths = [LOSS_WIDTH, *[ERROR_WIDTH] * columns]
     figure = new_figure(sum(widths), HEIGHT)
     grid = figure.add_gridspec(2 if len(held) > 1 else 1, len(widths), width_ratios=widths)
-    verdict = verdict_in(metrics)
-    if not verdict.sound:
-        figure.suptitle(f"Verdict: {verdict.headline}", color="C3")
     axes = figure.add_subplot(grid[:, 0])
     axes.plot(history["place"], history["loss"], color="black", label="total")
     for name, colour in COLOURS.items():

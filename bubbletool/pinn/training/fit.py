@@ -114,7 +114,7 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
         validated, model = (inference.levelled(own, momentum, coverage) for own in (validated, model))
         relative_error = np.nan
         if expected:
-            velocity_error = _velocity_share(mae, spreads)
+            velocity_error = inference.VelocityError((mae["u"] + mae["v"]) / 2, _velocity_share(mae, spreads))
             expected["p"] = inference.pressure_error(
                 validated, model, flow, coverage, velocity_error, equation.residual
             )

@@ -1,6 +1,7 @@
 """What the momentum equation gives: the pressure's level and error, the viscosity, and how well it holds."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -11,7 +12,7 @@ from bubbletool.pinn.coverage import Coverage
 from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.model.parameters import VISCOSITY
 from bubbletool.pinn.model.uncertainty import ErrorModel, difficulty
-from bubbletool.pinn.physics import Flow
+from bubbletool.pinn.physics import Flow, Liquid
 from bubbletool.pinn.terms.momentum import LIQUID, MEASURED_ROWS, MomentumTerm
 from bubbletool.pinn.training.gas_volume import even_grid, ring
 from bubbletool.pinn.training.validation import GAUSSIAN_MULTIPLE, Expected, topped_up, unseen_points
@@ -22,9 +23,9 @@ from bubbletool.subsets import even_subset
 LEVEL_POINTS, LEVEL_TIMES = 2048, 100
 #: The same for finding separate bodies of liquid, and the least share of the liquid that counts as one.
 BODY_POINTS, BODY_TIMES, LEAST_BODY = 16_384, 5, 0.05
-#: An inferred pressure's relative error is about this many times the velocity's. Chosen on the rising
-#: bubble's PIV and the wake; on smooth exact flows it is less.
-PRESSURE_GAIN = 1.5
+#: p is an integral, which smooths errors: it keeps this share of the velocity's relative one, and of the
+#: equation's residual.
+KEPT_SHARE = 0.5
 #: Stresses that were left out may move p by about this share. In a wandering vortex's core they do.
 HIDDEN_STRESSES = 0.2
 #: A flow across the plane moves p by about this share, times its own share of the velocity.
@@ -39,6 +40,11 @@ LEAST_CORRELATION = 0.7
 LEAST_CURL = 0.3
 #: The least half width of the viscosity's interval. Solvers' own numerical viscosity is about this.
 LEAST_WIDTH = 0.02
+
+
+class VelocityError(NamedTuple):
+    mae: float  #: of one component
+    share: float  #: of the velocity's spread
 
 
 def levelled(model: Model, momentum: MomentumTerm, coverage: Coverage) -> Model:
@@ -80,16 +86,34 @@ def relative_residual(model: Model, momentum: MomentumTerm) -> float:
     return float(np.linalg.norm(balance.residual, axis=1).mean() / balance.size.mean())
 
 
+def _inertial_error(model: Model, liquid: Liquid, points: np.ndarray, velocity_error: float) -> float:
+    """In Pa, what an error of the velocity does through inertia, whose terms may be far larger than p.
+
+    By Bernoulli's equation it is the density, times that error, times the speed. An error that changes over
+    the record is a false acceleration too, which builds up over the flow's length.
+    """
+    speed = liquid.metres_a_second * np.hypot(*model.at(points, "uv").values()).mean()
+    if not liquid.steady:
+        length, duration = (
+            liquid.metres * model.subnet("psi").scaling.length,
+            liquid.seconds * np.ptp(points[:, 2]),
+        )
+        speed = np.hypot(speed, length / duration if duration else 0.0)
+    return float(liquid.density * liquid.metres_a_second * velocity_error * speed)
+
+
 def pressure_error(
-    validated: Model, final: Model, flow: Flow, coverage: Coverage, velocity_error: float, residual: float
+    validated: Model, final: Model, flow: Flow, coverage: Coverage, velocity: VelocityError, residual: float
 ) -> Expected:
-    """Nothing tests an inferred pressure. Its error is scaled from the relative ones of what it rests on."""
+    """Nothing tests an inferred pressure. Its error is scaled from those of what it rests on."""
+    assert flow.liquid is not None
     points = unseen_points(final, coverage, "p")
     ours, earlier = (model.at(points, ["p"])["p"] for model in (final, validated))
     weightless = ours - final.subnet("p").hydrostatic * points[:, 1]
     sizes = np.abs(weightless - weightless.mean())
-    relative = np.hypot(PRESSURE_GAIN * velocity_error, residual)
-    errors = topped_up(ours - earlier, relative * sizes.mean())
+    kept = KEPT_SHARE * sizes.mean()
+    from_velocity = max(kept * velocity.share, _inertial_error(final, flow.liquid, points, velocity.mae))
+    errors = topped_up(ours - earlier, np.hypot(from_velocity, kept * residual))
 
     # What the equation leaves out is greatest where p itself is, and it moves the mean too.
     left_out = np.hypot(HIDDEN_STRESSES if flow.may_hide_stresses else 0.0, ACROSS_GAIN * flow.across)

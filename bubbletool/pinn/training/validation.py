@@ -24,7 +24,8 @@ NOISY_POINTS = 48_000
 #: The unseen ones are this share of an interval from a saved time. Times that were dropped by a stride of
 #: two lie at a half, and those of a long stride at a quarter on average.
 UNSEEN_SHARE = 0.375
-#: A tenth of the nodes often misses the few hardest places, so a mean error is raised by this factor.
+#: A tenth of the nodes often misses the few hardest places, and held-out times are never the first or last,
+#: which are the hardest. So a mean error is raised by this factor.
 #: Without it, the lowest was 0.65 of the true error, on 300 random nodes.
 MARGIN = 1.2
 #: A Gaussian's 90% interval, in mean absolute errors. It serves where single errors cannot be seen.
@@ -153,6 +154,8 @@ def expect(
     refitted = None if final is validated else final.at(points, [name])[name]
     if noise:
         errors, baseline = (own[:FITTED_POINTS] for own in _without_noise(rows, refitted, noise))
+        if flow.noise.is_shared:
+            errors = MARGIN * errors
     elif refitted is not None:
         # The final model is no better at unseen points than at these, which it was trained on.
         errors = np.maximum(errors, np.abs(rows["value"].to_numpy() - refitted))
