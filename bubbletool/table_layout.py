@@ -35,7 +35,7 @@ MISSING = ("NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NUL
 NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ed][-+−]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COMMENT = r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]|##))"  # but not a spreadsheet's #DIV/0!
 RULE = r"[-=+\s,;|]*$"  #: a line drawn under the header
-MOMENT = r"\d:\d\d|\d[-/]\d\d?[-/]\d"
+TIME = r"\d:\d\d|\d[-/]\d\d?[-/]\d|^[\d.,]+ ?[a-zµ]+\b"  #: 12:30, 2024-05-01 or 30s
 #: A comment's mark, which may be within the first cell's quotes, or Tecplot's keyword.
 BEFORE_HEADER = r'^\s*("?)[#%]+ *|^.*?VARIABLES\s*=\s*'
 SAMPLE_CELLS = 5000  #: the decimal mark is told from this many
@@ -202,8 +202,8 @@ def _holds_units(cells: list[str]) -> bool:
     """Whether a row has words and no numbers but the 1 of a quantity without dimension."""
     others = set(cells) - {"1"}
     has_words = bool(others - {"", *MISSING}) or "-" in cells
-    # A date or a time of day is a value, though it is no number.
-    return has_words and not any(NUMBER.fullmatch(cell) or re.search(MOMENT, cell) for cell in others)
+    # A time is a value, though it is no number.
+    return has_words and not any(NUMBER.fullmatch(cell) or re.search(TIME, cell) for cell in others)
 
 
 def layout_below(

@@ -120,14 +120,27 @@ def _evened(layout: Layout, block: str) -> bytes:
 def _arrow(text: bytes | np.ndarray, separator: str, decimal: str) -> pyarrow.Table:
     """A row for each line. Rows of unlike lengths raise ArrowInvalid."""
     quote = False if separator == MARK else '"'
-    return pyarrow.csv.read_csv(
-        pyarrow.py_buffer(text),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, autogenerate_column_names=True),
-        pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(
-            null_values=["", *MISSING], strings_can_be_null=True, decimal_point=decimal
+    read = functools.partial(
+        pyarrow.csv.read_csv,
+        read_options=pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(text) + 1, autogenerate_column_names=True
+        ),
+        parse_options=pyarrow.csv.ParseOptions(
+            delimiter=separator, quote_char=quote, ignore_empty_lines=False
         ),
     )
+    converting = pyarrow.csv.ConvertOptions(
+        null_values=["", *MISSING], strings_can_be_null=True, decimal_point=decimal
+    )
+    table = read(pyarrow.py_buffer(text), convert_options=converting)
+    # Dates and clock times stay as they are typed: PyArrow would take 12:30 for hours and minutes.
+    as_text = {
+        field.name: pyarrow.string() for field in table.schema if pyarrow.types.is_temporal(field.type)
+    }
+    if not as_text:
+        return table
+    converting.column_types = as_text
+    return read(pyarrow.py_buffer(text), convert_options=converting)
 
 
 def _at_once(layout: Layout, text: bytes) -> pyarrow.Table | None:
@@ -146,16 +159,12 @@ def _at_once(layout: Layout, text: bytes) -> pyarrow.Table | None:
     return table if table.num_columns >= count and only_padded else None
 
 
-def _as_numbers_or_text(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
-    if column.type == "null":
-        return column.cast("float64")
-    return column.cast("string") if pyarrow.types.is_temporal(column.type) else column
-
-
 def _parse(layout: Layout, block: str) -> tuple[pd.DataFrame, int]:
     count, block = len(layout.names), block.removeprefix("\ufeff")
     table = _at_once(layout, block.encode()) or _arrow(_evened(layout, block), MARK, layout.decimal)
-    columns = [_as_numbers_or_text(column) for column in table.columns[:count]]
+    columns = [
+        column.cast("float64") if column.type == "null" else column for column in table.columns[:count]
+    ]
     rows = pyarrow.table(columns, table.column_names[:count]).to_pandas(use_threads=False)
     return rows.set_axis(range(count), axis=1), len(block)
 

@@ -25,7 +25,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _kind_of_folder(folder: Path) -> Kind:
-    from bubbletool.flow.readers import holds_fields
+    from bubbletool.flow.readers import holds_fields, refuse_unread
 
     stored = {entry.name for entry in folder.iterdir()}
     if stored & RUN_FILES or stored == {MANIFEST}:
@@ -34,6 +34,7 @@ def _kind_of_folder(folder: Path) -> Kind:
         return "fields"
     if any(map(_is_image, folder.iterdir())):
         return "images"
+    refuse_unread(folder)
     raise InputError(f"{folder} holds no run, fields or images. Check the path.")
 
 
@@ -46,9 +47,10 @@ def _kind_of_file(path: Path, column: object) -> Kind:
         return "rule"
     if _is_image(path):
         return "images"
-    from bubbletool.flow.readers import holds_fields
+    from bubbletool.flow.readers import holds_fields, refuse_unread
     from bubbletool.foam.table.reading import holds_bubbles
 
+    refuse_unread(path)
     if holds_bubbles(path, named=bool(column)):
         return "bubbles"
     if holds_fields(path):

@@ -1,3 +1,6 @@
+from fractions import Fraction
+
+import av
 import numpy as np
 import pytest
 import tifffile
@@ -8,7 +11,7 @@ from PIL import ExifTags, Image
 from bubbletool.errors import InputError
 from bubbletool.foam.extract_settings import ExtractSettings
 from bubbletool.foam.footage import open_footage
-from bubbletool.foam.media.frames import chosen, find_frames
+from bubbletool.foam.media.frames import chosen, find_frames, loaders
 from bubbletool.foam.media.names import places
 from bubbletool.foam.media.times import frame_times
 from tests.foam.drawn_foams import save
@@ -77,6 +80,19 @@ def test_times_from_names(tmp_path, names):
         "0\n30s\n2 min",
         "Time (mins)\n0\n0.5\n2",
         "time_us\n0\n3e7\n1.2e8",
+        "minutes\n0\n0.5\n2",
+        "0s\n30s\n0h2min",
+        "frame,time\n0,0\n1,30\n2,120",
+        "frame time (s)\n0 0\n1 30\n2 120",
+        "Run 4\n\nfile;exposure (ms);t\n;;min\na.png;5;0\nb.png;5;0,5\nc.png;5;2",
+        "time (mm:ss)\n0:00\n0:30\n2:00",
+        "11:59:45 AM\n12:00:15 PM\n12:01:45 PM",
+        "11:59:45 pm\n12:00:15 am\n12:01:45 am",
+        "12:00:00,500\n12:00:30,500\n12:02:00,500",
+        "date,time\n31.05.2024,23:59:45\n01.06.2024,00:00:15\n01.06.2024,00:01:45",
+        "5/31/2024 11:59:45 PM\n6/1/2024 12:00:15 AM\n6/1/2024 12:01:45 AM",
+        "2024-10-27T02:59:45+02:00\n2024-10-27T02:00:15+01:00\n2024-10-27T02:01:45+01:00",
+        "2024:05:01 12:00:00\n2024-05-01_12-00-30\n20240501_120200",
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -99,6 +115,55 @@ def test_times_from_a_file(tmp_path, text, encoding):
 def test_unusable_times_are_refused(tmp_path, times, cause):
     with pytest.raises(InputError, match=cause):
         frame_times(folder_of(tmp_path, "1.png", "2.png", "3.png"), None, times)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("01/05/2024 09:00:00\n02/05/2024 09:01:00\n03/05/2024 09:02:00", "two ways"),
+        ('time (s)\n"1,000"\n"2,000"\n"3,000"', "may group thousands"),
+        ("0,0\n1,30\n2,60", "one number or two"),
+        ("12:00\n12:30\n13:00", "hours and minutes"),
+        ("time (frames)\n0\n1\n2", "not understood"),
+        ("whenever\n0\n1\n2", "not understood"),
+        ("0\n30s or so\n60s", "'30s or so' is not a time"),
+        ("time (s),time (min)\n0,0\n60,1\n120,2", "both"),
+    ],
+)
+def test_a_file_of_times_is_wholly_understood_or_refused(tmp_path, text, cause):
+    (tmp_path / "times.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        frame_times(folder_of(tmp_path, "1.png", "2.png", "3.png"), None, str(tmp_path / "times.csv"))
+
+
+@pytest.mark.parametrize(
+    "names", ["0 10 20 35 50 100", "12-00-00 12-00-30 12-01-45 12-04-05", "t0.5 t1.0 t1.7 t4.0"]
+)
+def test_one_interval_is_refused_for_names_at_uneven_steps(tmp_path, names):
+    with pytest.raises(InputError, match="uneven steps.*--times names"):
+        frame_times(folder_of(tmp_path, *(f"{name}.png" for name in names.split())), 10, None)
+
+
+@pytest.mark.parametrize("names", ["0 2 5 7 10", "t0.1 t0.15 t0.2 t0.25 t0.3", "a b c d e"])
+def test_rounded_or_unnumbered_names_take_an_interval(tmp_path, names):
+    frames = folder_of(tmp_path, *(f"{name}.png" for name in names.split()))
+    assert frame_times(frames, 10, None).tolist() == [0, 10, 20, 30, 40]
+
+
+@pytest.mark.parametrize("before", [None, 4])
+def test_a_video_with_wide_pixels_and_frames_stored_out_of_order(tmp_path, before):
+    with av.open(str(tmp_path / "a.avi"), "w") as film:
+        stream = film.add_stream("libx264", 25, {"x264-params": "bframes=2:b-adapt=0"}, width=60, height=48)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        ellipse = np.hypot(np.arange(60) * 4 / 3 - 40, np.arange(48)[:, None] - 24) < 16
+        for _ in range(8):
+            film.mux(stream.encode(av.VideoFrame.from_ndarray(255 * ellipse.astype(np.uint8), "gray")))
+        film.mux(stream.encode())
+    frames = find_frames(tmp_path / "a.avi", before=before)
+    assert frame_times(frames, None, "camera") == pytest.approx(np.arange(before or 8) / 25)
+    disc = next(loaders(frames))() > 127
+    assert disc.shape == frames[0].shape == (48, 80)
+    assert disc.any(axis=0).sum() == pytest.approx(disc.any(axis=1).sum(), abs=1)
 
 
 def test_times_from_the_camera(tmp_path):

@@ -24,7 +24,7 @@ from bubbletool.flow.readers.stack import Stack
 from bubbletool.outputs import PathLike
 from bubbletool.settings import resolve
 
-__all__ = ["holds_fields", "member_files", "open_stack", "read_fields"]
+__all__ = ["holds_fields", "member_files", "open_stack", "read_fields", "refuse_unread"]
 
 #: These read one file, and `numbered` takes them through a folder. The others read a folder themselves.
 ARRAY_FORMATS = (netcdf, matlab, hdf5)
@@ -41,13 +41,15 @@ UNREAD = {
 }
 
 
-def _why_unread(file: Path) -> str | None:
-    with file.open("rb") as stream:
-        start = stream.read(8).decode("latin-1")
-    for pattern, cause in UNREAD.items():
-        if re.search(pattern, file.name.lower()) or re.search(pattern, start):
-            return cause
-    return None
+def refuse_unread(path: Path) -> None:
+    """Name the export to choose, if a file or a numbered one in a folder is in a program's own format."""
+    files = numbered.files_in(path) if path.is_dir() else [path]
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as stream:
+            start = stream.read(8).decode("latin-1")
+        for pattern, cause in UNREAD.items():
+            if re.search(pattern, file.name.lower()) or re.search(pattern, start):
+                raise InputError(f"{file} {cause}.")
 
 
 def member_files(path: Path) -> list[Path]:
@@ -61,7 +63,6 @@ def member_files(path: Path) -> list[Path]:
         [file for file in files if file.suffix.lower() in text_and_vtk]
         or [file for file in files if not numbered.has_ending(file) and table.names_positions(file)]
         or [file for file in files if file.suffix.lower() in arrays]
-        or [file for file in files if file.is_file() and _why_unread(file)]
     )
 
 
@@ -69,9 +70,7 @@ def holds_fields(path: Path) -> bool:
     """Whether a file or a folder is for `read_fields`, to read or to say why not."""
     if path.is_dir():
         return openfoam.can_open(path) or bool(member_files(path))
-    if any(path.suffix.lower() in each.SUFFIXES for each in FORMATS):
-        return True
-    return bool(_why_unread(path)) or table.names_positions(path)
+    return any(path.suffix.lower() in each.SUFFIXES for each in FORMATS) or table.names_positions(path)
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -82,12 +81,12 @@ def _files_of(path: Path) -> list[Path]:
         return [path]
     files = member_files(path)
     if not files:
+        refuse_unread(path)
         raise InputError(
             f"{path} is no OpenFOAM case, and holds no numbered files of fields. "
             "Name a file or such a folder."
         )
-    if not _why_unread(files[0]):
-        numbered.check_one_series(path, files)
+    numbered.check_one_series(path, files)
     return files
 
 
@@ -99,8 +98,7 @@ def _format_of(file: Path) -> ModuleType:
         raise InputError(f"{file} is empty. Export it again.")
     if size > MAX_FILE_BYTES:
         raise InputError(f"{file} is past the limit of 64 GB. Export fewer times.")
-    if cause := _why_unread(file):
-        raise InputError(f"{file} {cause}.")
+    refuse_unread(file)
     for each in FORMATS:
         if each.can_open(file):
             return each

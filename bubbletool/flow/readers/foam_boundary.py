@@ -8,8 +8,11 @@ import numpy as np
 
 from bubbletool.flow.dataset import Domain, Patch
 from bubbletool.flow.readers.polymesh import PolyMesh
+from bubbletool.geometry.lattice import rounding
 
 Entries = Mapping[str, Mapping[str, Any]]
+#: An axis within this share of the radius from 0 is at 0: the points are written with few digits.
+AXIS_ROUNDING = 1e-3
 
 
 def _faces(entry: Mapping[str, Any]) -> slice:
@@ -27,7 +30,9 @@ def wedge_axis(mesh: PolyMesh, boundary: Entries) -> tuple[int, float] | None:
     normal, corner = mesh.normal(sides[0]), mesh.points[mesh.corners[mesh.starts[sides[0].start]]]
     _, radial, across = np.argsort(np.abs(normal))
     origin = corner[radial] + corner[across] * normal[across] / normal[radial]
-    return radial, origin * (abs(origin) > 1e-3 * np.ptp(mesh.points[:, radial]))  # less is rounding
+    if abs(origin) <= AXIS_ROUNDING * np.ptp(mesh.points[:, radial]):
+        origin = 0.0
+    return radial, origin
 
 
 def _condition(name: str, entry: Mapping[str, Any], conditions: Entries) -> Mapping[str, Any]:
@@ -48,7 +53,9 @@ def _kind(patch_type: str, condition: Mapping[str, Any]) -> Any:
     )
     if given == "noSlip" or at_rest:
         return "wall"
-    return "open" if "wall" not in patch_type.lower() else "moving" if given else "wall"
+    if "wall" not in patch_type.lower():
+        return "open"
+    return "moving" if given else "wall"
 
 
 def _periods(patches: Mapping[str, Patch]) -> dict[str, tuple[float, float]]:
@@ -56,11 +63,7 @@ def _periods(patches: Mapping[str, Patch]) -> dict[str, tuple[float, float]]:
     cyclic = [patch.edges.reshape(-1, 2) for patch in patches.values() if patch.kind == "periodic"]
     periods = {}
     for axis, name in enumerate("xy"):
-        ends = [
-            each[:, axis].mean()
-            for each in cyclic
-            if np.ptp(each[:, axis]) < 1e-6 * np.ptp(each[:, 1 - axis])
-        ]
+        ends = [each[:, axis].mean() for each in cyclic if np.ptp(each[:, axis]) <= rounding(each)]
         if len(ends) > 1:
             periods[name] = (min(ends), max(ends))
     return periods

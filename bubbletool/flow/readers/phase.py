@@ -8,14 +8,16 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 
 from bubbletool.errors import InputError
-from bubbletool.flow.mesh import nearest
+from bubbletool.flow.dataset import PHI_OVERSHOOT, is_fraction
 from bubbletool.flow.readers.names import LEVEL_SET, Naming, matching
+from bubbletool.geometry.meshes import nearest
 from bubbletool.units import split_unit
 
 log = logging.getLogger(__name__)
 
-#: How far a fraction may pass 0 and 1: a network's prediction does.
-OVERSHOOT = 0.75
+PHASE_FIELD_REACH = 1.3  #: a phase field from -1 to 1 stays within this
+OTHER_TOPS = (100, 255)  #: a fraction in percent or in grey levels reaches these,
+NEAR_TOP = 0.05  #: to within this share
 ROUNDING = 1e-3  #: a solver's fraction may be this far below 0
 #: A distance's slopes have a lower quartile of at least this share of the upper; a smooth field's have 0.5.
 EVEN_SLOPE = 0.75
@@ -24,22 +26,27 @@ EVEN_SLOPE = 0.75
 PLATEAU_WIDTH, PLATEAU_NODES = 0.03, 0.3
 #: A phase surrounds the other only if it has this share of the nodes, and the other has a few.
 SEA_SHARE, FEWEST_ISLAND_NODES = 0.55, 5
-SAMPLE_NODES = 300_000
+ONE_REGION = 0.9  #: and if this share of its nodes are connected, as those of a foam's gas are not
+SAMPLE_NODES, SLOPE_NODES = 300_000, 5000
+TINY = 1e-30
 STENCIL = 9  #: a node and those round it
 
 
 def _rests_at(values: np.ndarray, low: float, high: float) -> bool:
-    near = np.minimum(np.abs(values - low), np.abs(values - high)) <= PLATEAU_WIDTH * min(
-        high - low, np.ptp(values)
-    )
-    return bool(near.mean() >= PLATEAU_NODES)
+    from_an_end = np.minimum(np.abs(values - low), np.abs(values - high))
+    width = PLATEAU_WIDTH * min(high - low, np.ptp(values))
+    return bool((from_an_end <= width).mean() >= PLATEAU_NODES)
 
 
 def _slopes_evenly(points: np.ndarray, values: np.ndarray) -> bool:
     """Whether the slope is the same wherever there is one, as a distance's is."""
-    gaps, around = nearest(points, points[:: 1 + len(points) // 5000], STENCIL)
-    slopes = (np.abs(values[around[:, 1:]] - values[around[:, :1]]) / gaps[:, 1:]).max(axis=1, initial=0)
-    return bool(slopes.any() and np.divide(*np.quantile(slopes[slopes > 0], [0.25, 0.75])) > EVEN_SLOPE)
+    gaps, around = nearest(points, points[:: 1 + len(points) // SLOPE_NODES], STENCIL)
+    rises = np.abs(values[around[:, 1:]] - values[around[:, :1]])
+    slopes = (rises / gaps[:, 1:]).max(axis=1, initial=0)
+    if not slopes.any():
+        return False
+    lower, upper = np.quantile(slopes[slopes > 0], [0.25, 0.75])
+    return bool(lower > EVEN_SLOPE * upper)
 
 
 def _surrounds(points: np.ndarray, outer: np.ndarray) -> bool:
@@ -48,13 +55,18 @@ def _surrounds(points: np.ndarray, outer: np.ndarray) -> bool:
         return False
     gaps, around = nearest(points, points, STENCIL)
     alike = outer[around] == outer[:, None]
-    pairs = np.nonzero(alike)[0], around[alike]
-    region = csgraph.connected_components(coo_array((np.ones(alike.sum()), pairs), (len(points),) * 2))[1]
+    node, _ = np.nonzero(alike)
+    links = coo_array((np.ones(len(node)), (node, around[alike])), (len(points), len(points)))
+    _, region = csgraph.connected_components(links)
+    if np.bincount(region[outer]).max() <= ONE_REGION * outer.sum():
+        return False
     low, high = points.min(axis=0), points.max(axis=0)
-    corners = ((points - low) / (high - low + 1e-300) @ [[1, 1, -1, -1], [1, -1, 1, -1]]).argmax(axis=0)
-    rim = np.minimum(points - low, high - points).min(axis=1) < gaps[:, -1] / 3
-    islands = outer[corners].all() or np.isin(region[~outer], region[rim]).mean() < 0.5
-    return bool(islands and np.bincount(region[outer]).max() > 0.9 * outer.sum())  # a foam's gas is many
+    x, y = ((points - low) / np.where(high > low, high - low, 1)).T
+    corners = [np.argmax(reach) for reach in (x + y, x - y, y - x, -x - y)]
+    # A node on a side has all its neighbours on one hand, so they reach about three steps away.
+    on_a_side = np.minimum(points - low, high - points).min(axis=1) < gaps[:, -1] / 3
+    reaches_a_side = np.isin(region[~outer], region[on_a_side])
+    return bool(outer[corners].all() or reaches_a_side.mean() < 0.5)
 
 
 class Phase:
@@ -66,10 +78,12 @@ class Phase:
         self._sample: tuple[np.ndarray, np.ndarray] | None = None  #: of the first time that has both phases
         self._ends: tuple[float, float] | None = (0, 1)  #: None for a signed distance
         self._liquid = naming.liquid
+        #: The nodes last converted, and the neighbours of each.
         self._stencil: tuple[np.ndarray, np.ndarray] = np.empty(0), np.empty(0)
 
     def see(self, points: np.ndarray, values: np.ndarray) -> None:
         low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+        # The first times may hold one phase alone, and show nothing of the other.
         if high - low > 2 * (self._high - self._low):
             seen = np.flatnonzero(~np.isnan(values))
             if len(seen) > SAMPLE_NODES:
@@ -82,23 +96,19 @@ class Phase:
         low, high, name = self._low, self._high, self._naming.labels["phi"]
         if self._naming.units.get("phi") == "%":
             return 0, 100
-        if split_unit(name)[0] == "phipf" or (
-            -1.3 < low < -OVERSHOOT < OVERSHOOT < high < 1.3
-            and _rests_at(values, -1, 1)
-            and np.median(np.abs(values)) > 0.5
-        ):
+        reaches_both_ones = all(PHI_OVERSHOOT < end < PHASE_FIELD_REACH for end in (-low, high))
+        is_phase_field = reaches_both_ones and _rests_at(values, -1, 1) and np.median(np.abs(values)) > 0.5
+        if is_phase_field or split_unit(name)[0] == "phipf":
             return -1, 1
-        if low >= -OVERSHOOT and high <= 1 + OVERSHOOT:
-            if (
-                low >= -ROUNDING * abs(high)
-                or re.search("(?i)alpha|vof|fraction", name)
-                or _rests_at(values, 0, 1)
-            ):
+        if is_fraction(low, high):
+            never_negative = low >= -ROUNDING * abs(high)
+            if never_negative or re.search("(?i)alpha|vof|fraction", name) or _rests_at(values, 0, 1):
                 return 0, 1
-            if not matching({name: ""}, f"dfun|{LEVEL_SET}") and not _slopes_evenly(points, values):
+            # A distance in metres lies in the same range.
+            if not matching([name], f"dfun|{LEVEL_SET}") and not _slopes_evenly(points, values):
                 return 0, 1
-        for top in (100, 255):
-            if abs(high - top) < 0.05 * top and abs(low) < 0.05 * top and _rests_at(values, 0, top):
+        for top in OTHER_TOPS:
+            if max(abs(high - top), abs(low)) < NEAR_TOP * top and _rests_at(values, 0, top):
                 return 0, top
         if low < 0 < high:
             return None
@@ -120,29 +130,28 @@ class Phase:
     def settle(self) -> None:
         if self._sample is None:
             return
-        (points, values), basis, name = self._sample, self._naming.phase_basis, self._naming.labels["phi"]
-        self._ends = ends = self._scale(points, values)
+        points, values = self._sample
+        basis, name = self._naming.phase_basis, self._naming.labels["phi"]
+        ends = self._ends = self._scale(points, values)
+        is_distance = ends is None
         upper = values > (sum(ends) / 2 if ends else 0)
-        if ends is None and basis in ("assumed", "open"):  # a level set is usually negative inside
-            self._liquid = True
+        if is_distance and basis in ("assumed", "open"):
+            self._liquid = True  # a level set is usually negative inside
             if not _surrounds(points, upper):
                 raise self._ask(
                     f"{name} is a signed distance, not a fraction, and either side may be the gas"
                 )
         elif basis == "open":
             raise self._ask(f"the name of {name} does not say which phase it marks")
-        elif (basis == "assumed" or (basis == "chosen" and ends is None)) and _surrounds(
-            points, upper != self._liquid
-        ):
-            raise self._ask(f"as {name} is usually read, the gas would surround islands of liquid")
+        elif basis == "assumed" or (basis == "chosen" and is_distance):
+            gas = ~upper if self._liquid else upper
+            if _surrounds(points, gas):
+                raise self._ask(f"as {name} is usually read, the gas would surround islands of liquid")
         if ends is None:
-            log.info(
-                "%s is a signed distance, %s in the gas.", name, "negative" if self._liquid else "positive"
-            )
+            sign = "negative" if self._liquid else "positive"
+            log.info("%s is a signed distance, %s in the gas.", name, sign)
         elif ends != (0, 1):
             log.info("%s runs from %g to %g, and is scaled to a fraction.", name, *ends)
-        elif self._low < -0.2 or self._high > 1.2:
-            log.warning("phi runs from %.3g to %.3g, and a gas fraction from 0 to 1.", self._low, self._high)
 
     def fraction(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The gas fraction. From a distance, it is the share of the node's cell on the gas's side."""
@@ -151,7 +160,7 @@ class Phase:
                 self._stencil = points, nearest(points, points, STENCIL)[1]
             around = values[self._stencil[1]]
             across = (np.fmax.reduce(around, axis=1) - np.fmin.reduce(around, axis=1)) / 2
-            values = np.clip(0.5 + values / np.maximum(across, 1e-30), 0, 1)
+            values = np.clip(0.5 + values / np.maximum(across, TINY), 0, 1)
         elif self._ends != (0, 1):
             values = (values - self._ends[0]) / (self._ends[1] - self._ends[0])
         return 1 - values if self._liquid else values

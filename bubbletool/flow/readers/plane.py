@@ -7,11 +7,14 @@ import pandas as pd
 from scipy import sparse
 
 from bubbletool.errors import InputError
-from bubbletool.flow.mesh import nearest
 from bubbletool.flow.readers.names import AXES
 from bubbletool.flow.readers.source import Outline, Request
+from bubbletool.geometry.lattice import levels, rounding
+from bubbletool.geometry.meshes import nearest
 
-FLAT = 1e-6  #: positions closer than this share of the domain's size are on one level
+LAYER_SLACK = 10  #: the nodes of two layers are alike if they differ by this many times the rounding
+FIT_NODES = 16  #: a value off the nodes is fitted to so many
+LINE_WIDTH = 3e-6  #: nodes lie on a line if they spread across it by this share of their length
 
 
 @dataclasses.dataclass
@@ -34,7 +37,10 @@ class Flattening:
         self.axes, self.points = self.axes[::-1], self.points[:, ::-1].copy()
 
     def renumber(self, count: int) -> np.ndarray:
-        """The node that each of the file's `count` nodes became, or -1; the extra last one maps -1 to -1."""
+        """The node that each of the file's `count` nodes became, or -1.
+
+        There is one more entry at the end, so that the -1 that pads a cell stays -1.
+        """
         numbers = np.full(count + 1, -1)
         target = np.arange(len(self.points)) if self.merged is None else self.merged
         numbers[slice(count) if self.kept is None else self.kept] = target
@@ -42,7 +48,7 @@ class Flattening:
 
 
 def as_keys(points: np.ndarray) -> np.ndarray:
-    """One hashable number for each of (node, 2) positions."""
+    """One hashable number for each of (node, 2) positions. Adding 0 turns -0 into 0."""
     return (np.ascontiguousarray(points, float) + 0.0).view(complex)[:, 0]
 
 
@@ -54,18 +60,12 @@ def as_points(keys: np.ndarray) -> np.ndarray:
 def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of each of (node, 2) positions among the distinct ones, and those as they appear."""
     keys = as_keys(points)
-    ordered = np.sort(keys.real + np.pi * keys.imag)  # sorting reals is much faster than hashing pairs
+    # Positions differ if this mixture of x and y does, and sorting it is much faster than hashing pairs.
+    ordered = np.sort(keys.real + np.pi * keys.imag)
     if (ordered[1:] != ordered[:-1]).all():
         return np.arange(len(points)), points
     numbers, unique = pd.factorize(keys)
     return numbers, as_points(unique)
-
-
-def _levels(heights: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct heights, and which of them each node is on."""
-    ordered = np.unique(heights)
-    levels = ordered[np.diff(ordered, prepend=-np.inf) > tolerance]
-    return levels, np.searchsorted(levels, heights, side="right") - 1
 
 
 def _others(normal: int) -> tuple[int, ...]:
@@ -86,36 +86,35 @@ def _between_layers(
     a refined patch do.
     """
     axes = _others(normal)
-    levels, level = _levels(points[:, normal], tolerance)
-    closest = np.abs(levels - height).argmin()
-    offset = height - levels[closest]
-    other = closest + (int(np.sign(offset)) if abs(offset) > tolerance else 0)
-    near, far = np.flatnonzero(level == closest), np.flatnonzero(level == other)
-    if (
-        len(near) < 3
-        or not len(far)
-        or (beside is not None and not np.isin(level[beside], (closest, other)).all())
-    ):
+    heights, layer = levels(points[:, normal], tolerance)
+    closest = np.abs(heights - height).argmin()
+    offset = height - heights[closest]
+    other = closest if abs(offset) <= tolerance else closest + int(np.sign(offset))
+    near, far = np.flatnonzero(layer == closest), np.flatnonzero(layer == other)
+    if len(near) < 3 or not len(far):
+        return None
+    if beside is not None and not np.isin(layer[beside], (closest, other)).all():
         return None
     flat = points[near][:, axes]
     if other == closest:
         return Flattening(axes, flat, near)
     gaps, partner = nearest(points[far][:, axes], flat)
-    if len(far) != len(near) or gaps.max() > 10 * tolerance:
+    if len(far) != len(near) or gaps.max() > LAYER_SLACK * tolerance:
         return None
-    share = offset / (levels[other] - levels[closest])
+    share = offset / (heights[other] - heights[closest])
     weights = np.tile([1 - share, share], (len(near), 1))
     return Flattening(axes, flat, near, _weights(np.column_stack([near, far[partner]]), weights, len(points)))
 
 
 def _fitted(points: np.ndarray, places: np.ndarray) -> sparse.csr_array:
     """(place, node) weights of a linear fit to the nearest nodes, which is exact at a node."""
-    distances, around = nearest(points, places, 16)
+    distances, around = nearest(points, places, FIT_NODES)
     reach = distances[:, -1:]
-    closeness = 1 / (distances / reach + 1e-6)
+    closeness = 1 / (distances / reach + 1e-6)  # so that a node at the place itself outweighs the rest
     offsets = (points[around] - places[:, None]) / reach[..., None]
     design = np.concatenate([np.ones_like(offsets[..., :1]), offsets], axis=2) * closeness[..., None]
-    return _weights(around, np.linalg.pinv(design, 1e-12)[:, 0] * closeness, len(points))
+    for_the_constant = np.linalg.pinv(design, rcond=1e-12)[:, 0]
+    return _weights(around, for_the_constant * closeness, len(points))
 
 
 def _cut_cells(centres: np.ndarray, outline: Outline, normal: int, height: float) -> np.ndarray:
@@ -137,7 +136,8 @@ def _sliced(points: np.ndarray, outline: Outline | None, request: Request, toler
     if outline:  # just off the plane, which may run along the faces between two cells
         beside = _cut_cells(points, outline, normal, height + tolerance / 2)
     else:
-        beside = np.flatnonzero(nearest(points, moved)[1] == np.arange(len(points)))
+        _, nearest_to_foot = nearest(points, moved)
+        beside = np.flatnonzero(nearest_to_foot == np.arange(len(points)))
     if not len(beside):
         raise InputError(f"{request.path} has no cells at {axis} = {height:g}. Slice elsewhere.")
     if plane := _between_layers(points, normal, height, tolerance, beside):
@@ -148,17 +148,21 @@ def _sliced(points: np.ndarray, outline: Outline | None, request: Request, toler
 
 def _flattened(points: np.ndarray, outline: Outline | None, request: Request) -> Flattening:
     extent = np.ptp(points, axis=0)
-    tolerance = FLAT * extent.max()
-    if (flat := np.flatnonzero(extent <= tolerance)).size:
-        return Flattening(_others(flat[-1]), points[:, _others(flat[-1])])
+    tolerance = rounding(points)
+    flat_axes = np.flatnonzero(extent <= tolerance)
+    if len(flat_axes):
+        axes = _others(flat_axes[-1])
+        return Flattening(axes, points[:, axes])
     if request.options.slice:
         return _sliced(points, outline, request, tolerance)
     middle = points.min(axis=0) + extent / 2
     for normal in np.argsort(extent, kind="stable"):
-        one_cell_thick = not outline and len(_levels(points[:, normal], tolerance)[0]) == 2
-        if one_cell_thick and (plane := _between_layers(points, normal, middle[normal], tolerance)):
-            return plane
-    normal = 2 - extent[::-1].argmin()
+        heights, _ = levels(points[:, normal], tolerance)
+        if not outline and len(heights) == 2:  # the corners of a mesh one cell thick
+            plane = _between_layers(points, normal, middle[normal], tolerance)
+            if plane:
+                return plane
+    normal = min((2, 1, 0), key=lambda axis: extent[axis])  # the thinnest, or else z
     raise InputError(
         f"{request.path} is a 3D result, and the model is 2D. "
         f"Take a plane from it, such as --slice {AXES[normal]}={middle[normal]:.4g}."
@@ -177,13 +181,16 @@ def find_plane(
 
 
 def on_a_line(points: np.ndarray) -> bool:
-    spread = np.linalg.eigvalsh(np.cov(points.T)) if len(points) > 2 else np.zeros(2)
-    return bool(spread[0] <= 1e-11 * spread[1])
+    if len(points) <= 2:
+        return True
+    across, along = np.linalg.eigvalsh(np.cov(points.T))
+    return bool(across <= LINE_WIDTH**2 * along)
 
 
 def _round_each(owner: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The order that lists each owner's items anticlockwise, with where each owner starts and its count."""
-    order = np.argsort(owner * 8.0 + np.arctan2(offsets[:, 1], offsets[:, 0]))
+    turns = np.arctan2(offsets[:, 1], offsets[:, 0]) / (2 * np.pi)
+    order = np.argsort(2 * owner + turns)  # by owner, and then by angle
     counts = np.bincount(owner)
     return order, np.cumsum(counts) - counts, counts
 
@@ -191,7 +198,7 @@ def _round_each(owner: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.
 def outline_of_cells(cell: np.ndarray, corners: np.ndarray, normal: int) -> tuple[np.ndarray, np.ndarray]:
     """An `Outline`, given the cell and the (corner, 3) position of every corner."""
     middle = np.bincount(cell, corners[:, normal]) / np.bincount(cell).clip(1)
-    upper = corners[:, normal] >= middle[cell] - FLAT * np.ptp(corners, axis=0).max()
+    upper = corners[:, normal] >= middle[cell] - rounding(corners)
     return cell[upper], corners[upper]
 
 
@@ -203,16 +210,19 @@ def cell_geometry(outline: Outline, plane: Flattening, count: int) -> tuple[np.n
     cell, corners = outline(3 - sum(plane.axes))
     node = plane.renumber(count)[cell]
     corner, places = distinct(corners[node >= 0][:, plane.axes])
-    node, corner = np.divmod(pd.unique(node[node >= 0] * len(places) + corner), len(places))
+    distinct_pairs = pd.unique(node[node >= 0] * len(places) + corner)
+    node, corner = np.divmod(distinct_pairs, len(places))
     offsets = places[corner] - plane.points[node]
 
     order, starts, counts = _round_each(node, offsets)
     owner, ring = node[order], offsets[order]
-    following = ring[starts[owner] + (np.arange(len(owner)) - starts[owner] + 1) % counts[owner]]
+    place_in_ring = np.arange(len(owner)) - starts[owner]
+    following = ring[starts[owner] + (place_in_ring + 1) % counts[owner]]
     wedges = (ring[:, 0] * following[:, 1] - ring[:, 1] * following[:, 0]) / 2
     area = np.bincount(owner, wedges, len(plane.points))
 
     order, starts, counts = _round_each(corner, -offsets)
     dual = np.full((len(places), max(3, counts.max())), -1, np.int32)
-    dual[corner[order], np.arange(len(order)) - starts[corner[order]]] = node[order]
+    owner = corner[order]
+    dual[owner, np.arange(len(owner)) - starts[owner]] = node[order]
     return area, dual[counts >= 3]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 FACES_AT_ONCE = 100_000
+FACING = 0.7  #: a face looks along an axis if the cosine between that and its normal is above this
+PYRAMID_CENTROID = 0.75  #: of the way from the apex to the centroid of the base
 
 
 @dataclasses.dataclass
@@ -28,10 +30,9 @@ class PolyMesh:
             middle = np.add.reduceat(ring, starts) / sizes[:, None]
             ring -= middle.repeat(sizes, axis=0)
             wedges = np.cross(ring, ring[following]) / 2
-            areas = np.linalg.norm(wedges, axis=1, keepdims=True) + 1e-300
-            centroid = middle + np.add.reduceat(
-                areas * (ring + ring[following]) / 3, starts
-            ) / np.add.reduceat(areas, starts)
+            areas = np.linalg.norm(wedges, axis=1, keepdims=True) + np.finfo(float).tiny
+            moments = np.add.reduceat(areas * (ring + ring[following]) / 3, starts)
+            centroid = middle + moments / np.add.reduceat(areas, starts)
             faces, normal = np.arange(first, first + len(sizes)), np.add.reduceat(wedges, starts)
             yield self.owner[faces], faces, centroid, normal
             inner = faces < len(self.neighbour)
@@ -48,27 +49,29 @@ class PolyMesh:
             volume = np.einsum("ij,ij->i", normal, reach)
             np.add.at(volumes, cell, volume)
             for axis in range(3):
-                np.add.at(moments[axis], cell, 0.75 * volume * reach[:, axis])
+                np.add.at(moments[axis], cell, PYRAMID_CENTROID * volume * reach[:, axis])
         return apex + (moments / volumes).T
 
     def outline(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """The cell number and the position of each corner of the faces that look along `axis`."""
         cells, places = [], []
         for cell, faces, _, normal in self._faces():
-            upper = normal[:, axis] > 0.7 * np.linalg.norm(normal, axis=1)
+            upper = normal[:, axis] > FACING * np.linalg.norm(normal, axis=1)
             starts = self.starts[faces[upper]]
             sizes = self.starts[faces[upper] + 1] - starts
             cells.append(cell[upper].repeat(sizes))
-            places.append((starts - np.cumsum(sizes) + sizes).repeat(sizes) + np.arange(sizes.sum()))
+            place_in_face = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
+            places.append(starts.repeat(sizes) + place_in_face)
         return np.concatenate(cells), self.points[self.corners[np.concatenate(places)]]
 
     def _rings(self, faces: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The corners of some faces, the number of the next corner round, and where each face starts."""
         starts = self.starts[faces.start : faces.stop + 1]
         ring = self.points[self.corners[starts[0] : starts[-1]]]
+        firsts, lasts = starts[:-1] - starts[0], starts[1:] - starts[0] - 1
         following = np.arange(1, len(ring) + 1)
-        following[starts[1:] - starts[0] - 1] = starts[:-1] - starts[0]
-        return ring, following, starts[:-1] - starts[0]
+        following[lasts] = firsts
+        return ring, following, firsts
 
     def normal(self, faces: slice) -> np.ndarray:
         """The summed outward area vector of some boundary faces."""
@@ -80,8 +83,9 @@ class PolyMesh:
         normal = 3 - sum(axes)
         start, following, _ = self._rings(faces)
         end, ends = start[following], []
-        for sign in (False, True):
-            cut = ((start[:, normal] > height) != sign) & ((end[:, normal] > height) == sign)
+        starts_above, ends_above = start[:, normal] > height, end[:, normal] > height
+        # Going round a face that the plane cuts, one side goes down through it and one comes up.
+        for cut in (starts_above & ~ends_above, ~starts_above & ends_above):
             share = (height - start[cut, normal]) / (end[cut, normal] - start[cut, normal])
             ends.append((start[cut] + share[:, None] * (end[cut] - start[cut]))[:, axes])
         right_handed = (axes[1] - axes[0]) % 3 == 1

@@ -10,6 +10,7 @@ import numpy as np
 
 #: Variables whose axis of length 2 or 3 may hold components.
 VECTORS = {"x", "x_star", "xy", "points", "coordinates", "coords", "u", "u_star", "vel", "velocity"}
+SECOND_COMPONENT = {"x": "y", "u": "v"}
 #: The name of a group that holds one time.
 _STEP = re.compile(r"(?i)(?:t|time|(?:time_?)?step|frame|snap(?:shot)?|iter(?:ation)?)?[_=\s-]*(\d+\.?\d*)")
 
@@ -45,10 +46,14 @@ def _leaves(node: Any, path: tuple[str, ...], frame: float | None) -> Iterator[t
         for index, item in enumerate(node):
             yield from _leaves(item, path, index)
     elif isinstance(node, dict):
-        steps = {name: float(match[1]) for name in node if frame is None and (match := _STEP.fullmatch(name))}
+        steps = {name: _STEP.fullmatch(name) for name in node} if frame is None else {}
+        numbers = {name: float(match[1]) for name, match in steps.items() if match}
         for name, item in node.items():
-            numbered = name in steps and len(steps) > 1 and (bool(path) or isinstance(item, dict))
-            yield from _leaves(item, path, steps[name]) if numbered else _leaves(item, (*path, name), frame)
+            # At the top of a file, arrays such as t1 and t2 are variables, and only groups are frames.
+            if name in numbers and len(numbers) > 1 and (path or isinstance(item, dict)):
+                yield from _leaves(item, path, numbers[name])
+            else:
+                yield from _leaves(item, (*path, name), frame)
 
 
 def by_frame(tree: dict[str, Any]) -> dict[float | None, dict[str, Variable]]:
@@ -66,17 +71,23 @@ def by_frame(tree: dict[str, Any]) -> dict[float | None, dict[str, Variable]]:
     return {frame: _with_components(found) for frame, found in frames.items()}
 
 
+def _component_axis(shape: tuple[int, ...]) -> int | None:
+    """The likeliest axis of length 2 or 3."""
+    likeliest_first = (3, 1, 0, 2) if len(shape) > 3 else (1, 2, 0)
+    return next((axis for axis in likeliest_first if axis < len(shape) and shape[axis] in (2, 3)), None)
+
+
 def _with_components(found: Mapping[str, Variable]) -> dict[str, Variable]:
     """X and U_star as X:0, X:1 and so on, unless the second component is a variable of its own."""
-    plain = {name.lower().removesuffix("_star") for name in found}
+    plain = {name: name.lower().removesuffix("_star") for name in found}
     variables = {}
     for name, variable in found.items():
-        apart = {"x": "y", "u": "v"}.get(name.lower().removesuffix("_star")) in plain
-        order = (3, 1, 0, 2) if len(variable.shape) > 3 else (1, 2, 0)
-        axes = [axis for axis in order if variable.shape[axis : axis + 1] in ((2,), (3,))]
-        if name.lower() in VECTORS and axes and not apart and len(variable.squeezed().shape) > 1:
-            for index in range(variable.shape[axes[0]]):
-                variables[f"{name}:{index}"] = variable.at(axes[0], index).squeezed()
+        has_partner = SECOND_COMPONENT.get(plain[name]) in plain.values()
+        is_vector = name.lower() in VECTORS and not has_partner and len(variable.squeezed().shape) > 1
+        axis = _component_axis(variable.shape)
+        if is_vector and axis is not None:
+            for index in range(variable.shape[axis]):
+                variables[f"{name}:{index}"] = variable.at(axis, index).squeezed()
         else:
             variables[name] = variable.squeezed()
     return variables

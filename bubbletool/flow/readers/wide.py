@@ -33,18 +33,18 @@ def number(text: str) -> float:
 
 def timed_columns(names: list[str]) -> dict[int, WideColumn] | None:
     """The columns, if their names hold times: `u @ t=0.5`, `phi_t40`, `p_0.5`, or a number alone."""
-    found = {place: match for place, name in enumerate(names) if (match := _TIMED.fullmatch(name))}
+    matches = {place: _TIMED.fullmatch(name) for place, name in enumerate(names)}
+    found = {place: match for place, match in matches.items() if match}
     counts = collections.Counter(match["label"] for match in found.values())
-    fields = set(matching(dict.fromkeys(filter(None, counts), ""), "|".join(USUAL[role] for role in FIELDS)))
+    fields = set(matching(filter(None, counts), "|".join(USUAL[role] for role in FIELDS)))
     columns = {place: WideColumn(name, {}) for place, name in enumerate(names) if name}
     for place, match in found.items():
         label = match["label"]
-        components = counts[label] <= 3 and str(label).lower() in ("u", "v") and len(fields & {"u", "v"}) < 2
-        if (
-            counts[label] > 1
-            and label not in names
-            and (match["says"] or not label or (label in fields and not components))
-        ):
+        if counts[label] == 1 or label in names:
+            continue
+        # U_0, U_1 and U_2 are the components of a vector, unless there is a v too.
+        are_components = counts[label] <= 3 and str(label).lower() in ("u", "v") and not {"u", "v"} <= fields
+        if match["says"] or not label or (label in fields and not are_components):
             columns[place] = WideColumn(label or "values", {"t": f"{match['time']} {match['unit'] or ''}"})
     return columns if any(column.settings for column in columns.values()) else None
 
@@ -68,7 +68,8 @@ def read(
             slots.setdefault((time, repeats[time, role]), {})[role] = place
     groups = [fixed, *slots.values()]
     used = {place: columns[place].label for group in groups for place in group.values()}
-    if len(units := {time.partition(" ")[2] for time, _ in slots}) == 1 and "" not in units:
+    units = {time.partition(" ")[2] for time, _ in slots}
+    if len(units) == 1 and "" not in units:
         naming.units.setdefault("t", units.pop())
 
     spill, rows = Spill(request.cleanup), 0
@@ -83,9 +84,13 @@ def read(
             update(round(done / 1e6), "")
 
     def load(key: int) -> Part:
-        return Part(
-            {role: row for each in {0, key} for role, row in zip(groups[each], spill.get(each), strict=True)}
-        )
+        """The columns without a time, whose key is 0, and those of one time."""
+        values: dict[str, np.ndarray] = {}
+        for each in {0, key}:
+            values.update(zip(groups[each], spill.get(each), strict=True))
+        return Part(values)
 
+    if not slots:
+        return Source(naming, [(0.0, functools.partial(load, 0))], timeless=True), rows
     parts = [(number(time), functools.partial(load, key)) for key, (time, _) in enumerate(slots, 1)]
-    return Source(naming, list(parts or [(0.0, functools.partial(load, 0))]), timeless=not parts), rows
+    return Source(naming, list(parts)), rows

@@ -49,66 +49,77 @@ class Frame:
 
 
 def _listed(paths: Sequence[Path]) -> str:
-    return ", ".join(path.name for path in paths[:3]) + (f" and {len(paths) - 3} more" if paths[3:] else "")
+    first_few = ", ".join(path.name for path in paths[:3])
+    return f"{first_few} and {len(paths) - 3} more" if len(paths) > 3 else first_few
 
 
 def _pattern(path: Path) -> str:
-    return re.sub(r"\d+(\.\d+)?", "#", path.stem.lower())
+    return re.sub(names.NUMBER, "#", path.stem.lower())
+
+
+def _is_our_figure(path: Path) -> bool:
+    """The summary that `extract` wrote beside its settings, in the folder of the frames."""
+    output = path.stem.removesuffix("_summary")
+    return output != path.stem and path.with_name(f"{output}_settings.json").exists()
 
 
 def _usable(paths: Iterable[Path], skip: Sequence[Path]) -> list[Path]:
     skipped = {path.resolve() for path in skip}
-    found = (
+    found = [
         path
         for path in paths
         if path.suffix.lower() in images.IMAGE_SUFFIXES
         and not path.name.startswith(".")
         and not path.is_dir()
         and path.resolve() not in skipped
-        and not (
-            path.stem.endswith("_summary") and Path(f"{str(path).rpartition('_')[0]}_settings.json").exists()
-        )
-    )
-    return names.in_order(list(found))
+        and not _is_our_figure(path)
+    ]
+    return names.in_order(found)
 
 
 def _without_strays(paths: list[Path], folder: Path) -> list[Path]:
     """Where most pictures are numbered under one name, the odd ones out are no frames."""
-    patterns = Counter(map(_pattern, paths))
-    (main, count), *others = patterns.most_common()
+    (main, count), *others = Counter(map(_pattern, paths)).most_common()
     if not others or count == 1:
         return paths
     rivals = [pattern for pattern, files in others if files > 1 and "#" in pattern]
     if rivals or count < len(paths) / 2:
-        ways = " and ".join([main, (rivals or [others[0][0]])[0]])
+        other = rivals[0] if rivals else others[0][0]
         raise InputError(
-            f"{folder} holds pictures named in several ways ({ways}). Choose with a glob, "
+            f"{folder} holds pictures named in several ways ({main} and {other}). Choose with a glob, "
             f'such as "{folder / main.replace("#", "*")}.*", or take all with "{folder / "*"}".'
         )
-    log.warning(
-        "Left out, as not named like the frames: %s.", _listed([p for p in paths if _pattern(p) != main])
-    )
+    strays = [path for path in paths if _pattern(path) != main]
+    log.warning("Left out, as not named like the frames: %s.", _listed(strays))
     return [path for path in paths if _pattern(path) == main]
+
+
+def _several_files(source: Sequence[PathLike]) -> list[Path]:
+    paths = [Path(item) for item in source]
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Give one folder, or several images.")
+        if path.suffix.lower() in images.VIDEO_SUFFIXES:
+            raise InputError(f"{path} is a video among other files. Give one video at a time.")
+    return paths
 
 
 def _files(source: Source, skip: Sequence[Path], series: bool) -> list[Path]:
     if not isinstance(source, str | os.PathLike):
         if len(source) == 1:
             return _files(source[0], skip, series)
-        if missing := [item for item in source if not Path(item).is_file()]:
-            raise InputError(f"{missing[0]} is not a file. Give one folder, or several images.")
-        if videos := [item for item in source if Path(item).suffix.lower() in images.VIDEO_SUFFIXES]:
-            raise InputError(f"{videos[0]} is a video among other files. Give one video at a time.")
-        paths = _usable(map(Path, source), skip)
+        paths = _usable(_several_files(source), skip)
     elif Path(source).is_file():
         return [Path(source)]
     elif Path(source).is_dir():
         paths = _usable(Path(source).iterdir(), skip)
-        paths = _without_strays(paths, Path(source)) if paths and series else paths
-    elif matches := glob.glob(str(Path(source).expanduser()), recursive=True):  # noqa: PTH207 (may be absolute)
-        paths = _usable(map(Path, matches), skip)
+        if paths and series:
+            paths = _without_strays(paths, Path(source))
     else:
-        raise InputError(f"{source} does not exist, and matches no file. Check the path.")
+        matches = glob.glob(str(Path(source).expanduser()), recursive=True)  # noqa: PTH207 (may be absolute)
+        if not matches:
+            raise InputError(f"{source} does not exist, and matches no file. Check the path.")
+        paths = _usable(map(Path, matches), skip)
     if not paths:
         raise InputError(f"{source} holds no images. They may be {', '.join(images.IMAGE_SUFFIXES)}.")
     for one, other in itertools.pairwise(paths):
@@ -161,16 +172,21 @@ def find_frames(
 def selected(selection: str | None) -> slice:
     """The numbers in `START:STOP:STEP`, or the one that is `NUMBER`."""
     text = ":" if selection is None else str(selection).replace(" ", "")
-    if not (match := re.fullmatch(r"(\d*)(?:(:)(\d*)(?::(0*[1-9]\d*)?)?)?", text)):
+    match = re.fullmatch(r"(\d*)(?:(:)(\d*)(?::(0*[1-9]\d*)?)?)?", text)
+    if not match:
         raise InputError(f"--frames is {selection!r}. Write it as START:STOP:STEP, such as 10:50 or ::2.")
-    start = int(match[1] or 0)
-    return slice(start, int(match[3]) if match[3] else None if match[2] else start + 1, int(match[4] or 1))
+    start, colon, stop, step = match.groups()
+    first = int(start or 0)
+    if not colon:
+        return slice(first, first + 1, 1)
+    return slice(first, int(stop) if stop else None, int(step or 1))
 
 
 def chosen(frames: Sequence[Frame], selection: str | None) -> list[Frame]:
-    wanted = range(frames[-1].number + 1)[selected(selection)]
-    if not (found := [frame for frame in frames if frame.number in wanted]):
-        first, last = frames[0].number, frames[-1].number
+    first, last = frames[0].number, frames[-1].number
+    wanted = range(last + 1)[selected(selection)]
+    found = [frame for frame in frames if frame.number in wanted]
+    if not found:
         raise InputError(f"--frames {selection} holds no frame. They run from {first} to {last}.")
     return found
 
@@ -188,8 +204,10 @@ def paired(frames: Sequence[Frame], others: Sequence[Frame], what: str = "pictur
     if len(frames) == len(others) and len({frame.path for frame in (*frames, *others)}) <= 2:
         keys = [lambda frame: frame.page]
     for key in keys:
-        by_key, wanted = {key(other): other for other in others}, {key(frame) for frame in frames}
-        if len(by_key) == len(others) and len(wanted) == len(frames) and wanted <= set(by_key):
+        by_key = {key(other): other for other in others}
+        wanted = {key(frame) for frame in frames}
+        keys_are_distinct = len(by_key) == len(others) and len(wanted) == len(frames)
+        if keys_are_distinct and wanted <= set(by_key):
             found = [by_key[key(frame)] for frame in frames]
             for frame, other in zip(frames, found, strict=True):
                 if frame.shape != other.shape:
@@ -202,7 +220,8 @@ def paired(frames: Sequence[Frame], others: Sequence[Frame], what: str = "pictur
 def _load(frame: Frame, labels: bool, pixels: np.ndarray | None = None) -> np.ndarray:
     if pixels is None:
         (pixels,) = images.read_planes(frame.path, [frame.picture.plane], labels)
-    return (images.to_values if labels else images.to_grey)(pixels, frame.picture.sample)
+    convert = images.to_values if labels else images.to_grey
+    return convert(pixels, frame.picture.sample)
 
 
 def loaders(frames: Sequence[Frame], labels: bool = False) -> Iterator[Callable[[], np.ndarray]]:

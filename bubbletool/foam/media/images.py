@@ -1,6 +1,7 @@
 """Reading and writing images: TIFF through tifffile, and the other formats through Pillow."""
 
 import contextlib
+import dataclasses
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -40,8 +41,11 @@ def _planes(image: Image.Image) -> int:
 
 def _may_be_deep_colour(image: ImageFile.ImageFile) -> bool:
     """Pillow would cut 16-bit colour to 8 bits, so OpenCV decodes it."""
-    deep = ";16" in str(image.tile) if image.format == "PNG" else image.format in ("PPM", "JPEG2000")
-    return deep and image.mode in ("RGB", "RGBA")
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if image.format == "PNG":
+        return ";16" in str(image.tile)  # the mode of its raw data, such as RGB;16B
+    return image.format in ("PPM", "JPEG2000")
 
 
 def describe(path: Path, choice: Choice) -> list[Picture]:
@@ -55,9 +59,14 @@ def describe(path: Path, choice: Choice) -> list[Picture]:
             ExifTags.TAGS.get(tag, ""): value for tag, value in exif.get_ifd(ExifTags.IFD.Exif).items()
         }
         sample = choice.sample(path, 1 if Image.getmodebase(image.mode) == "L" else 3)
-        dates, note = (date_taken(details), exif.get(ExifTags.Base.DateTime)), image.info.get(NOTE_KEY)
-        shape = image.height, image.width
-        return [Picture(shape, plane, sample, None, *dates, note=note) for plane in range(_planes(image))]
+        first = Picture(
+            (image.height, image.width),
+            sample=sample,
+            taken=date_taken(details),
+            saved=exif.get(ExifTags.Base.DateTime),
+            note=image.info.get(NOTE_KEY),
+        )
+        return [dataclasses.replace(first, plane=plane) for plane in range(_planes(image))]
 
 
 def read_planes(path: PathLike, planes: Sequence[int], stored: bool = False) -> Iterator[np.ndarray]:
@@ -69,17 +78,14 @@ def read_planes(path: PathLike, planes: Sequence[int], stored: bool = False) -> 
         still = _planes(image) == 1
         for plane in planes:
             image.seek(plane)
+            is_plain = image.mode in ("L", "F", "RGB") or image.mode.startswith("I")
+            gives_indices = stored and still and image.mode == "P"
             if still and _may_be_deep_colour(image):
-                if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+                pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+                if pixels is None:
                     raise ValueError("it is damaged or cut short")
-                yield pixels[..., 2::-1]
-            elif (
-                image.mode in ("L", "F", "RGB")
-                or image.mode[0] == "I"
-                or stored
-                and still
-                and image.mode == "P"
-            ):
+                yield pixels[..., [2, 1, 0]]  # OpenCV puts blue first
+            elif is_plain or gives_indices:
                 yield np.asarray(image)
             else:
                 yield np.asarray(image.convert("RGBA"))
@@ -89,7 +95,9 @@ def _colours(pixels: np.ndarray, sample: int | None) -> np.ndarray:
     """Grey or red-green-blue, without alpha."""
     if pixels.ndim == 2:
         return pixels
-    return pixels[..., :3] if sample is None and pixels.shape[2] >= 3 else pixels[..., sample or 0]
+    if sample is None and pixels.shape[2] >= 3:
+        return pixels[..., :3]
+    return pixels[..., sample or 0]
 
 
 def to_grey(pixels: np.ndarray, sample: int | None = None) -> np.ndarray:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from bubbletool import units
 from bubbletool.errors import InputError
@@ -36,7 +36,8 @@ def _stack(tiff: TiffFile) -> TiffPageSeries | None:
     """The file's series, unless its pages are simply pictures one after another."""
     series = tiff.series[0]
     axes = _outer_axes(series)
-    return series if series.is_truncated or len(axes) > 1 or any(a[0] in "TZC" for a in axes) else None
+    has_named_axis = any(axis.startswith(("T", "Z", "C")) for axis in axes)
+    return series if series.is_truncated or len(axes) > 1 or has_named_axis else None
 
 
 def _ome_pixels(tiff: TiffFile) -> ElementTree.Element:
@@ -45,8 +46,10 @@ def _ome_pixels(tiff: TiffFile) -> ElementTree.Element:
 
 
 def _converted(value: str | float | None, unit: str, to: str) -> float | None:
-    scale = None if value is None else units.factor(unit.replace("\\u00B5", "u"), to)
-    return None if value is None or scale is None else float(value) * scale
+    if value is None:
+        return None
+    scale = units.factor(unit.replace("\\u00B5", "u"), to)  # ImageJ writes µ as that escape
+    return None if scale is None else float(value) * scale
 
 
 def _ome_value(element: ElementTree.Element, name: str, unit: str, to: str) -> float | None:
@@ -56,7 +59,8 @@ def _ome_value(element: ElementTree.Element, name: str, unit: str, to: str) -> f
 def _pixel_size(tiff: TiffFile) -> tuple[float, float] | None:
     imagej = tiff.imagej_metadata or {}
     # ImageJ keeps a picture's printing resolution as if it were a calibration in inches.
-    if imagej.get("unit", "inch") != "inch" and all(resolution := tiff.pages.first.resolution):
+    resolution = tiff.pages.first.resolution
+    if imagej.get("unit", "inch") != "inch" and all(resolution):
         x = _converted(1 / resolution[0], str(imagej["unit"]), "mm")
         y = _converted(1 / resolution[1], str(imagej.get("yunit", imagej["unit"])), "mm")
     else:
@@ -73,9 +77,8 @@ def _clock(tiff: TiffFile, count: int, channel: int, slice_: int) -> Sequence[fl
     }
     if all(stamps.get(page) is not None for page in range(count)):
         return [stamps[page] for page in range(count)]
-    interval = _ome_value(pixels, "TimeIncrement", "s", "s") or _converted(
-        imagej.get("finterval"), str(imagej.get("tunit", "s")), "s"
-    )
+    interval = _ome_value(pixels, "TimeIncrement", "s", "s")
+    interval = interval or _converted(imagej.get("finterval"), str(imagej.get("tunit", "s")), "s")
     return [page * interval if interval else None for page in range(count)]
 
 
@@ -87,14 +90,14 @@ def _chosen_planes(path: Path, tiff: TiffFile, stack: TiffPageSeries, choice: Ch
         imagej is not None and "frames" not in imagej and ("spacing" not in imagej or "finterval" in imagej)
     )
     timeless = not any(axis[0] == "T" for axis in axes)
+    slices_are_frames = timeless and choice.z_slice is None and (plain or choice.slices_as_frames)
+    or_else = ", or give --slices-as-frames" if timeless else ""
     index: list[int | slice] = []
     for axis, size in axes.items():
         if axis[0] == "C":
             index.append(choice.index(path, "channel", size))
-        elif axis[0] == "Z" and not (
-            timeless and choice.z_slice is None and (plain or choice.slices_as_frames)
-        ):
-            index.append(choice.index(path, "z_slice", size, ", or give --slices-as-frames" * timeless))
+        elif axis[0] == "Z" and not slices_are_frames:
+            index.append(choice.index(path, "z_slice", size, or_else))
         else:
             index.append(slice(None))
     planes = planes[tuple(index)].squeeze()
@@ -124,6 +127,15 @@ def _sample(path: Path, page: TiffPage, choice: Choice) -> int | None:
     return choice.index(path, "channel", count)
 
 
+def _without_thumbnails(tiff: TiffFile) -> dict[int, TiffPage]:
+    """The pages by their numbers. A small second and last page is a thumbnail, though it is not marked."""
+    every = dict(enumerate(page.aspage() for page in tiff.pages))
+    pages = {plane: page for plane, page in every.items() if plane == 0 or not page.is_reduced}
+    if len(pages) == 2 and pages[max(pages)].size < pages[0].size / 2:
+        pages.popitem()
+    return pages
+
+
 def describe(path: Path, choice: Choice) -> list[Picture]:
     with _opened(path) as tiff:
         _check_whole(path, tiff)
@@ -134,10 +146,7 @@ def describe(path: Path, choice: Choice) -> list[Picture]:
         if stack:
             pages = dict.fromkeys(_chosen_planes(path, tiff, stack, choice).tolist(), stack.keyframe)
         else:
-            every = dict(enumerate(page.aspage() for page in tiff.pages))
-            pages = {plane: page for plane, page in every.items() if not (plane and page.is_reduced)}
-            if len(pages) == 2 and 2 * pages[max(pages)].size < pages[0].size:  # an unmarked thumbnail
-                pages.popitem()
+            pages = _without_thumbnails(tiff)
         clock = _clock(tiff, len(pages), (choice.channel or 1) - 1, (choice.z_slice or 1) - 1)
         pixel_size, pictures = _pixel_size(tiff), []
         for (plane, page), time in zip(pages.items(), clock, strict=True):
@@ -158,12 +167,18 @@ def _as_shown(pixels: np.ndarray, page: TiffPage, stored: bool) -> np.ndarray:
     if kind == PHOTOMETRIC.PALETTE and page.colormap is not None and not stored:
         return page.colormap.T.astype(np.uint16)[pixels.astype(np.uint16)]
     if kind == PHOTOMETRIC.MINISWHITE and (page.bitspersample == 1 or not stored):
-        return -pixels if pixels.dtype.kind == "f" else pixels ^ pixels.dtype.type(2**page.bitspersample - 1)
-    if kind == PHOTOMETRIC.SEPARATED:
+        if pixels.dtype.kind == "f":
+            return -pixels
+        white = pixels.dtype.type(2**page.bitspersample - 1)
+        return pixels ^ white
+    if kind == PHOTOMETRIC.SEPARATED:  # cyan, magenta, yellow and black ink
         light = ~pixels
         return (light[..., :3] * (light[..., 3:4] / np.iinfo(light.dtype).max)).astype(light.dtype)
     # JPEG's decoder has turned luma and chroma into colours.
-    if kind in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB) and page.compression not in (6, 7):
+    if kind in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB) and page.compression not in (
+        COMPRESSION.OJPEG,
+        COMPRESSION.JPEG,
+    ):
         return pixels[..., 0]
     return pixels
 
@@ -178,9 +193,10 @@ def read(path: Path, planes: Sequence[int], stored: bool) -> Iterator[np.ndarray
                 page = stack.keyframe
                 tiff.filehandle.seek(stack.dataoffset + plane * page.nbytes)
                 pixels = tiff.filehandle.read_array(stack.dtype.newbyteorder(tiff.byteorder), page.size)
-            elif (sheet := stack[plane] if stack else tiff.pages[plane].aspage()) is None:
-                raise InputError(f"{path} lacks its plane {plane}. Save it again, or stop with --frames.")
             else:
+                sheet = stack[plane] if stack else tiff.pages[plane].aspage()
+                if sheet is None:
+                    raise InputError(f"{path} lacks its plane {plane}. Save it again, or stop with --frames.")
                 page = sheet.keyframe or sheet.aspage()
                 check_size(path, page.imagewidth, page.imagelength * page.imagedepth)
                 pixels = sheet.asarray()

@@ -1,37 +1,36 @@
 """The time of each frame: from an interval, a list, the file names or the camera."""
 
-import contextlib
 import logging
-import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from bubbletool import units
 from bubbletool.errors import InputError
 from bubbletool.foam.media import names
 from bubbletool.foam.media.frames import Frame
-from bubbletool.settings import seconds
-from bubbletool.table_layout import open_text
+from bubbletool.foam.media.listed_times import listed_times
 
 log = logging.getLogger(__name__)
+
+FAST_STEP = 0.01  #: seconds
 
 
 def _from_names(frames: Sequence[Frame]) -> np.ndarray:
     stems = [frame.path.stem for frame in frames]
     names.check_dates(stems)
-    if (times := names.times_in(stems)) is not None:
+    times = names.times_in(stems)
+    if times is not None:
         return times
-    numbers = [re.findall(r"\d+(?:\.\d+)?", stem)[-1:] for stem in stems]
-    timed = any(names.times_in([stem]) is not None for stem in stems)
-    for frame, number in zip(frames, numbers, strict=True):
-        if not number or (timed and names.times_in([frame.path.stem]) is None):
+    numbers = [re.findall(names.NUMBER, stem) for stem in stems]
+    timed = [names.times_in([stem]) is not None for stem in stems]
+    some_are_timed = any(timed)
+    for frame, own_numbers, is_timed in zip(frames, numbers, timed, strict=True):
+        if not own_numbers or (some_are_timed and not is_timed):
             raise InputError(
                 f"{frame} has no time in its name, such as 90s or 2024-05-01_12-00-30. Use --interval."
             )
-    digits = [number[0] for number in numbers]
+    digits = [own_numbers[-1] for own_numbers in numbers]
     # Six digits that start with 00 are a padded number rather than the hour after midnight.
     clocks = None if digits[0].startswith("00") else names.as_clocks(digits)
     return np.array(digits, float) if clocks is None else clocks - clocks[0]
@@ -49,61 +48,28 @@ def _own_times(frames: Sequence[Frame], trusting: bool) -> np.ndarray | None:
     return None if times is None else times - times[0]
 
 
-def _entries(given: str, count: int) -> tuple[str, list[str]]:
-    """What to call a list of times or a file of them, and its entries."""
-    if not os.path.isfile(given):  # noqa: PTH113 (a long list is no error)
-        if re.fullmatch(r"\s*[\d.][^/\\]*", given) and not re.search(r"\.[a-z]+$", given):
-            return "--times", given.split(",")
-        raise InputError(f"--times is {given!r}. Give names, camera, a list such as 0,30s,2min, or a file.")
-    with open_text(Path(given)) as text:
-        lines = text.read().lstrip("\ufeff").splitlines()
-    entries = [re.sub(r"^(\d+),(\d+)$", r"\1.\2", line.strip(' \t";,')) for line in lines]
-    entries = [entry for entry in entries if entry]
-    if len(entries) == count + 1 and entries[0][0].isalpha():
-        unit = units.split_unit(heading := entries.pop(0))[1]
-        if unit and not any(":" in entry for entry in entries):
-            if units.factor(unit, "s") is None:
-                raise InputError(f"{given}: the unit in {heading!r} is not one of time. Write s, min or h.")
-            entries = [f"{entry} {unit}" if entry[-1].isdigit() else entry for entry in entries]
-    return given, entries
-
-
-def _from_list(given: str, count: int) -> np.ndarray:
-    name, entries = _entries(given, count)
-    if len(entries) != count:
-        raise InputError(
-            f"{name} has {len(entries)} times, and there are {count} frames. Give one for each frame."
-        )
-    times = []
-    for entry in entries:
-        with contextlib.suppress(InputError):
-            times.append(seconds(entry))
-    if len(times) == count:
-        return np.array(times)
-    names.check_dates(entries)
-    spelled = [entry.strip() for entry in entries]
-    if (found := names.times_in(["0s" if entry == "0" else entry for entry in spelled])) is None:
-        odd = next((e for e in spelled if names.times_in([e]) is None and not e.isdigit()), spelled[-1])
-        raise InputError(f"{name}: {odd!r} is not a time. Write all alike, as 90, 1.5min or 12:00:30.")
-    return found
-
-
 def _rising(times: np.ndarray, frames: Sequence[Frame]) -> np.ndarray:
-    if len(late := np.flatnonzero(np.diff(times) <= 0)):
+    steps = np.diff(times)
+    late = np.flatnonzero(steps <= 0)
+    if len(late):
         raise InputError(
             f"The time of {frames[late[0] + 1]} is not later than that of the frame before it. "
             "Correct the times or the files' order, or use --interval."
         )
-    return np.round(times, 6 if np.diff(times).min(initial=1) > 1e-2 else 12)
+    # Dates are known to microseconds, and a fast camera's clock more finely.
+    return np.round(times, 12 if steps.min(initial=1) <= FAST_STEP else 6)
 
 
 def _even(frames: Sequence[Frame], interval: float) -> np.ndarray:
-    numbers, stems = np.array([frame.number for frame in frames]), [frame.path.stem for frame in frames]
     if frames[0].page is None and len(frames) > 1:
+        stems = [frame.path.stem for frame in frames]
         names.check_dates(stems)
-        if names.counters(stems) and names.places(stems) is None:
-            log.warning("The numbers in the names are uneven. Each frame is one --interval after the last.")
-    return numbers * interval
+        if names.are_uneven(stems):
+            raise InputError(
+                f"The names from {stems[0]} to {stems[-1]} are at uneven steps, so one --interval "
+                "may not hold. Give --times names if they are the times, or --times with a file of them."
+            )
+    return np.array([frame.number for frame in frames]) * interval
 
 
 def frame_times(
@@ -115,14 +81,20 @@ def frame_times(
     if interval is not None:
         return _even(frames, interval)
     if times == "camera":
-        if (stamps := _own_times(frames, trusting=True)) is None:
-            bare = next((f for f in frames if not (f.picture.taken or f.picture.saved)), frames[0])
+        stamps = _own_times(frames, trusting=True)
+        if stamps is None:
+            bare = next(
+                (each for each in frames if not (each.picture.taken or each.picture.saved)), frames[0]
+            )
             raise InputError(f"{bare} has no timestamp from its camera. Use --interval, or another --times.")
         return _rising(stamps, frames)
+    if times == "names":
+        return _rising(_from_names(frames), frames)
     if times is not None:
-        return _rising(_from_names(frames) if times == "names" else _from_list(times, len(frames)), frames)
+        return _rising(listed_times(times, len(frames)), frames)
     if len(frames) == 1:
-        return np.array([0.0]) if frames[0].number == 0 and not frames[0].in_video else None
+        is_lone_picture = frames[0].number == 0 and not frames[0].in_video
+        return np.array([0.0]) if is_lone_picture else None
     stamps = _own_times(frames, trusting=False) if related else None
     # Stamps that repeat are too coarse for the series.
     if stamps is None or not np.diff(stamps).all():

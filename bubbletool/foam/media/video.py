@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 from bubbletool.errors import InputError
@@ -18,8 +19,11 @@ SHORTFALL = 0.8  #: a video that holds less than this share of its stated length
 QUALITY = 18  #: H.264's constant rate factor, low enough to keep thin lines and text sharp
 
 
-def _decoded(path: Path) -> Iterator[av.VideoFrame]:
-    """The frames that a player would show. The header's count is not used: few sound files keep to it."""
+def _decoded(path: Path) -> Iterator[tuple[av.VideoFrame, int]]:
+    """The frames that a player would show, and the width at which their pixels are square.
+
+    The header's count is not used: few sound files keep to it.
+    """
     count, end = 0, 0.0
     try:
         # As a file object, so that FFmpeg takes nothing in the name or the contents for an address.
@@ -30,18 +34,21 @@ def _decoded(path: Path) -> Iterator[av.VideoFrame]:
             if not film.streams.video:
                 raise InputError(f"{path} holds no video, only sound or text. Check the path.")
             stream = film.streams.video[0]
-            check_size(path, stream.width, stream.height)
+            aspect = stream.sample_aspect_ratio or 1
+            check_size(path, round(stream.width * max(1, aspect)), stream.height)
             for packet in film.demux():
-                end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
+                last_tick = (packet.pts or 0) + (packet.duration or 0)
+                end = max(end, float(last_tick * (packet.time_base or 0)))
                 frames = stream.decode(packet) if packet.stream is stream else []
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
                     raise _damaged(path, count)
                 count += len(frames)
-                yield from frames
+                for frame in frames:
+                    yield frame, max(1, round(frame.width * aspect))
             stated = (film.duration or 0) / av.time_base
+    except PermissionError:
+        raise
     except (av.FFmpegError, OSError) as error:
-        if isinstance(error, PermissionError):
-            raise
         raise _damaged(path, count) from error
     if not count:
         raise _damaged(path, count)
@@ -62,25 +69,55 @@ def _turns(frame: av.VideoFrame) -> int:
     return round(frame.rotation / 90) % 4
 
 
+def _rises(clock: Sequence[float | None]) -> bool:
+    return all(earlier < later for earlier, later in itertools.pairwise(filter(None, clock)))
+
+
+def _in_playing_order(shown: list[float | None], decoded: list[float | None]) -> list[float | None]:
+    """An AVI file stores no times of showing, and with H.264 those that are guessed run 1, 3, 2, 5, 4.
+
+    The times of decoding are in order then, though the last few frames have none.
+    """
+    known = list(itertools.takewhile(lambda time: time is not None, decoded))
+    if _rises(shown) or not _rises(known) or len(known) < 2:
+        return shown
+    times = np.array(known, float)
+    rest = times[-1] + np.median(np.diff(times)) * np.arange(1, len(shown) - len(known) + 1)
+    return [*times.tolist(), *rest.tolist()]
+
+
 def describe(path: Path, choice: Choice, most: int | None = None) -> list[Picture]:
     """Each frame, or the first `most`. Only decoding them tells for sure which there are."""
     choice.index(path, "z_slice", 1)
-    pictures = []
-    for plane, frame in enumerate(itertools.islice(_decoded(path), most)):
-        shape = (frame.width, frame.height) if _turns(frame) % 2 else (frame.height, frame.width)
-        pictures.append(Picture(shape, plane, choice.sample(path, 3), frame.time))
-    return pictures
+    shapes = []
+    shown: list[float | None] = []
+    decoded: list[float | None] = []
+    for frame, width in itertools.islice(_decoded(path), most):
+        if not shapes and width != frame.width:
+            log.info("The pixels of %s are not square, so its frames are made %d wide.", path, width)
+        shapes.append((width, frame.height) if _turns(frame) % 2 else (frame.height, width))
+        shown.append(frame.time)
+        decoded.append(None if frame.dts is None else float(frame.dts * (frame.time_base or 0)))
+    clock, sample = _in_playing_order(shown, decoded), choice.sample(path, 3)
+    return [Picture(shape, plane, sample, clock[plane]) for plane, shape in enumerate(shapes)]
+
+
+def _pixel_format(frame: av.VideoFrame) -> str:
+    is_deep = frame.format.components[0].bits > 8
+    if len(frame.format.components) == 1 and not frame.format.has_palette:
+        return "gray16le" if is_deep else "gray"
+    return "rgb48le" if is_deep else "rgb24"
 
 
 def read(path: Path, pages: Sequence[int]) -> Iterator[np.ndarray]:
     """The frames at these rising places: grey or red-green-blue, in 16 bits if they have more than 8."""
     wanted = set(pages)
-    for page, frame in enumerate(itertools.islice(_decoded(path), pages[-1] + 1)):
+    for page, (frame, width) in enumerate(itertools.islice(_decoded(path), pages[-1] + 1)):
         if page in wanted:
-            deep = frame.format.components[0].bits > 8
-            grey = len(frame.format.components) == 1 and not frame.format.has_palette
-            form = ("gray16le" if deep else "gray") if grey else "rgb48le" if deep else "rgb24"
-            yield np.rot90(frame.to_ndarray(format=form), _turns(frame))
+            pixels = frame.to_ndarray(format=_pixel_format(frame))
+            if width != frame.width:
+                pixels = cv2.resize(pixels, (width, frame.height), interpolation=cv2.INTER_CUBIC)
+            yield np.rot90(pixels, _turns(frame))
 
 
 def write_video(frames: Iterable[np.ndarray], path: Path, fps: float) -> None:
@@ -89,8 +126,9 @@ def write_video(frames: Iterable[np.ndarray], path: Path, fps: float) -> None:
         stream = film.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": str(QUALITY)})
         stream.pix_fmt = "yuv420p"
         for number, pixels in enumerate(frames):
-            even = np.pad(pixels, [(0, size % 2) for size in pixels.shape[:2]] + [(0, 0)], mode="edge")
-            if not number:
+            rows, columns, _ = pixels.shape
+            even = np.pad(pixels, [(0, rows % 2), (0, columns % 2), (0, 0)], mode="edge")  # as H.264 needs
+            if number == 0:
                 stream.height, stream.width = even.shape[:2]
             film.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         film.mux(stream.encode())

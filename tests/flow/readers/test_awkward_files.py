@@ -4,6 +4,7 @@ import pytest
 
 from bubbletool import InputError, read_fields
 from bubbletool.flow.mesh import liquid_fraction
+from bubbletool.flow.units import in_si
 
 
 @pytest.fixture
@@ -43,3 +44,12 @@ def test_values(read):
     assert (read("bubbleml.hdf5", spacing=1).phi[0] > 0.5).sum() == 382
     with pytest.raises(InputError, match="line 19"):
         read("missing_cell.csv")
+
+
+@pytest.mark.parametrize(
+    "name", ["dantec.csv", "dantec.dat", "davis10_novalid.dat", "davis8_units.dat", "pivlab_calibrated.dat"]
+)
+def test_piv_exports_in_their_units(read, name):
+    fields = in_si(read(name), name)
+    assert fields.u.isnull().sum() == 2 and fields.sizes["node"] == 48
+    assert (fields.x.max(), fields.u.max()) == pytest.approx((3.75e-3, 0.17))

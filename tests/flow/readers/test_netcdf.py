@@ -1,3 +1,6 @@
+import errno
+
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,3 +68,17 @@ def test_empty_files_and_noise(tmp_path, suffix, content):
     (tmp_path / f"a{suffix}").write_bytes(content)
     with pytest.raises(InputError, match=f"a{suffix}"):
         read_fields(tmp_path / f"a{suffix}")
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, 524])
+@pytest.mark.parametrize("name", ["a.nc", "a.h5"])
+def test_a_file_opens_where_there_are_no_locks(tmp_path, grid_flow, same_flow, monkeypatch, name, code):
+    class WithoutLocks(h5py.File):
+        def __init__(self, *arguments, locking=None, **keywords):
+            if locking is not False:
+                raise OSError(code, "unable to lock file")
+            super().__init__(*arguments, locking=locking, **keywords)
+
+    grid_flow.to_netcdf(tmp_path / name, engine="h5netcdf")
+    monkeypatch.setattr(h5py, "File", WithoutLocks)
+    same_flow(read_fields(tmp_path / name), grid_flow)

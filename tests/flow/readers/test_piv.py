@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+import bubbletool
 from bubbletool import InputError, read_fields
 from bubbletool.flow.dataset import units_of
 from bubbletool.flow.units import in_si
@@ -168,3 +169,21 @@ def test_pivlabs_vtk(tmp_path):
     )
     fields = read_fields(tmp_path / "a.vtk")
     assert fields.u.count() == 3 and units_of(fields) == {"x": "m", "y": "m", "u": "m/s", "v": "m/s"}
+
+
+def test_dantecs_places_and_status(saved):
+    header = "x,y,x (pix)[pix],y (pix)[pix],x (mm)[mm],y (mm)[mm],U pix[pix],V pix[pix],U[m/s],V[m/s],Status"
+    rows = [
+        f"{i},{j},{16 * i},{16 * j},{i / 2},{j / 2},6,3,0.2,0.1,{16 * i * j}" for i in (0, 1) for j in (0, 1)
+    ]
+    fields = read_fields(saved("\n".join([">>*DATA*<<", header, *rows])))
+    assert (fields.x.max(), fields.u.max(), fields.u.count()) == (0.5, 0.2, 3)
+    assert units_of(fields) == {"x": "mm", "y": "mm", "u": "m/s", "v": "m/s"}
+
+
+def test_a_folder_of_davis_files_names_the_export(tmp_path):
+    for name in ("B00001.vc7", "B00002.vc7"):
+        (tmp_path / name).write_bytes(bytes(range(256)))
+    for source in (tmp_path, tmp_path / name):
+        with pytest.raises(InputError, match="DaVis's own format.*ASCII text"):
+            bubbletool.measure(source)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from bubbletool import InputError, read_fields
 from bubbletool.flow.mesh import triangles
@@ -110,3 +112,27 @@ def test_zones_without_variables(saved, advised):
 def test_damage_is_named(read, body, cause):
     with pytest.raises(InputError, match=cause):
         read(NAMES + body)
+
+
+@settings(max_examples=40, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.integers(3, 9), st.integers(3, 9), st.sampled_from([1e-3, 1, 500]), st.integers(3, 6), st.booleans()
+)
+def test_packing_without_a_keyword_is_found(read, columns, rows, speed, per_line, by_block):
+    y, x = np.indices((rows, columns)).reshape(2, -1) / 2
+    table = np.array([x, y, speed * np.cos(x / 3), speed * np.sin(y / 3)])
+    numbers = (table if by_block else table.T).ravel()
+    lines = np.split(numbers, range(per_line, len(numbers), per_line) if by_block else columns * rows)
+    text = "\n".join(" ".join(map(str, line)) for line in lines)
+    fields = read(f"VARIABLES = X Y U V\nZONE I={columns}, J={rows}\n{text}\n")
+    np.testing.assert_allclose([fields.x, fields.y, fields.u[0], fields.v[0]], table)
+
+
+def test_the_time_in_a_title_goes_before_its_step(read):
+    zones = (f'ZONE T="step {100 * n}, time = {n / 50}", I=3, J=2, F=POINT\n{POINTS}' for n in (1, 2))
+    assert read(NAMES + "".join(zones)).time.values.tolist() == [0.02, 0.04]
+
+
+@pytest.mark.parametrize("header", [NAMES, "x y p\n"])
+def test_fortran_exponents_without_a_letter(read, header):
+    assert read(header + POINTS.replace("12", "0.15-101")).p[0, -1] == 1.5e-102
