@@ -2,7 +2,8 @@ import numpy as np
 
 import bubbletool
 from bubbletool.flow.dataset import make_fields
-from bubbletool.flow.interpolation import best_radial_basis, grid_points, mean_error
+from bubbletool.flow.interpolation import best_radial_basis, mean_error
+from bubbletool.geometry.lattice import grid_points
 
 
 def drifting(times, start=0.4):
