@@ -56,6 +56,15 @@ def command(
 def _print_rule(rule: "Rule") -> None:
     on_grid = rule.settings.frame == "eulerian"
     print(rule.formula, end="\n\n")
+    if rule.coefficients:
+        console.table(
+            "Its coefficients",
+            ["", "value", "95% interval from", "to"],
+            (
+                [name, *(float(f"{part:.3g}") for part in own.parts)]
+                for name, own in rule.coefficients.items()
+            ),
+        )
     console.table(
         "Baselines, fitted to the same data and run forward as the sides change",
         ["", f"K₀ ({rule.unit}²/min)", "95% interval from", "to"],
@@ -76,3 +85,5 @@ def _print_rule(rule: "Rule") -> None:
     report_bubbles.print_per_bubble(rule.test["scores"])
     if on_grid:
         report_bubbles.print_grid(rule.test["scores"])
+    elif rule.law_is_enough:
+        print("Von Neumann's law is enough for this foam: the rule saves under 5% of its error.\n")

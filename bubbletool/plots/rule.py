@@ -1,7 +1,11 @@
 """Figures of a growth rule and of its forecasts."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import CenteredNorm, Normalize
@@ -23,16 +27,22 @@ from bubbletool.rules.rule import Rule
 from bubbletool.rules.settings import BASELINE_NAMES
 
 WIDTH = 13.0
+FORECASTERS = {"rule": "The rule", "von_neumann": "Von Neumann's law"}
 
 
-def _foam(axes: Axes, bubbles: pd.DataFrame, colour: str, norm: Normalize, title: str, label: str) -> None:
-    """Each bubble as a disc of its area."""
-    discs = PolyCollection(outlines(bubbles[["x", "y", "area"]], None))
-    discs.set(array=bubbles[colour], norm=norm, edgecolor="0.25", linewidth=0.3)
-    discs.set_cmap("RdBu_r" if isinstance(norm, CenteredNorm) else "viridis")
-    axes.add_collection(discs, autolim=False)
+def _map(
+    axes: Axes, shapes: list[np.ndarray], values: pd.Series, norm: Normalize, title: str, label: str
+) -> None:
+    """Bubbles coloured by `values`, and grey where there is none."""
+    colours = colormaps["RdBu_r" if isinstance(norm, CenteredNorm) else "viridis"].with_extremes(bad="0.7")
+    bubbles = PolyCollection(shapes, array=values, norm=norm, cmap=colours, edgecolor="0.25", linewidth=0.3)
+    axes.add_collection(bubbles)
     axes.set_title(title)
-    axes.figure.colorbar(discs, ax=axes, label=label, location="bottom", shrink=0.8, ticks=MaxNLocator(4))
+    axes.figure.colorbar(bubbles, ax=axes, label=label, location="bottom", shrink=0.8, ticks=MaxNLocator(4))
+
+
+def _discs(bubbles: pd.DataFrame) -> list[np.ndarray]:
+    return outlines(bubbles[["x", "y", "area"]], None)
 
 
 def _foam_panels(
@@ -40,23 +50,30 @@ def _foam_panels(
 ) -> None:
     """The real foam, the forecast, their local SSIM, and the forecast's growth rate if it has one."""
     forecast, real = comparison.forecast, comparison.real
-    panels = figure.subplots(1, 3 + ("rate" in forecast), sharex=True, sharey=True)
+    panels = figure.subplots(1, 4 if "rate" in forecast else 3, sharex=True, sharey=True)
     sizes = Normalize(0.0, max(real["area"].max(), forecast["area"].quantile(0.99)))
-    _foam(panels[0], real, "area", sizes, f"Real foam at {when}", f"area ({unit}²)")
-    _foam(panels[1], forecast, "area", sizes, "Forecast", f"area ({unit}²)")
+    _map(panels[0], _discs(real), real["area"], sizes, f"Real foam at {when}", f"area ({unit}²)")
+    _map(panels[1], _discs(forecast), forecast["area"], sizes, "Forecast", f"area ({unit}²)")
     grid = comparison.grid(unit, cell_size)
     truth = grid.perimeters(real)
-    similarity, (rows, columns) = local_ssim(grid.perimeters(forecast), truth), bounding_box(truth)
-    x, y = (
-        (np.arange(span.start, span.stop + 1) + first) * grid.cell
-        for span, first in zip((columns, rows), grid.corner, strict=True)
-    )
+    similarity = local_ssim(grid.perimeters(forecast), truth)
+    rows, columns = bounding_box(truth)
+    first_column, first_row = grid.corner
+    x = (first_column + np.arange(columns.start, columns.stop + 1)) * grid.cell
+    y = (first_row + np.arange(rows.start, rows.stop + 1)) * grid.cell
     cells = panels[2].pcolormesh(x, y, similarity, cmap="gray", vmin=0, vmax=1)
     panels[2].set_title(f"Local SSIM, mean {similarity.mean():.3f}")
     figure.colorbar(cells, ax=panels[2], label="SSIM of gridded perimeters", location="bottom", shrink=0.8)
     if "rate" in forecast:
         seen = forecast.assign(area=forecast["seen_area"])
-        _foam(panels[3], seen, "rate", CenteredNorm(), "Forecast growth rate", f"dA/dt ({unit}²/min)")
+        _map(
+            panels[3],
+            _discs(seen),
+            seen["rate"],
+            CenteredNorm(),
+            "Forecast growth rate",
+            f"dA/dt ({unit}²/min)",
+        )
     for axes in panels:
         axes.set(xlabel=f"x ({unit})", aspect="equal")
     left, top = np.minimum(forecast[["x", "y"]].min(), (x[0], y[0])) - grid.cell
@@ -64,9 +81,30 @@ def _foam_panels(
     panels[0].set(xlim=(left, right), ylim=(bottom, top), ylabel=f"y ({unit})")
 
 
-def _foam_height(real: pd.DataFrame) -> float:
+def _growth_maps(figure: SubFigure, example: Mapping[str, Any], unit: str) -> None:
+    """The foam as last seen, coloured by how each bubble then grew and by the rule's forecast of that."""
+    forecast = pd.DataFrame(example["forecast"], dtype=float)
+    seen = forecast.assign(x=forecast["seen_x"], y=forecast["seen_y"], area=forecast["seen_area"])
+    shapes = [np.array(text.split(), float).reshape(-1, 2) for text in example["outlines"]] or _discs(seen)
+    rate = forecast["rate"].where(forecast["real_rate"].notna())
+    maps = {
+        f"Real growth until {duration_text(example['time_s'])}": forecast["real_rate"],
+        "The rule's forecast": rate,
+        "Forecast less real": rate - forecast["real_rate"],
+    }
+    scale = CenteredNorm(halfrange=forecast["real_rate"].abs().quantile(0.99))
+    panels = figure.subplots(1, len(maps), sharex=True, sharey=True)
+    for axes, (title, values) in zip(panels, maps.items(), strict=True):
+        _map(axes, shapes, values, scale, title, f"dA/dt ({unit}²/min); grey if cut or lost")
+        axes.set(xlabel=f"x ({unit})", aspect="equal")
+        axes.autoscale_view()
+    panels[0].set_ylabel(f"y ({unit})")
+    panels[0].invert_yaxis()
+
+
+def _foam_height(real: pd.DataFrame, panels: int = 4) -> float:
     shape = (np.ptp(real["y"]) + 1e-9) / (np.ptp(real["x"]) + 1e-9) if len(real) else 1.0
-    return 1.6 + WIDTH / 4.4 * float(np.clip(shape, 0.3, 2.0))
+    return 1.6 + WIDTH / (1.1 * panels) * float(np.clip(shape, 0.3, 2.0))
 
 
 @style()
@@ -84,11 +122,14 @@ def plot_forecast(forecast: pd.DataFrame, reference: pd.DataFrame) -> Figure:
     return figure
 
 
-def _bubble_links(figure: SubFigure, model: BubbleModel, unit: str) -> None:
+def _term_parts(figure: SubFigure, model: BubbleModel, unit: str) -> None:
     terms = model.formulas[0].terms
-    panels = figure.subplots(1, max(len(terms), 1), sharey=True, squeeze=False)[0]
+    panels = figure.subplots(1, max(len(terms), 3), sharey=True)
+    for axes in panels[len(terms) :]:
+        axes.set_axis_off()
     for axes, term in zip(panels, terms, strict=False):
-        quantity, x = QUANTITIES[term.quantity], np.linspace(min(term.span[0], 0), max(term.span[1], 0), 201)
+        quantity = QUANTITIES[term.quantity]
+        x = np.linspace(min(term.span[0], 0), max(term.span[1], 0), 201)
         for wet in term.wetness_span or [0.0]:
             curve = term.growth(term.inputs({term.quantity: x, term.wetness or "": np.full_like(x, wet)}))
             axes.plot(x, curve, label=term.wetness and f"{QUANTITIES[term.wetness].symbol} = {wet:.2g}")
@@ -98,7 +139,7 @@ def _bubble_links(figure: SubFigure, model: BubbleModel, unit: str) -> None:
         axes.locator_params(axis="x", nbins=4)
         axes.set(
             title=term.quantity.replace("_", " "),
-            xlabel=quantity.symbol + f" ({quantity.unit.format(unit)})" * bool(quantity.unit),
+            xlabel=quantity.with_unit(quantity.symbol, unit),
         )
     panels[0].set_ylabel(f"part of dA/dt ({unit}²/min)")
 
@@ -139,34 +180,22 @@ def _epochs(errors: Axes, similarity: Axes, history: pd.DataFrame) -> None:
         axes.locator_params(axis="x", integer=True)
 
 
-def _steps(errors: Axes, total: Axes, history: pd.DataFrame, rule: Rule) -> None:
-    errors.plot(np.arange(1, len(history) + 1), history["area_mae"], ".-")
-    names = history["step"].where(~history["step"].str.contains(" "), "").tolist()
-    errors.set_xticks(
-        np.arange(1, len(history) + 1),
-        [f"{count} {name}".strip() for count, name in zip(history["parameters"], names, strict=True)],
-        rotation=90,
-    )
-    errors.set(
-        title="Learning curve, on fitted bubbles",
-        xlabel="parameters after each step",
-        ylabel=f"area error ({rule.unit}²)",
-    )
-    forecast = pd.DataFrame(rule.example["forecast"])
-    total.plot(forecast["seen_sides"], forecast["rate"], ".", alpha=0.4, label="sum of the terms")
-    sides = np.array([forecast["seen_sides"].min(), forecast["seen_sides"].max()])
-    total.plot(
-        sides,
-        rule.laws["von_neumann"].rate_constant * (sides - 6),
-        color="black",
-        linewidth=1,
-        label="K₀ (n − 6)",
-    )
-    total.locator_params(axis="x", integer=True)
-    total.set(
-        title="The whole rule, a point for each bubble", xlabel="sides", ylabel=f"dA/dt ({rule.unit}²/min)"
-    )
-    total.legend(frameon=False)
+def _against_real(panels: Sequence[Axes], rule: Rule) -> None:
+    """The forecast growth of the test's bubbles against their real growth, by the rule and by the law."""
+    growth = pd.DataFrame(rule.example.get("growth"), dtype=float)
+    for axes, (column, title) in zip(panels, FORECASTERS.items(), strict=True):
+        if growth.empty:
+            axes.set_axis_off()
+            continue
+        ends = growth.min(axis=None), growth.max(axis=None)
+        axes.plot(ends, ends, color="black", linewidth=0.8)
+        axes.plot(growth["real"], growth[column], ".", markersize=3, alpha=0.4)
+        axes.locator_params(nbins=5)
+        axes.set(
+            title=f"{title}, on {rule.test['data']}",
+            xlabel=f"real dA/dt ({rule.unit}²/min)",
+            ylabel=f"forecast dA/dt ({rule.unit}²/min)",
+        )
 
 
 def _test(axes: Axes, rule: Rule) -> None:
@@ -176,15 +205,11 @@ def _test(axes: Axes, rule: Rule) -> None:
     scores = rule.test["scores"]
     methods = {"rule": scores} | {BASELINE_NAMES[name]: each for name, each in scores["baselines"].items()}
     if isinstance(rule.model, GridModel):
-        errors, label = (
-            {name: each["grid"]["absolute_mae"] for name, each in methods.items()},
-            f"grid error ({rule.unit})",
-        )
+        errors = {name: each["grid"]["absolute_mae"] for name, each in methods.items()}
+        label = f"grid error ({rule.unit})"
     else:
-        errors, label = (
-            {name: each["mae"]["area"] for name, each in methods.items() if "mae" in each},
-            f"area error ({rule.unit}²)",
-        )
+        errors = {name: each["mae"]["area"] for name, each in methods.items() if "mae" in each}
+        label = f"area error ({rule.unit}²)"
     bars = axes.barh(list(errors), list(errors.values()), color=["C0"] + ["0.7"] * (len(errors) - 1))
     axes.bar_label(bars, fmt="%.3g", padding=2)
     axes.margins(x=0.2)
@@ -197,21 +222,27 @@ def _test(axes: Axes, rule: Rule) -> None:
 
 @style()
 def plot_rule(rule: Rule) -> Figure:
-    """Each link function and their sum, the learning curve, the test, and a forecast beside the truth."""
-    forecast, real = pd.DataFrame(rule.example["forecast"]), pd.DataFrame(rule.example["real"])
-    heights = [2.4, 3.0, _foam_height(real)]
+    """Each term's part, the test, and a forecast beside the truth; for the paper's, the evolution too."""
+    forecast, real = (pd.DataFrame(rule.example[name], dtype=float) for name in ("forecast", "real"))
+    # Files before format version 3 do not say how each bubble really grew.
+    maps_growth = isinstance(rule.model, BubbleModel) and "real_rate" in forecast
+    heights = [2.4, 3.0, _foam_height(real, 3 if maps_growth else 4)]
     figure = new_figure(WIDTH, sum(heights))
     rows = figure.add_gridspec(3, 1, height_ratios=heights)
     top, middle, bottom = (figure.add_subfigure(rows[k]) for k in range(3))
     first, second, third = middle.subplots(1, 3)
+    _test(third, rule)
+    cell_size = None
     if isinstance(rule.model, GridModel):
         _grid_links(top, rule.model, rule)
         _epochs(first, second, pd.DataFrame(rule.history))
+        cell_size = rule.settings.cell_size
     else:
-        _bubble_links(top, rule.model, rule.unit)
-        _steps(first, second, pd.DataFrame(rule.history), rule)
-    _test(third, rule)
-    cell_size = rule.settings.cell_size if isinstance(rule.model, GridModel) else None
-    shown = Comparison(forecast, real, forecast[:0], real[:0])
-    _foam_panels(bottom, shown, rule.unit, duration_text(rule.example["time_s"]), cell_size)
+        _term_parts(top, rule.model, rule.unit)
+        _against_real((first, second), rule)
+    if maps_growth:
+        _growth_maps(bottom, rule.example, rule.unit)
+    else:
+        shown = Comparison(forecast, real, forecast[:0], real[:0])
+        _foam_panels(bottom, shown, rule.unit, duration_text(rule.example["time_s"]), cell_size)
     return figure

@@ -17,6 +17,7 @@ from bubbletool.rules.engines import Engine, started_engine
 from bubbletool.rules.eulerian import model as eulerian
 from bubbletool.rules.evolution import check_memory
 from bubbletool.rules.examples import examples, spread, start_times
+from bubbletool.rules.illustration import mapped_forecast, tested_growth
 from bubbletool.rules.job import Job
 from bubbletool.rules.lagrangian import model as lagrangian
 from bubbletool.rules.lagrangian.search import most_genes
@@ -33,8 +34,6 @@ FEWEST_BUBBLES = 15
 PATCH_BUBBLES, FEWEST_PATCHES = 15, 20
 MOST_EXAMPLES = 12_000  #: more would not change a rule of a few dozen parameters
 TESTED_STARTS = 14  #: in each table
-DRAWN_BUBBLES = 2000  #: the most that a rule file holds for its figure
-DRAWN_COLUMNS = ("x", "y", "area", "perimeter", "seen_area", "seen_sides", "rate")
 
 
 def _start_times(foam: pd.DataFrame, settings: RuleSettings) -> np.ndarray:
@@ -74,22 +73,6 @@ def _patches(cases: pd.DataFrame, seed: int) -> np.ndarray:
     first_square = bubbles[["x", "y"]].transform("first") // side
     squares = first_square.groupby([cases["experiment"], "x", "y"])
     return np.random.default_rng(seed).permutation(squares.ngroups)[squares.ngroup()]
-
-
-def _example(comparison: Comparison, horizon: float) -> dict[str, Any]:
-    """The middle of one forecast, and of what happened, to five digits."""
-    forecast = comparison.forecast.assign(rate=lambda t: (t["area"] - t["seen_area"]) / (horizon / 60))
-    centre = forecast[["x", "y"]].median()
-    drawn = {}
-    for name, table in (("forecast", forecast), ("real", comparison.real)):
-        distance = (table[["x", "y"]] - centre).abs().max(axis=1).to_numpy()
-        middle = table.iloc[np.argsort(distance, kind="stable")[:DRAWN_BUBBLES]]
-        drawn[name] = {
-            column: [float(f"{value:.5g}") for value in middle[column]]
-            for column in DRAWN_COLUMNS
-            if column in middle
-        }
-    return {"time_s": float(forecast["time"].iloc[0]), **drawn}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -172,13 +155,15 @@ def _learn_on_bubbles(
 def _tested(rule: Rule, data: str, trials: Sequence[Trial], fitted: Trial) -> Rule:
     """The rule with its scores on the `trials`, and with one of them for its figure, or else `fitted`."""
     settings = rule.settings
+    shown = dataclasses.replace(trials[len(trials) // 2], tracks=None) if trials else fitted
+    example = mapped_forecast(shown.foam, shown.of(rule), settings.horizon)
+    if not trials:
+        return dataclasses.replace(rule, example=example)
     comparisons = [trial.of(rule) for trial in trials]
-    if not comparisons:
-        return dataclasses.replace(rule, example=_example(fitted.of(rule), settings.horizon))
     cell_size = settings.cell_size if settings.frame == "eulerian" else None
     test = {"data": data, "scores": score_forecasts(comparisons, rule.unit, cell_size)}
-    shown = comparisons[len(comparisons) // 2]
-    return dataclasses.replace(rule, test=test, example=_example(shown, settings.horizon))
+    example["growth"] = tested_growth(comparisons, settings.horizon)
+    return dataclasses.replace(rule, test=test, example=example)
 
 
 def learn(

@@ -8,13 +8,17 @@ import pandas as pd
 from bubbletool.foam.table.columns import in_order
 from bubbletool.foam.table.timeline import last_frame
 from bubbletool.outputs import PathLike, write_json
+from bubbletool.quantity import Quantity
 from bubbletool.rules.classical import Law, forecast_areas
 from bubbletool.rules.eulerian.formula import grid_formula
 from bubbletool.rules.eulerian.model import GridModel
-from bubbletool.rules.lagrangian.formula import bubble_formula
+from bubbletool.rules.lagrangian.formula import bubble_formula, coefficients
 from bubbletool.rules.lagrangian.model import BubbleModel
 from bubbletool.rules.rule_file import FORMAT, FORMAT_VERSION, read_rule_file
 from bubbletool.rules.settings import RuleSettings
+
+#: The law is enough unless a rule has less than this share of its error, on data that neither was fitted to.
+WORTHWHILE = 0.95
 
 
 def _frame_after(foam: pd.DataFrame, horizon: float) -> int:
@@ -54,6 +58,22 @@ class Rule:
     @property
     def latex(self) -> str:
         return self._written(latex=True)
+
+    @property
+    def coefficients(self) -> dict[str, Quantity]:
+        """The default rule's fitted numbers with their 95% intervals, by what each multiplies."""
+        if isinstance(self.model, GridModel):
+            return {}
+        formula = self.model.formulas[0]
+        return coefficients(formula.terms, formula.covariance)
+
+    @property
+    def law_is_enough(self) -> bool:
+        """Whether the test finds this rule hardly better than von Neumann's law, or worse."""
+        if not self.test:
+            return False
+        scores = self.test["scores"]
+        return scores["mae"]["area"] >= WORTHWHILE * scores["baselines"]["von_neumann"]["mae"]["area"]
 
     def forecast(self, foam: pd.DataFrame, horizon: float) -> pd.DataFrame:
         """The foam `horizon` seconds after its last frame, with the baselines' areas. Names have no units."""

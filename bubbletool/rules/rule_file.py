@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
@@ -20,15 +20,17 @@ from bubbletool.rules.settings import RuleSettings
 from bubbletool.settings import resolve
 
 FORMAT = "bubbletool rule"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 #: How the films of every rule of format version 1 move.
 FIRST_MECHANICS = {"shortest": 0.15, "mobility": 3.3, "matched": False}
 
 
 class StoredExample(TypedDict):
     time_s: float
-    forecast: dict[str, list[float]]
-    real: dict[str, list[float]]
+    forecast: dict[str, list[float | None]]
+    real: dict[str, list[float | None]]
+    outlines: NotRequired[list[str]]
+    growth: NotRequired[dict[str, list[float | None]]]
 
 
 class StoredRule(TypedDict):
@@ -72,8 +74,10 @@ def _check_bubble_model(model: BubbleModel) -> None:
         for name in formula.quantities:
             _require(name in QUANTITIES, f"there is no quantity {name!r}")
         count = sum(len(term.parameters) for term in formula.terms)
-        square = [len(row) for row in formula.precision] == count * [count]
-        _require(square and len(formula.spread) == 5, "a formula is incomplete")
+        square = [count] * count
+        _require(list(map(len, formula.precision)) == square, "a formula is incomplete")
+        _require(list(map(len, formula.covariance)) in (square, []), "a formula is incomplete")
+        _require(len(formula.spread) == 5, "a formula is incomplete")
         for term in formula.terms:
             _require(_is_whole(term), f"{term.quantity} is incomplete")
 

@@ -105,7 +105,7 @@ def test_stored_rules_keep_their_forecasts(name, total_area, foam):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda content: content.update(format_version=3), "Upgrade bubbletool"),
+        (lambda content: content.update(format_version=4), "Upgrade bubbletool"),
         (lambda content: content.pop("format"), "not a whole rule file"),
         (lambda content: content.pop("laws"), "damaged: .* `laws`"),
         (lambda content: content["model"]["formulas"][0]["terms"][0].update(rate="2"), "got `str`"),

@@ -12,6 +12,7 @@ from bubbletool.rules.lagrangian.terms import GrowthTerm, Values, growth, with_p
 from bubbletool.rules.settings import RuleSettings
 
 FOLDS = 3
+JACKKNIFE_GROUPS = 20  #: of patches
 PULL = 0.1  #: towards the start of a fit: a hundredth of one example's weight
 DAMPING = (-20.0, 3.0)  #: from a term that wetness makes twenty times as large, to one that it turns over
 STEEPEST = 50.0  #: of a linear term, in units of its `rate`: far beyond any fit
@@ -135,3 +136,16 @@ def held_out_forecast(terms: Sequence[GrowthTerm], data: FittingData, settings: 
         inside = data.patch % FOLDS == fold
         forecast[inside] = growth(refine(terms, data[~inside], settings)[0], data[inside].values)
     return forecast
+
+
+def jackknife(
+    terms: Sequence[GrowthTerm], data: FittingData, settings: RuleSettings, prior: Prior | None = None
+) -> np.ndarray:
+    """The covariance of the parameters, from fits that each leave out one group of the foam's patches."""
+    group = data.patch % JACKKNIFE_GROUPS
+    fits = [
+        parameters(refine(terms, data[group != left_out], settings, prior)[0])
+        for left_out in np.unique(group)
+    ]
+    deviations = np.array(fits) - np.mean(fits, axis=0)
+    return (len(fits) - 1) / len(fits) * deviations.T @ deviations

@@ -37,6 +37,8 @@ class Formula:
     precision: list[list[float]]
     spread: list[float]  #: half the interval of growth per minute, as coefficients of `_risks`
     widening: float  #: the interval of area is proportional to the horizon to this power
+    #: Of the terms' parameters. Rules before format version 3 have none.
+    covariance: list[list[float]] = dataclasses.field(default_factory=list)
 
     @property
     def quantities(self) -> set[str]:
@@ -134,9 +136,10 @@ def _formula(
     data: fitting.FittingData,
     sooner: fitting.FittingData,
     settings: RuleSettings,
-    prior: fitting.Prior | None = None,
+    earlier: Formula | None = None,
 ) -> Formula:
     """Refine the terms a last time, and size their intervals on bubbles that were not fitted."""
+    prior = fitting.Prior(earlier.terms, np.array(earlier.precision)) if earlier else None
     terms, precision = fitting.refine(terms, data, settings, prior, evaluations=60)
     rate = growth(terms, data.values) if prior else fitting.held_out_forecast(terms, data, settings)
     errors = np.abs(misfit(rate, data.rate, data.floor))
@@ -150,7 +153,14 @@ def _formula(
 
     full, early = multiple(data, rate), multiple(sooner, growth(terms, sooner.values))
     widening = float(np.clip(1 + np.log(full / early) / np.log(SHORTER), 0.0, 2.0))
-    return Formula(terms, precision.tolist(), (full * spread).tolist(), widening)
+    covariance = fitting.jackknife(terms, data, settings, prior)
+    if earlier and earlier.covariance:
+        # The earlier parameters' errors carry over, by the weight that they have in the new ones.
+        weight = np.linalg.solve(precision, earlier.precision)
+        covariance += weight @ np.array(earlier.covariance) @ weight.T
+    elif earlier:
+        covariance = np.empty(0)
+    return Formula(terms, precision.tolist(), (full * spread).tolist(), widening, covariance.tolist())
 
 
 def _movement_and_shape(cases: pd.DataFrame, values: Values) -> tuple[list[float], list[float]]:
@@ -184,8 +194,7 @@ def _updated(
     formulas, history = [], []
     for formula in earlier:
         if formula.quantities <= data.values.keys():
-            prior = fitting.Prior(formula.terms, np.array(formula.precision))
-            formula = _formula(formula.terms, data, sooner, settings, prior)
+            formula = _formula(formula.terms, data, sooner, settings, earlier=formula)
             history.append(search.step_record("updated", formula.terms, data, settings))
         formulas.append(formula)
     return formulas, history[:1]

@@ -4,13 +4,16 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.special import ndtri
 
 from bubbletool.foam.table.robust import softness
 from bubbletool.rules.lagrangian.fitting import FittingData, held_out_forecast, parameters, refine
 from bubbletool.rules.lagrangian.terms import GrowthTerm, span_of
 from bubbletool.rules.settings import RuleSettings
 
-SIGNIFICANCE = 1.5  #: standard errors by which a gain must exceed chance
+SIGNIFICANCE = 1.5  #: standard errors by which a link or a wetness factor must lower the error
+#: A term is the best of many quantities. This is the chance that any of them passes if none matters.
+FALSE_TERMS = 0.05
 #: A rule counts a bubble's sides in one of two ways, whose difference is `side_change`.
 OTHER_SIDES = {"sides": "expected_sides", "expected_sides": "sides"}
 
@@ -50,10 +53,10 @@ class Challenge:
         by_patch = np.bincount(self.data.patch, rise - rise.mean())
         return rise.mean(), float(np.linalg.norm(by_patch) / len(rise))
 
-    def is_as_good(self, trial: list[GrowthTerm], rise: float, standard_error: float) -> bool:
+    def is_as_good(self, trial: list[GrowthTerm], rise: float, by_chance: float) -> bool:
         saved = len(parameters(self.terms)) - len(parameters(trial))
         worth = self.settings.min_gain * saved * (self.errors.mean() + softness(self.data.rate))
-        return bool(rise <= max(worth, SIGNIFICANCE * standard_error))
+        return bool(rise <= max(worth, by_chance))
 
     def other_sides(self, names: Sequence[str], tried: list[str]) -> Step | None:
         """The other way of counting sides, if it is better. Plain sides win a tie."""
@@ -84,18 +87,23 @@ class Challenge:
         for step, trial in self._simpler_terms():
             if step not in tried:
                 tried.append(step)
-                if self.is_as_good(trial, *self.cost(trial)):
+                rise, standard_error = self.cost(trial)
+                if self.is_as_good(trial, rise, SIGNIFICANCE * standard_error):
                     return step, trial
         return None
 
-    def without_weakest(self) -> Step | None:
+    def without_weakest(self, candidates: int) -> Step | None:
+        """Drop the term that saves least, of those that chance could give among so many `candidates`."""
         if len(self.terms) == 1:
             return None
+        significance = -ndtri(FALSE_TERMS / candidates)  # Bonferroni's correction
         trials = [_replaced(self.terms, place) for place in range(len(self.terms))]
         costs = [self.cost(trial) for trial in trials]
-        weakest = costs.index(min(costs))
-        if len(self.terms) > self.settings.max_terms or self.is_as_good(trials[weakest], *costs[weakest]):
-            return f"dropped {self.terms[weakest].quantity}", trials[weakest]
+        too_many = len(self.terms) > self.settings.max_terms
+        for place in sorted(range(len(trials)), key=costs.__getitem__):
+            rise, standard_error = costs[place]
+            if too_many or self.is_as_good(trials[place], rise, significance * standard_error):
+                return f"dropped {self.terms[place].quantity}", trials[place]
         return None
 
 
@@ -108,4 +116,8 @@ def simplify(
     then the weakest term is.
     """
     challenge = Challenge(terms, data, settings)
-    return challenge.other_sides(names, tried) or challenge.simpler_term(tried) or challenge.without_weakest()
+    return (
+        challenge.other_sides(names, tried)
+        or challenge.simpler_term(tried)
+        or challenge.without_weakest(len(names))
+    )
