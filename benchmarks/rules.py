@@ -1,9 +1,10 @@
 """learn-rules and its forecasts against their targets: `python -m benchmarks.rules [PART...]`.
 
-The parts are accuracy, seeds, extracted, simulated, imperfect, recovery, paper, scaling and reading.
+The parts are accuracy, seeds, extracted, simulated, lawful, imperfect, recovery, paper, scaling and reading.
 Without any, all run.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -30,6 +31,7 @@ from bubbletool.rules.rule_file import FIRST_MECHANICS
 from bubbletool.runtime import Hardware
 
 ELONGATED, CIRCULAR = "rafts/elongated_truth.csv", "rafts/circular_truth.csv"
+DRY = {"wet_radius": 0.03, "dry_radius": 0.03, "rate": 4e-5, "polydispersity": 0.15}
 
 
 def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
@@ -46,7 +48,7 @@ def transfer(rule: Rule, raft: Path | pd.DataFrame) -> dict:
         forecast_areas(rule.laws, until(foam, time), 1800.0, rule.settings, Mechanics(**FIRST_MECHANICS))
         for time in times
     ]
-    frozen = later["seen_area_mm2"] + 30 * rule.laws["von_neumann"].rate_constant * (later["seen_sides"] - 6)
+    frozen = later["seen_area_mm2"] + 30 * rule.laws["von_neumann"].gas_rate * (later["seen_sides"] - 6)
     weaker = {
         "first_network": np.concatenate([each["von_neumann"] for each in first]),
         "frozen_sides": frozen.clip(lower=0).to_numpy(),
@@ -98,8 +100,7 @@ def extracted(folder: Path) -> None:
 
 def simulated(folder: Path) -> None:
     """Rafts of other seeds and settings than those on which the rule's constants were chosen."""
-    dry = {"wet_radius": 0.03, "dry_radius": 0.03, "rate": 4e-5, "polydispersity": 0.15}
-    for name, options in {"Wet to dry": {}, "Dry": dry}.items():
+    for name, options in {"Wet to dry": {}, "Dry": DRY}.items():
         rule = bubbletool.learn_rules(bubbletool.simulate_raft(seed=10, frames=90, **options))
         scores = transfer(rule, bubbletool.simulate_raft(shape="circular", seed=11, frames=90, **options))
         for baseline in ("von_neumann", "first_network", *rule.laws.keys() & {"wet_law"}):
@@ -108,6 +109,20 @@ def simulated(folder: Path) -> None:
         if not options:
             report(f"{name}: fitted gap against the true one, mm", rule.laws["wet_law"].gap, baseline=0.25)
             report(f"{name}: K0 of the wet law, mm²/min", rule.laws["wet_law"].rate_constant, baseline=0.006)
+
+
+def lawful(folder: Path) -> None:
+    """Photographs of foams that obey von Neumann's law."""
+    table = bubbletool.extract(shared("films/potts/frames"), pixel_size=0.02, interval="30s")
+    true = 60 * json.loads(shared("films/potts/truth.json").read_text())["K0_mm2_s"]
+    rule = bubbletool.learn_rules(table, horizon="10min")
+    against("Potts foam", rule.test["scores"], "von_neumann")
+    report("Potts foam: terms", len(rule.model.formulas[0].terms), at_most=2)
+    report("Potts foam: error of K0", abs(rule.laws["von_neumann"].rate_constant / true - 1), at_most=0.04)
+    truth = bubbletool.simulate_raft(folder / "dry", bubbles=150, frames=40, **DRY)
+    table = bubbletool.extract(folder / "dry/frames", pixel_size=0.0125, interval="30s")
+    found, true = (rate_constant(without_units(each)).value for each in (table, truth))
+    report("Dry raft: error of K0", abs(found / true - 1), at_most=0.04)
 
 
 def imperfect(folder: Path) -> None:
@@ -244,7 +259,18 @@ def scaling(folder: Path) -> None:
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (accuracy, seeds, extracted, simulated, imperfect, recovery, paper, scaling, reading)
+        for part in (
+            accuracy,
+            seeds,
+            extracted,
+            simulated,
+            lawful,
+            imperfect,
+            recovery,
+            paper,
+            scaling,
+            reading,
+        )
     }
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in sys.argv[1:] or parts:

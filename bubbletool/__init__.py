@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Each loads when it is first used.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 #: The module of each public name. After a change here or in an option, `make stub` rewrites `__init__.pyi`.
 _MODULES = {
@@ -29,6 +29,7 @@ _MODULES = {
     "write_fields": "flow.writers",
     "read_bubbles": "foam.table.reading",
     "write_bubbles": "foam.table.columns",
+    "verdict_of": "api.verdicts",
     "load_run": "pinn.run_folder",
     "load_rule": "rules.rule",
     "Extraction": "api.extract",

@@ -65,15 +65,16 @@ def _images(
 def _compare(
     prediction: Any, reference: Any, trained_on: Any, mask: PathLike | None, options: dict[str, Any]
 ) -> dict[str, Any]:
-    kind = kind_of(prediction)
+    column = options.get("column") or ()
+    kind = kind_of(prediction, column)
     if kind in ("run", "rule"):
         raise InputError(
             f"{name_of(prediction)} is a {kind}. Run predict on it first, and score what that writes."
         )
-    if kind_of(reference) != kind:
+    other_kind = kind_of(reference, column)
+    if other_kind != kind:
         raise InputError(
-            f"{name_of(prediction)} holds {kind} and {name_of(reference)} {kind_of(reference)}. "
-            "Give two of a kind."
+            f"{name_of(prediction)} holds {kind} and {name_of(reference)} {other_kind}. Give two of a kind."
         )
     given = {"trained_on": trained_on, "mask": mask, **options}
     owners = {"fields": ["trained_on", "interpolate"], "bubbles": ["cell_size"], "images": ["mask", "labels"]}

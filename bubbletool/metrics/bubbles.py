@@ -204,8 +204,7 @@ def _common_frames(first: pd.DataFrame, reference: pd.DataFrame) -> list[pd.Data
     """The bubbles of the frames that both tables have: by time, or by number if either has no times."""
     tables, names = [first, reference], f"{source_name(first)} and {source_name(reference)}"
     numbers = [table["frame"].unique() for table in tables]
-    # Where it had no times, version 0.1.0 wrote the frames' numbers in their place.
-    timed = all("time" in table and (table["time"] != table["frame"]).any() for table in tables)
+    timed = all("time" in table for table in tables)
     keys = [table["time"].round(6) if timed else table["frame"] for table in tables]
     if not timed and {numbers[0][0], numbers[1][0]} == {0, 1} and len(numbers[0]) == len(numbers[1]):
         keys = [key - key.iat[0] for key in keys]  # Fiji counts from 1

@@ -27,6 +27,13 @@ class Law:
     high: float
     gap: float | None = None  #: H of the wet law, given or fitted
     frozen: bool = False  #: whether K₀ was fitted to forecasts that keep the last frame's sides and wetness
+    #: The gas's growth over that of its cell, out to the middle of the films, where K₀ is of the cells.
+    gas_share: float = 1.0
+
+    @property
+    def gas_rate(self) -> float:
+        """K₀ of the areas that are forecast."""
+        return self.rate_constant * self.gas_share
 
 
 def has_wet_columns(bubbles: pd.DataFrame) -> bool:
@@ -52,13 +59,14 @@ def wet_drive(bubbles: pd.DataFrame, sides: np.ndarray, gap: float, film_width: 
 
 
 def fit_von_neumann(foams: Sequence[pd.DataFrame]) -> Law:
-    found = rate_constant(*foams)
-    if found is None:
+    found, of_gas = rate_constant(*foams), rate_constant(*foams, of_gas=True)
+    if found is None or of_gas is None:
         raise InputError(
             f"{', '.join(map(source_name, foams))}: too few whole bubbles with other than six sides can be "
             "followed from frame to frame to give K₀. Check the tracks and the sides."
         )
-    return Law(60 * found.value, 60 * found.low, 60 * found.high)
+    gas_share = of_gas.value / found.value if found.value else 1.0
+    return Law(60 * found.value, 60 * found.low, 60 * found.high, gas_share=gas_share)
 
 
 def _fit_wet_law(foams: Sequence[pd.DataFrame], gap: float | None, film_width: float) -> Law | None:
@@ -95,7 +103,7 @@ def forecast_areas(
     """By each law, the areas of the last frame's bubbles `horizon` seconds later, as their sides change."""
     bubbles, minutes = last_frame(foam), horizon / 60
     position, area, cut = bubbles[["x", "y"]].to_numpy(), bubbles["area"].to_numpy(), is_cut(bubbles)
-    gain, sides = laws["von_neumann"].rate_constant * minutes, bubbles["sides"].to_numpy(float)
+    gain, sides = laws["von_neumann"].gas_rate * minutes, bubbles["sides"].to_numpy(float)
     outlook = run_ahead(contacts(position, area), position, area, sides, cut, gain, mechanics)
     areas = {"von_neumann": np.where(cut, area, outlook.final_area)}
     wet = laws.get("wet_law")

@@ -141,7 +141,7 @@ def _learn_on_bubbles(
     for experiment, foam in enumerate(foams):
         unseen_tracks = held_out.loc[held_out["experiment"] == experiment, "track"]
         seen.append(foam[~foam["track"].isin(unseen_tracks)])
-    rate_constant = fit_von_neumann(seen).rate_constant
+    rate_constant = fit_von_neumann(seen).gas_rate
     model, history = lagrangian.learn(foams, training, rate_constant, settings, engine, job, prior)
     trials = [
         Trial(foams[experiment], time, own["track"])

@@ -130,7 +130,7 @@ def test_damaged_rule_files(spoil, message, tmp_path):
 
 def test_the_figures_show_each_term_and_the_local_ssim(rule, foam):
     links = plot_rule(rule).subfigs[0].axes
-    assert [axes.get_title() for axes in links] == ["sides", "rim"]
+    assert [axes.get_title() for axes in links if axes.axison] == ["sides", "rim"]
     x, y = links[0].lines[0].get_data()
     assert y == pytest.approx(known_rules.growth_by_sides(x + 6), abs=3e-4)
     table, truth = forecast(rule, foam, seen_until="6min"), read_bubbles(foam)
