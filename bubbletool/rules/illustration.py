@@ -13,7 +13,18 @@ from bubbletool.metrics.bubbles import Comparison
 from bubbletool.subsets import even_subset
 
 DRAWN_BUBBLES = 2000  #: the most on a map, and in a chart
-MAP_COLUMNS = ("x", "y", "area", "perimeter", "seen_x", "seen_y", "seen_area", "seen_perimeter", "rate", "real_rate")
+MAP_COLUMNS = (
+    "x",
+    "y",
+    "area",
+    "perimeter",
+    "seen_x",
+    "seen_y",
+    "seen_area",
+    "seen_perimeter",
+    "rate",
+    "real_rate",
+)
 
 
 def _listed(values: pd.Series | np.ndarray) -> list[float | None]:
