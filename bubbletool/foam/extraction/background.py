@@ -21,16 +21,17 @@ BLUR = 1.5  #: pixels: averages out noise before a frame is compared with the ba
 NOISES = 6  #: a pixel has changed if it is off by this many standard deviations of the noise
 FAINTEST = 0.02  #: and by this share of the background's range
 MOVING_AREA = 0.01  #: things move in a film if this share of its pixels change, or if a clear bubble does
-STEADY_FRAMES = 0.75  #: the share of the sample in which a place must be unchanged; bubbles pass in the rest
+STEADY_FRAMES = 0.6  #: the share of the sample in which a place must be unchanged; bubbles pass in the rest
 UNCHANGED = 0.25  #: the picture along an outline may differ by this share of its own contrast
 MOVED = 0.3  #: a bubble is surely a moving one if this share of its pixels differ from the background
 AT_REST = 0.15  #: if unchanging outlines cover more than this share of the picture, they are its subject
 
 #: A clear bubble has this confidence, and this ratio of its axes.
 SURE, ROUND = 0.85, 0.8
-#: If so many clear bubbles move, a stuck one must have this correlation with one of them. With the higher
-#: correlation it need not be clear.
-EXAMPLES, ALIKE, SAME = 5, 0.6, 0.9
+#: A plain spot has this correlation with an even disc, whose edge is blurred over this share of its radius.
+PLAIN, SPOT_EDGE = 0.5, 0.3
+HOLLOW = 0.25  #: and its core goes less than this share of the way back to the tone outside
+ALIKE = 0.9  #: what has this correlation with a bubble that moves is a bubble too
 MOST_EXAMPLES = 300
 ANGLES = 24  #: points round an outline at which the picture is read
 RIM_OFFSETS = np.linspace(-3, 3, 7)  #: pixels from the outline, at which a change is sought
@@ -78,9 +79,26 @@ def _looks(picture: np.ndarray, outlines: Outlines) -> np.ndarray:
     return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-9)
 
 
+def _are_plain_spots(picture: np.ndarray, outlines: Outlines) -> np.ndarray:
+    """Whether each is simply darker or brighter than its surroundings, as dirt and grain are."""
+    spot = np.repeat(np.tanh((1 - LOOK_SCALES) / SPOT_EDGE), ANGLES)
+    spot -= spot.mean()
+    looks = _looks(picture, outlines)
+    profile = looks.reshape(len(outlines), len(LOOK_SCALES), ANGLES).mean(axis=2)
+    core = profile[:, LOOK_SCALES < 0.25].mean(axis=1)
+    body = profile[:, (LOOK_SCALES > 0.45) & (LOOK_SCALES < 0.75)].mean(axis=1)
+    contrast = profile[:, LOOK_SCALES > 1.25].mean(axis=1) - body
+    hollow = (core - body) * np.sign(contrast) > HOLLOW * np.abs(contrast)
+    return (np.abs(looks @ spot) > PLAIN * np.linalg.norm(spot)) & ~hollow
+
+
+def _are_round(outlines: Outlines) -> np.ndarray:
+    shape = shape_columns(outlines)
+    return shape["minor"] >= ROUND * shape["major"]
+
+
 def _are_clear(found: Segmentation) -> np.ndarray:
-    shape = shape_columns(found.outlines)
-    return (found.columns["confidence"] >= SURE) & (shape["minor"] >= ROUND * shape["major"])
+    return (found.columns["confidence"] >= SURE) & _are_round(found.outlines)
 
 
 def _boxes(outlines: Outlines) -> np.ndarray:
@@ -131,20 +149,31 @@ class Scene:
     def changed(self, grey: np.ndarray) -> np.ndarray:
         return self._difference(grey) > self.threshold
 
+    def _allowance(self, points: np.ndarray) -> np.ndarray:
+        """By how much the picture at each outline's `points` may stray on average, and still be the same."""
+        return np.maximum(UNCHANGED * _read(self.median, points).std(axis=1), self.threshold)
+
+    def steady(self, outlines: Outlines) -> np.ndarray:
+        """Whether the picture along each outline is that of the median in most frames."""
+        points = _rim_points(outlines)
+        return _read(self.straying, points).mean(axis=1) < self._allowance(points)
+
     def unchanging(self, grey: np.ndarray, outlines: Outlines) -> np.ndarray:
         """Whether the picture along each outline is that of the median, in this frame and in most."""
         points = _rim_points(outlines)
-        usual = _read(self.median, points)
         own = _read(grey, points) * (self.level / self._level(grey))
-        straying = np.maximum(np.abs(own - usual).mean(axis=1), _read(self.straying, points).mean(axis=1))
-        return straying < UNCHANGED * usual.std(axis=1)
+        change = own - _read(self.median, points)
+        # However faint a bubble is, it stands out more from the median than it does in it.
+        is_new = change.std(axis=1) > np.maximum(_read(self.median, points).std(axis=1), 1e-9)
+        same = np.abs(change).mean(axis=1) < self._allowance(points)
+        return same & ~is_new & self.steady(outlines)
 
 
-def _lettering(fixed: Segmentation) -> np.ndarray:
+def _lettering(picture: np.ndarray, fixed: Segmentation) -> np.ndarray:
     """The pixels of rows of lettering, from the unchanging outlines of one frame."""
     shape, boxes = fixed.labels.shape, _boxes(fixed.outlines)
     heights = boxes[:, 3] - boxes[:, 1]
-    small = heights < TALLEST_LETTER * max(shape)
+    small = (heights < TALLEST_LETTER * max(shape)) & ~_are_plain_spots(picture, fixed.outlines)
     centres, heights, clear = (
         (boxes[small, :2] + boxes[small, 2:]) // 2,
         heights[small],
@@ -181,11 +210,12 @@ class Background:
     def without_it(self, grey: np.ndarray, found: Segmentation) -> Segmentation:
         if not len(found.outlines):
             return found
-        fixed = self.scene.unchanging(grey, found.outlines)
-        if fixed.any():
-            fixed &= _shares_in(found, self.stuck) < 0.5
+        unchanging = self.scene.unchanging(grey, found.outlines)
+        fixed = unchanging & (_shares_in(found, self.stuck) < 0.5) if unchanging.any() else unchanging
         if self.lettering.any():
-            fixed |= _shares_in(found, self.lettering) > IN_ROW
+            # A clock's digits keep changing in their places, and a bubble only passes.
+            passing = ~unchanging & self.scene.steady(found.outlines) & _are_clear(found)
+            fixed = fixed | ((_shares_in(found, self.lettering) > IN_ROW) & ~passing)
         return found.select(~fixed)
 
     def _window_of_changes(self, grey: np.ndarray) -> Window | None:
@@ -231,10 +261,11 @@ def _moving_looks(grey: np.ndarray, found: Segmentation, scene: Scene, lettering
 
 def _are_stuck_bubbles(picture: np.ndarray, found: Segmentation, examples: np.ndarray) -> np.ndarray:
     """Which of these outlines, that never change, look like bubbles. `examples` are looks of moving ones."""
-    if len(examples) < EXAMPLES:
-        return _are_clear(found)
+    bubbles = _are_round(found.outlines) & ~_are_plain_spots(picture, found.outlines)
+    if not len(examples):  # the bubbles of this film may be plain spots
+        return bubbles | _are_clear(found)
     likeness = (_looks(picture, found.outlines) @ examples[:MOST_EXAMPLES].T).max(axis=1)
-    return (likeness > SAME) | (_are_clear(found) & (likeness > ALIKE))
+    return bubbles | (likeness > ALIKE)
 
 
 def background_of(
@@ -249,7 +280,7 @@ def background_of(
     fixed = [found.select(scene.unchanging(grey, found.outlines)) for grey, found in searched]
     if any(np.mean(each.labels > 0) > AT_REST for each in fixed):
         return None
-    lettering = np.logical_or.reduce([_lettering(each) for each in fixed])
+    lettering = np.logical_or.reduce([_lettering(scene.median, each) for each in fixed])
     examples = np.concatenate([_moving_looks(grey, found, scene, lettering) for grey, found in searched])
     if not len(examples) and np.logical_or.reduce([*map(scene.changed, samples)]).mean() < MOVING_AREA:
         return None
