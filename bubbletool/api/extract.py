@@ -14,8 +14,8 @@ from bubbletool.errors import InputError
 from bubbletool.flow.read_options import ReadOptions
 from bubbletool.foam.extract_settings import ExtractSettings, picture_settings
 from bubbletool.foam.extraction import products
-from bubbletool.foam.extraction.film import link
 from bubbletool.foam.extraction.kept import kept_beside
+from bubbletool.foam.extraction.linked import link
 from bubbletool.foam.extraction.series import Series, part_of
 from bubbletool.foam.footage import Footage, open_footage
 from bubbletool.foam.media.frames import Source, selected

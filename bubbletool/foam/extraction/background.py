@@ -107,24 +107,24 @@ def _boxes(outlines: Outlines) -> np.ndarray:
     return np.array(corners).reshape(-1, 4).round().astype(int).clip(0)
 
 
-class Scene:
+class MedianPicture:
     """The median of some frames, and how far they stray from it."""
 
     def __init__(self, samples: Sequence[np.ndarray]) -> None:
         levels = [self._level(grey) for grey in samples]
         self.level = float(np.median(levels))
         self.dtype = samples[0].dtype
-        self.median, self.straying = np.empty((2, *samples[0].shape), np.float32)
+        self.values, self.straying = np.empty((2, *samples[0].shape), np.float32)
         band = max(1, 2**16 // samples[0].shape[1])  # rows in hand at once
-        for top in range(0, len(self.median), band):
+        for top in range(0, len(self.values), band):
             rows = np.s_[top : top + band]
             pairs = zip(samples, levels, strict=True)
             stack = np.stack([grey[rows] * np.float32(self.level / level) for grey, level in pairs], axis=-1)
             stack.sort()
-            self.median[rows] = stack[..., len(samples) // 2]
-            stack = np.sort(np.abs(stack - self.median[rows, :, None]))
+            self.values[rows] = stack[..., len(samples) // 2]
+            stack = np.sort(np.abs(stack - self.values[rows, :, None]))
             self.straying[rows] = stack[..., int(STEADY_FRAMES * (len(samples) - 1))]
-        low, high = np.quantile(self.median[::4, ::4], [0.001, 0.999])
+        low, high = np.quantile(self.values[::4, ::4], [0.001, 0.999])
         noise = 1.48 * np.median([np.median(self._difference(grey)[::4, ::4]) for grey in samples[::4]])
         self.threshold = max(NOISES * noise, FAINTEST * (high - low))
 
@@ -137,36 +137,33 @@ class Scene:
         return grey * np.float32(self.level / self._level(grey))
 
     def _difference(self, grey: np.ndarray) -> np.ndarray:
-        return np.abs(cv2.GaussianBlur(self._evened(grey) - self.median, (0, 0), BLUR))
+        return np.abs(cv2.GaussianBlur(self._evened(grey) - self.values, (0, 0), BLUR))
 
     @property
     def picture(self) -> np.ndarray:
         """The median, as a frame."""
         if self.dtype.kind == "f":
-            return self.median
-        return self.median.round().clip(0, np.iinfo(self.dtype).max).astype(self.dtype)
+            return self.values
+        return self.values.round().clip(0, np.iinfo(self.dtype).max).astype(self.dtype)
 
     def changed(self, grey: np.ndarray) -> np.ndarray:
         return self._difference(grey) > self.threshold
 
-    def _allowance(self, points: np.ndarray) -> np.ndarray:
-        """By how much the picture at each outline's `points` may stray on average, and still be the same."""
-        return np.maximum(UNCHANGED * _read(self.median, points).std(axis=1), self.threshold)
-
-    def steady(self, outlines: Outlines) -> np.ndarray:
-        """Whether the picture along each outline is that of the median in most frames."""
-        points = _rim_points(outlines)
-        return _read(self.straying, points).mean(axis=1) < self._allowance(points)
+    def quiet(self, outlines: Outlines) -> np.ndarray:
+        """Whether only noise changes the picture along each outline, in most frames."""
+        return _read(self.straying, _rim_points(outlines)).mean(axis=1) < self.threshold
 
     def unchanging(self, grey: np.ndarray, outlines: Outlines) -> np.ndarray:
         """Whether the picture along each outline is that of the median, in this frame and in most."""
         points = _rim_points(outlines)
-        own = _read(grey, points) * (self.level / self._level(grey))
-        change = own - _read(self.median, points)
+        usual = _read(self.values, points)
+        change = _read(grey, points) * (self.level / self._level(grey)) - usual
+        allowance = np.maximum(UNCHANGED * usual.std(axis=1), self.threshold)
+        same_now = np.abs(change).mean(axis=1) < allowance
+        same_mostly = _read(self.straying, points).mean(axis=1) < allowance
         # However faint a bubble is, it stands out more from the median than it does in it.
-        is_new = change.std(axis=1) > np.maximum(_read(self.median, points).std(axis=1), 1e-9)
-        same = np.abs(change).mean(axis=1) < self._allowance(points)
-        return same & ~is_new & self.steady(outlines)
+        is_new = change.std(axis=1) > usual.std(axis=1)
+        return same_now & same_mostly & ~is_new
 
 
 def _lettering(picture: np.ndarray, fixed: Segmentation) -> np.ndarray:
@@ -202,7 +199,7 @@ def _shares_in(found: Segmentation, places: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class Background:
-    scene: Scene
+    median: MedianPicture
     stuck: np.ndarray  #: the pixels of bubbles that never move
     lettering: np.ndarray  #: the pixels of rows of text
     resting: Segmentation  #: the bubbles that the median shows, which a frame has wherever it is unchanged
@@ -210,17 +207,17 @@ class Background:
     def without_it(self, grey: np.ndarray, found: Segmentation) -> Segmentation:
         if not len(found.outlines):
             return found
-        unchanging = self.scene.unchanging(grey, found.outlines)
+        unchanging = self.median.unchanging(grey, found.outlines)
         fixed = unchanging & (_shares_in(found, self.stuck) < 0.5) if unchanging.any() else unchanging
         if self.lettering.any():
             # A clock's digits keep changing in their places, and a bubble only passes.
-            passing = ~unchanging & self.scene.steady(found.outlines) & _are_clear(found)
+            passing = ~unchanging & self.median.quiet(found.outlines) & _are_clear(found)
             fixed = fixed | ((_shares_in(found, self.lettering) > IN_ROW) & ~passing)
         return found.select(~fixed)
 
     def _window_of_changes(self, grey: np.ndarray) -> Window | None:
         """None if nothing has changed."""
-        changed = self.scene.changed(grey)
+        changed = self.median.changed(grey)
         if not changed.any():
             return None
         left, top, width, height = cv2.boundingRect(changed.view(np.uint8))
@@ -253,9 +250,11 @@ class Background:
         return found.plus(self.resting.select(outside & (_shares_in(self.resting, found.labels > 0) < 0.5)))
 
 
-def _moving_looks(grey: np.ndarray, found: Segmentation, scene: Scene, lettering: np.ndarray) -> np.ndarray:
+def _moving_looks(
+    grey: np.ndarray, found: Segmentation, median: MedianPicture, lettering: np.ndarray
+) -> np.ndarray:
     """How the clear bubbles of a frame look that are not in the background."""
-    moving = (_shares_in(found, scene.changed(grey)) > MOVED) & (_shares_in(found, lettering) <= IN_ROW)
+    moving = (_shares_in(found, median.changed(grey)) > MOVED) & (_shares_in(found, lettering) <= IN_ROW)
     return _looks(grey, found.outlines.select(moving & _are_clear(found)))
 
 
@@ -276,21 +275,21 @@ def background_of(
     """None for a foam, or a film in which nothing moves. `searched` are a few samples with their bubbles."""
     if any(measure(found).packed for _, found in searched):
         return None
-    scene = Scene(samples)
-    fixed = [found.select(scene.unchanging(grey, found.outlines)) for grey, found in searched]
+    median = MedianPicture(samples)
+    fixed = [found.select(median.unchanging(grey, found.outlines)) for grey, found in searched]
     if any(np.mean(each.labels > 0) > AT_REST for each in fixed):
         return None
-    lettering = np.logical_or.reduce([_lettering(scene.median, each) for each in fixed])
-    examples = np.concatenate([_moving_looks(grey, found, scene, lettering) for grey, found in searched])
-    if not len(examples) and np.logical_or.reduce([*map(scene.changed, samples)]).mean() < MOVING_AREA:
+    lettering = np.logical_or.reduce([_lettering(median.values, each) for each in fixed])
+    examples = np.concatenate([_moving_looks(grey, found, median, lettering) for grey, found in searched])
+    if not len(examples) and np.logical_or.reduce([*map(median.changed, samples)]).mean() < MOVING_AREA:
         return None
 
-    picture = scene.picture
+    picture = median.picture
     in_median = segment(picture)
-    fixed.append(in_median.select(scene.unchanging(picture, in_median.outlines)))
+    fixed.append(in_median.select(median.unchanging(picture, in_median.outlines)))
     stuck = np.zeros(picture.shape, bool)
     for each in fixed:
         stuck |= each.select(_are_stuck_bubbles(picture, each, examples)).labels > 0
-    background = Background(scene, stuck, lettering, in_median)
+    background = Background(median, stuck, lettering, in_median)
     resting = dataclasses.replace(background.without_it(picture, in_median), unexplained=0.0)
     return dataclasses.replace(background, resting=resting)

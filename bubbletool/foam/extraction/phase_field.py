@@ -9,7 +9,7 @@ import xarray as xr
 
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import make_fields, with_verdict
-from bubbletool.foam.extraction.film import Film
+from bubbletool.foam.extraction.linked import LinkedSeries
 from bubbletool.geometry.cell_shares import coverage
 from bubbletool.geometry.outlines import Outlines
 from bubbletool.verdict import Verdict
@@ -81,7 +81,7 @@ def _reaching_out(outlines: Outlines, window: Window) -> Outlines:
     return outlines.moved(np.where(positions > high - AT_EDGE, high + far, points))
 
 
-def _whole_at(film: Film, tracks: Sequence[int]) -> list[int]:
+def _whole_at(film: LinkedSeries, tracks: Sequence[int]) -> list[int]:
     """The places of the frames that show some of the tracks, and none of them cut or unseen."""
     table = film.tables.bubbles
     numbers = np.array([frame.number for frame in film.frames])
@@ -127,7 +127,7 @@ def _verdict_on(verdict: Verdict, numbers: Sequence[int]) -> Verdict:
     return Verdict(tuple(doubts), len(numbers))
 
 
-def film_fields(film: Film, tracks: Sequence[int] = ()) -> xr.Dataset:
+def film_fields(film: LinkedSeries, tracks: Sequence[int] = ()) -> xr.Dataset:
     """The gas of all bubbles, or only of some `tracks`, with the verdict on its times."""
     footage, levelling = film.series.footage, film.levelling()
     assert footage.times is not None and footage.pixel_size is not None

@@ -12,7 +12,7 @@ import numpy as np
 
 from bubbletool import progress
 from bubbletool.errors import InputError
-from bubbletool.foam.extraction.film import Film
+from bubbletool.foam.extraction.linked import LinkedSeries
 from bubbletool.foam.extraction.overlay import draw_overlay, grey_range, in_8_bits
 from bubbletool.foam.footage import Footage
 from bubbletool.foam.labels import label_folder
@@ -23,10 +23,10 @@ from bubbletool.outputs import Outputs, PathLike, readable
 PREVIEW = 1000  #: the longer side of the overlay in the summary figure, in pixels
 
 #: Writes the draft of an output that has been claimed.
-Product = Callable[[Film], None]
+Product = Callable[[LinkedSeries], None]
 
 
-def _for_each_frame(film: Film, label: str, work: Callable[[Any], None], jobs: Iterable[Any]) -> None:
+def _for_each_frame(film: LinkedSeries, label: str, work: Callable[[Any], None], jobs: Iterable[Any]) -> None:
     results = film.series.each(work, jobs)
     with progress.task(label, len(film.frames)) as update, contextlib.closing(results):
         for done, _ in enumerate(results, 1):
@@ -43,7 +43,7 @@ def _claim_folder(outputs: Outputs, footage: Footage, path: PathLike, kind: str,
     return outputs.folder(path, kind, names, keep=footage.partial)
 
 
-def _write_labels(film: Film, draft: Path, folder: Path) -> None:
+def _write_labels(film: LinkedSeries, draft: Path, folder: Path) -> None:
     footage = film.series.footage
 
     def write(place: int) -> None:
@@ -66,14 +66,14 @@ def claim_labels(outputs: Outputs, footage: Footage, path: PathLike) -> Product:
     return functools.partial(_write_labels, draft=draft, folder=Path(path))
 
 
-def _overlay(film: Film, place: int, pixels: np.ndarray, side: int | None = None) -> np.ndarray:
+def _overlay(film: LinkedSeries, place: int, pixels: np.ndarray, side: int | None = None) -> np.ndarray:
     result, levelling = film.series.result(place), film.levelling(place)
     grey = levelling.picture(in_8_bits(pixels, *grey_range(pixels)))
     outlines = levelling.outlines(result.outlines)
     return draw_overlay(grey, outlines, result.flags("border"), result.flags("hidden"), side)
 
 
-def _write_overlays(film: Film, draft: Path) -> None:
+def _write_overlays(film: LinkedSeries, draft: Path) -> None:
     def write(job: tuple[int, Callable[[], np.ndarray]]) -> None:
         place, load = job
         picture = cv2.cvtColor(_overlay(film, place, load()), cv2.COLOR_RGB2BGR)
@@ -113,7 +113,7 @@ def claim_phase_field(outputs: Outputs, footage: Footage, path: PathLike, tracks
     return lambda film: write(film_fields(film, tracks))
 
 
-def preview(film: Film) -> tuple[np.ndarray, str]:
+def preview(film: LinkedSeries) -> tuple[np.ndarray, str]:
     """For the figure: the overlay of the most doubted frame or the last with bubbles, and its title."""
     doubted = film.tables.verdict.doubted_frames
     if doubted:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from bubbletool import progress
-from bubbletool.foam.extraction.film import Film
+from bubbletool.foam.extraction.linked import LinkedSeries
 from bubbletool.foam.extraction.overlay import Colour, draw_lines, grey_range, in_8_bits, resized
 from bubbletool.foam.media.video import write_video
 from bubbletool.foam.table.columns import SOUND
@@ -64,7 +64,7 @@ def _captioned(picture: np.ndarray, caption: str, cause: str) -> np.ndarray:
 class _Painter:
     """Draws the frames of a film in turn, and remembers where each track has been."""
 
-    def __init__(self, film: Film) -> None:
+    def __init__(self, film: LinkedSeries) -> None:
         self.film = film
         table = film.tables.bubbles
         self.still = set(table.loc[table["still"], "track"]) if "still" in table else set()
@@ -100,7 +100,7 @@ class _Painter:
         return _captioned(picture, self._caption(place), film.tables.frames["verdict"].iat[place])
 
 
-def write_review(film: Film, path: Path) -> None:
+def write_review(film: LinkedSeries, path: Path) -> None:
     painter, places = _Painter(film), range(len(film.frames))
 
     def pages() -> Iterator[np.ndarray]:

@@ -18,7 +18,7 @@ from bubbletool.verdict import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
-class Film:
+class LinkedSeries:
     series: Series
     tables: Tables
     tracks: list[np.ndarray]  #: for each frame, those of its bubbles in the order of their outlines
@@ -40,7 +40,7 @@ class Film:
         return loaders([self.frames[place] for place in places], self.series.drawn)
 
 
-def link(series: Series, writes_labels: bool = False) -> Film:
+def link(series: Series, writes_labels: bool = False) -> LinkedSeries:
     """Find the bubbles of every frame that has no kept result, and track them all.
 
     Label images keep their own values in the table, unless new ones are written.
@@ -79,4 +79,6 @@ def link(series: Series, writes_labels: bool = False) -> Film:
     labels_are_tracks = not own_values and tracks.max() <= MOST_LABELS
     if labels_are_tracks:
         tables.bubbles["label"] = tables.bubbles["track"]
-    return Film(series, tables, np.split(tracks, np.cumsum(counts)[:-1]), bool(labels_are_tracks), chosen)
+    return LinkedSeries(
+        series, tables, np.split(tracks, np.cumsum(counts)[:-1]), bool(labels_are_tracks), chosen
+    )
