@@ -157,9 +157,7 @@ def _model(source: Any, kind: str) -> Figure:
         from bubbletool.plots.run import plot_run
 
         run = load_run(source)
-        figure = plot_run(run.history, run.metrics)
-        mark_doubts(figure, run.verdict)
-        return figure
+        return plot_run(run.history, run.metrics)
     from bubbletool.plots.rule import plot_rule
     from bubbletool.rules.rule import load_rule
 

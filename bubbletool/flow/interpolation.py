@@ -1,11 +1,14 @@
 """Interpolation of fields by radial bases and splines: the baseline for a model."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.interpolate import RBFInterpolator, make_interp_spline
+from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
@@ -13,9 +16,12 @@ from bubbletool.flow.domain.observed import bracket
 from bubbletool.geometry.lattice import grid_points  # noqa: F401
 
 KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
-#: One system over all nodes costs their number cubed. Past this much work, each point uses its neighbours.
-GLOBAL_WORK = 5000**3
-NEIGHBOURS = 50
+#: One system over all nodes costs their number cubed, so more nodes than this are taken in tiles.
+MOST_IN_ONE = 1000
+TILE = 200  #: nodes at most, before those round them are added
+#: A tile's system has this many of the nearest nodes of each of its places, and this many from anywhere,
+#: because after a stride the nearest may all lie on one line.
+NEIGHBOURS, FAR_NODES = 50, 100
 #: The slack that keeps a logit finite. A fraction from a volume-of-fluid solver does best with about this.
 SLACK = 0.1
 #: The slacks that the baseline tries; a smooth level set does best with the least.
@@ -41,34 +47,65 @@ def degree_in_time(times: np.ndarray) -> int:
     return min(1 if uneven else 3, len(times) - 1)
 
 
-def _in_space(
-    source: xr.Dataset, indices: np.ndarray, points: np.ndarray, kernel: str, local: bool
-) -> Columns:
-    """Each field of `source` at `points`, for each time index. Columns on the same nodes share a solve."""
+def _tiles(nodes: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
+    """The numbers of compact groups of nodes, from halving the `members` across their longer side."""
+    if len(members) <= TILE:
+        yield members
+        return
+    along = nodes[members, np.ptp(nodes[members], axis=0).argmax()]
+    for half in np.array_split(members[np.argsort(along, kind="stable")], 2):
+        yield from _tiles(nodes, half)
+
+
+def _solved(nodes: np.ndarray, data: np.ndarray, places: np.ndarray, kernel: str) -> np.ndarray | None:
+    """(place, column) from (node, column) data, by one system; None if that is singular."""
+    centre, size = nodes.mean(axis=0), np.ptp(nodes, axis=0).max()
+    try:
+        fit = RBFInterpolator((nodes - centre) / size, data, kernel=KERNELS[kernel])
+    except np.linalg.LinAlgError:
+        return None
+    return fit((places - centre) / size)
+
+
+def _interpolated(nodes: np.ndarray, data: np.ndarray, places: np.ndarray, kernel: str) -> np.ndarray | None:
+    """As `_solved`, in time that grows as the nodes and places do. Far nodes hardly affect a place."""
+    if len(nodes) <= MOST_IN_ONE:
+        return _solved(nodes, data, places, kernel)
+    tree = KDTree(nodes)
+    tile_of_node = np.empty(len(nodes), int)
+    for number, members in enumerate(_tiles(nodes, np.arange(len(nodes)))):
+        tile_of_node[members] = number
+    far = np.random.default_rng(0).choice(len(nodes), FAR_NODES, replace=False)
+    closest = tree.query(places)[1]
+    found = np.empty((len(places), data.shape[1]))
+    for own in pd.Series(closest).groupby(tile_of_node[closest]).indices.values():
+        # Places that share their nearest node have much the same neighbours.
+        one_each = own[np.unique(closest[own], return_index=True)[1]]
+        used = np.union1d(tree.query(places[one_each], NEIGHBOURS)[1], far)
+        values = _solved(nodes[used], data[used], places[own], kernel)
+        if values is None:
+            return None
+        found[own] = values
+    return found
+
+
+def _in_space(source: xr.Dataset, indices: np.ndarray, places: np.ndarray, kernel: str) -> Columns:
+    """Each field of `source` at the places, for each time index. Columns on the same nodes share a solve."""
+    tables = {str(name): field.values for name, field in source.items()}
     groups = defaultdict(list)
-    for name in map(str, source):
-        values = source[name].values
+    for name, table in tables.items():
         for index in indices:
-            groups[np.isfinite(values[index]).tobytes(), index if mesh_moves(source) else 0].append(
-                (name, index)
-            )
-    local = local or sum(int(np.frombuffer(mask, bool).sum()) ** 3 for mask, _ in groups) > GLOBAL_WORK
+            mesh = index if mesh_moves(source) else 0
+            groups[mesh, np.isfinite(table[index]).tobytes()].append((name, index))
     columns: Columns = {}
-    for (mask, index), members in groups.items():
+    for (mesh, mask), members in groups.items():
         seen = np.frombuffer(mask, bool)
         if seen.sum() < 3:
             continue
-        nodes = positions(source, index)[seen]
-        centre, size = nodes.mean(axis=0), np.ptp(nodes)
-        data = np.column_stack([source[name].values[at, seen] for name, at in members]).astype(float)
-        # Neighbours that all lie on one line, as after a stride, leave a local system singular.
-        for neighbours in (NEIGHBOURS, 8 * NEIGHBOURS) if local else (None,):
-            try:
-                fit = RBFInterpolator((nodes - centre) / size, data, neighbours, kernel=KERNELS[kernel])
-                columns.update(zip(members, fit((points - centre) / size).T, strict=True))
-                break
-            except np.linalg.LinAlgError:
-                continue
+        data = np.column_stack([tables[name][index, seen] for name, index in members]).astype(float)
+        found = _interpolated(positions(source, mesh)[seen], data, places, kernel)
+        if found is not None:
+            columns.update(zip(members, found.T, strict=True))
     return columns
 
 
@@ -84,6 +121,13 @@ def _in_time(columns: Columns, times: np.ndarray, wanted: np.ndarray) -> dict[st
     return result
 
 
+def _times_round(times: np.ndarray, time: float) -> np.ndarray:
+    """The index of that time, or else those of the four nearest, which a cubic needs."""
+    if time in times:
+        return np.flatnonzero(times == time)
+    return np.sort(np.abs(times - time).argsort()[:4])
+
+
 def _radial_basis(source: xr.Dataset, like: xr.Dataset, kernel: str) -> dict[str, np.ndarray]:
     """The fields of `source` at the nodes and times of `like`, each (time, node).
 
@@ -91,20 +135,14 @@ def _radial_basis(source: xr.Dataset, like: xr.Dataset, kernel: str) -> dict[str
     """
     times, wanted = source["time"].values, like["time"].values
     result = {name: np.full((len(wanted), like.sizes["node"]), np.nan) for name in map(str, source)}
-    every = np.arange(len(times))
-    if not mesh_moves(like):
-        parts = [(np.arange(len(wanted)), every)]
+    if mesh_moves(like):  # each time has its own points, so it takes only the times next to it
+        parts = [(np.array([row]), _times_round(times, time)) for row, time in enumerate(wanted)]
     else:
-        # Each time has its own points, so it takes only the times next to it.
-        parts = [
-            (np.array([row]), every[times == t] if t in times else np.sort(np.abs(times - t).argsort()[:4]))
-            for row, t in enumerate(wanted)
-        ]
+        parts = [(np.arange(len(wanted)), np.arange(len(times)))]
     for rows, indices in parts:
         points = positions(like, rows[0])
         present = np.flatnonzero(np.isfinite(points).all(axis=1))
-        local = len(parts) * source.sizes["node"] ** 3 > GLOBAL_WORK
-        columns = _in_space(source, indices, points[present], kernel, local) if len(present) else {}
+        columns = _in_space(source, indices, points[present], kernel) if len(present) else {}
         for name, values in _in_time(columns, times, wanted[rows]).items():
             result[name][np.ix_(rows, present)] = values
     return result

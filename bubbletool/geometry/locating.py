@@ -70,8 +70,8 @@ def _candidates(
     sorted_x, sorted_y = np.sort(x), np.sort(y)
     strip_floors = np.unique(sorted_y[:: int(np.sqrt(len(places)))])
     strip_of_place = np.searchsorted(strip_floors, y, side="right") - 1
-    strip_ceilings = np.append(sorted_y[np.searchsorted(sorted_y, strip_floors[1:]) - 1], sorted_y[-1])
-    keys = strip_of_place * len(places) + np.searchsorted(sorted_x, x)
+    strip_ceilings = sorted_y[np.cumsum(np.bincount(strip_of_place)) - 1]
+    keys: np.ndarray = strip_of_place * len(places) + np.searchsorted(sorted_x, x)
     order = np.argsort(keys)
     keys = keys[order]
 

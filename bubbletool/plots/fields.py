@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -121,8 +122,18 @@ def _streamlines(axes: Axes, grid: PixelGrid, u: np.ndarray, v: np.ndarray, colo
         lines = np.minimum(inches(axes) / LINE_GAP, np.array([len(grid.x), len(grid.y)]) / LINE_GAP_PIXELS)
         density = tuple(np.clip(lines, FEWEST_LINES, MOST_LINES) / LINES_A_DENSITY)
         u, v = np.ma.masked_invalid(u / fastest), np.ma.masked_invalid(v / fastest)
-        look = {"linewidth": 0.45, "color": colour, "arrowsize": 0.55, "maxlength": 2.5, "zorder": 2}
-        axes.streamplot(grid.x, grid.y, u, v, density, **look)
+        axes.streamplot(
+            grid.x,
+            grid.y,
+            u,
+            v,
+            density,
+            linewidth=0.45,
+            color=colour,
+            arrowsize=0.55,
+            maxlength=2.5,
+            zorder=2,
+        )
 
 
 def _draw(panel: Panel, axes: Axes, row: int, grid: PixelGrid, raster: Raster, streamlines: bool) -> None:
@@ -165,7 +176,14 @@ def _is_doubted(fields: xr.Dataset, name: str, time: float) -> bool:
 
 def _stamp(axes: Axes) -> None:
     box = {"facecolor": WARNING_COLOUR, "edgecolor": "none", "pad": 2}
-    look = {"color": "white", "weight": "bold", "size": 8, "va": "top", "bbox": box, "zorder": 5}
+    look: dict[str, Any] = {
+        "color": "white",
+        "weight": "bold",
+        "size": 8,
+        "va": "top",
+        "bbox": box,
+        "zorder": 5,
+    }
     axes.annotate("DOUBTED", (0, 1), (4, -4), "axes fraction", "offset points", **look)
 
 

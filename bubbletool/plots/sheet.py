@@ -1,7 +1,6 @@
 """A page of equal-aspect maps above a block of charts, laid out in inches so that it fits any domain."""
 
 import dataclasses
-import logging
 import math
 import textwrap
 from collections.abc import Sequence
@@ -16,8 +15,6 @@ from matplotlib.ticker import Formatter, MaxNLocator
 
 from bubbletool.plots.figures import style
 from bubbletool.verdict import Verdict
-
-log = logging.getLogger(__name__)
 
 Box = tuple[float, float, float, float]  #: left, right, bottom, top
 
@@ -215,7 +212,6 @@ def mark_doubts(figure: Figure, verdict: Verdict, of_reference: Verdict | None =
     text = " ".join(f"{subject}: {each}" for subject, each in said.items() if not each.sound)
     if not text:
         return
-    log.warning("The figure is marked. %s", text)
     letters = int(figure.get_figwidth() / BANNER_LETTER)
     lines = textwrap.wrap(text, letters, max_lines=BANNER_LINES, placeholder=" …")
     share = lengthen(figure, BANNER_LINE * (len(lines) + 0.7))

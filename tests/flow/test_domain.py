@@ -72,7 +72,7 @@ def test_with_phi_alone_the_place_is_assumed_aloud_and_can_be_given(grid, caplog
 def test_areas_show_that_nodes_are_centres():
     fields = channel("vertices from 0.013")[["phi"]]
     sides = find_sides(fields.assign_coords(area=("node", np.full(fields.sizes["node"], 0.1 * 0.05))))
-    assert sides["bottom"].position == pytest.approx(-0.012) and not sides["bottom"].assumed
+    assert sides["bottom"].position == pytest.approx(-0.012) and sides["bottom"].basis == "shown"
 
 
 def test_a_part_of_a_flow_ends_at_its_own_nodes():

@@ -8,7 +8,9 @@ from PIL import Image
 from skimage.metrics import structural_similarity
 
 import bubbletool
+from bubbletool.flow import interpolation
 from bubbletool.flow.dataset import make_fields
+from bubbletool.geometry.lattice import grid_points
 from bubbletool.metrics.ssim import ssim_map
 
 
@@ -119,3 +121,20 @@ def test_the_papers_table_2(shared, model, expected):
             shared / f"bubblenet/published_{model}_t2000.csv", shared / "bubblenet" / reference
         )
         assert list(scores["mae"].values()) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("stripes", [False, True])
+def test_the_baseline_in_tiles_is_as_good_as_in_one_system(monkeypatch, stripes):
+    random = np.random.default_rng(0)
+    nodes = grid_points([0, 0], [1, 1], 6, 250) if stripes else random.random((1500, 2))
+    source, truth = (
+        make_fields(x, y, [0], {"p": np.sin(4 * x + 3 * y)[None]})
+        for x, y in (nodes.T, random.random((2, 900)))
+    )
+
+    def error():
+        return np.abs(interpolation.best_radial_basis(source, truth)["p"][1] - truth["p"].values).mean()
+
+    in_tiles = error()
+    monkeypatch.setattr(interpolation, "MOST_IN_ONE", 2000)
+    assert in_tiles < 1.3 * error()

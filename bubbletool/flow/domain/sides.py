@@ -29,7 +29,9 @@ class Side:
     name: str  #: one of SIDES
     position: float  #: its x or its y
     kind: str | None = None  #: as a `Patch`'s, or "axis"; None if neither the file nor the user says
-    assumed: bool = False  #: nothing showed whether it is on the outermost nodes or half a cell beyond
+    #: "stated" by the file or the user, "shown" by the nodes and their values, or "assumed" if nothing showed
+    #: whether it is on the outermost nodes or half a cell beyond.
+    basis: str = "shown"
 
     @property
     def axis(self) -> int:
@@ -83,7 +85,7 @@ class Sides:
         patch = self.within(patch)
         return not np.any([self.edges_along(name, patch) for name in SIDES], axis=0).all()
 
-    def replaced(self, name: str, **changes: float | str | bool) -> "Sides":
+    def replaced(self, name: str, **changes: float | str) -> "Sides":
         return Sides(self.by_name | {name: dataclasses.replace(self[name], **changes)})  # type: ignore[arg-type]
 
     def placed(self, name: str, position: float) -> "Sides":
@@ -94,19 +96,20 @@ class Sides:
                 f"the {name} is near {'xy'[side.axis]} = {side.position:g}, and not at {position:g}. "
                 "Give a number near that, in the file's unit."
             )
-        return self.replaced(name, position=position, assumed=False)
+        return self.replaced(name, position=position, basis="stated")
 
-    def say_assumed(self, names: Iterable[str], example: str) -> None:
-        """Names those of these sides whose place is assumed. `example` gives the option for a `{side}`."""
-        assumed = [self[name] for name in names if self[name].assumed]
-        if assumed:
-            places = [f"the {side.name} at {'xy'[side.axis]} = {side.position:.6g}" for side in assumed]
-            log.warning(
-                "Nothing shows whether the nodes are the centres of cells or their corners. Assumed: %s. If "
-                "not, give %s.",
-                ", ".join(places),
-                example.format(side=assumed[0].name, kind=assumed[0].kind),
-            )
+    def say_where(self, names: Iterable[str], example: str) -> None:
+        """Of those of these sides whose place is not stated. `example` gives the option for a `{side}`."""
+        sides = [self[name] for name in names if self[name].basis != "stated"]
+        if not sides:
+            return
+        places = ", ".join(f"the {side.name} at {'xy'[side.axis]} = {side.position:.6g}" for side in sides)
+        option = example.format(side=sides[0].name, kind=sides[0].kind)
+        if any(side.basis == "assumed" for side in sides):
+            cause = "Nothing shows whether the nodes are the centres of cells or their corners."
+            log.warning("%s Assumed: %s. If not, give %s.", cause, places, option)
+        else:
+            log.info("The nodes put %s. If not, give %s.", places, option)
 
 
 def _sides_of_nodes(fields: xr.Dataset) -> Sides:
@@ -123,7 +126,7 @@ def _sides_of_nodes(fields: xr.Dataset) -> Sides:
                 position += side.outward * own_rows.half_cell
             if abs(position) < own_rows.tolerance:
                 position = 0.0  # and not 1e-18, in a message
-            side = Side(name, position, assumed=assumed)
+            side = Side(name, position, basis="assumed" if assumed else "shown")
         found[name] = side
     return Sides(found)
 
@@ -146,7 +149,7 @@ def _with_patches(sides: Sides, patches: list[Patch], nodes: np.ndarray) -> Side
         furthest = corners[side.distances(corners).argmin()]
         past_nodes = side.distances(nodes).min() - side.distances(furthest)
         if -tolerance <= past_nodes <= PATCH_REACH * _spacing_at(side, nodes):
-            sides = sides.replaced(name, position=float(furthest[side.axis]), assumed=False)
+            sides = sides.replaced(name, position=float(furthest[side.axis]), basis="stated")
     for name in SIDES:
         lengths = [patch.lengths[sides.edges_along(name, patch)].sum() for patch in patches]
         if max(lengths) > 0:
@@ -163,23 +166,23 @@ def find_sides(fields: xr.Dataset) -> Sides:
         sides = _with_patches(sides, patches, nodes)
     for axis, names in (("x", ("left", "right")), ("y", ("bottom", "top"))):
         for name, position in zip(names, domain.periodic.get(axis, ()), strict=False):
-            sides = sides.replaced(name, position=position, assumed=False)
+            sides = sides.replaced(name, position=position, basis="stated")
     if domain.axisymmetric:
         rows = outer_rows(grid_nodes(fields), 0)[0]
         first_cell = 2 * rows.half_cell if rows else 0.0
         reaches_axis = min(nodes[:, 0].min() - first_cell, sides["left"].position) < rounding(nodes)
         if reaches_axis and nodes[:, 0].min() > -rounding(nodes):
-            sides = sides.replaced("left", position=0.0, kind="axis", assumed=False)
+            sides = sides.replaced("left", position=0.0, kind="axis", basis="stated")
     return sides
 
 
 def named_sides(fields: xr.Dataset, named: PlacedBoundaries) -> Sides:
-    """`find_sides` with what `--boundary` says. It says aloud where it assumes a wall's place."""
+    """`find_sides` with what `--boundary` says. It says where it puts the walls that are named."""
     sides, kinds = find_sides(fields), named.sides()
     for name, kind in kinds.items():
         sides = sides.replaced(name, kind=kind)
     for name, position in named.positions().items():
         sides = sides.placed(name, position)
     walls = [name for name, kind in kinds.items() if kind != "open"]
-    sides.say_assumed(walls, "--boundary {side}={kind}@POSITION")
+    sides.say_where(walls, "--boundary {side}={kind}@POSITION")
     return sides

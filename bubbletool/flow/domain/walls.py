@@ -8,7 +8,7 @@ import xarray as xr
 from bubbletool.errors import InputError
 from bubbletool.flow.dataset import Patch, domain_of, mesh_moves
 from bubbletool.flow.domain.rows import grid_nodes
-from bubbletool.flow.domain.sides import Sides, find_sides, named_sides
+from bubbletool.flow.domain.sides import Side, Sides, find_sides, named_sides
 from bubbletool.flow.fluids import SIDES, PlacedBoundaries
 from bubbletool.geometry.lattice import levels
 from bubbletool.geometry.meshes import nearest
@@ -27,13 +27,16 @@ def _places_on(sides: Sides, name: str, along: np.ndarray) -> np.ndarray:
     return places
 
 
+def _as_wall(side: Side, edges: np.ndarray) -> Patch:
+    return Patch("slip" if side.kind == "slip" else "wall", edges)
+
+
 def _side_patch(sides: Sides, name: str, cuts: np.ndarray) -> Patch:
     """A side, cut into edges at those rising coordinates along it."""
     corners = _places_on(sides, name, cuts)
     if name in ("left", "top"):  # so that the fluid is on the left
         corners = corners[::-1]
-    kind = "slip" if sides[name].kind == "slip" else "wall"
-    return Patch(kind, np.stack([corners[:-1], corners[1:]], axis=1))
+    return _as_wall(sides[name], np.stack([corners[:-1], corners[1:]], axis=1))
 
 
 def walls_of(fields: xr.Dataset, named: PlacedBoundaries) -> list[Patch]:
@@ -101,8 +104,8 @@ def named_wall(fields: xr.Dataset, sides: Sides, text: str) -> Patch:
         raise InputError("its left side is the axis, and right is the outer radius. Give --force right.")
     along = [patch.edges[sides.edges_along(name, patch)] for patch in map(sides.within, patches.values())]
     if any(len(edges) for edges in along):
-        return Patch("slip" if sides[name].kind == "slip" else "wall", np.concatenate(along))
-    sides.say_assumed([name], "--force {side}=POSITION")
+        return _as_wall(sides[name], np.concatenate(along))
+    sides.say_where([name], "--force {side}=POSITION")
     return _beside_nodes(fields, sides, name)
 
 

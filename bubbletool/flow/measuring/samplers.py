@@ -171,7 +171,7 @@ class MeshSampler:
             in_whole = locate(whole.points, whole.corners, places)
             within, outside = np.flatnonzero(in_whole.found), np.flatnonzero(~in_whole.found)
             rim = outside[self._in_rim(whole, places[outside])]
-            fluid[np.ix_(indices, np.append(within, rim))] = True
+            fluid[np.ix_(np.array(indices), np.append(within, rim))] = True
             taken_from = np.arange(len(places))
             crosses_rim = 0 < len(rim) < len(within)  # and does not run along it
             if by_cell and crosses_rim:

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.errors import InputError
-from bubbletool.flow.dataset import domain_of, positions
+from bubbletool.flow.dataset import domain_of, mesh_moves, positions
 from bubbletool.flow.domain.sides import find_sides
 from bubbletool.flow.mesh import area_weights, triangles, volumes
 from bubbletool.geometry.lattice import find_lattice, rounding
@@ -125,7 +125,9 @@ def phase_mesh(fields: xr.Dataset, index: int, step: float, name: str) -> PhaseM
     if "area" in fields.coords:
         area, growth = area_weights(fields, index)[nodes] / step**2, np.ones(2)
     else:
-        growth = _growth_to_sides(fields, points, plane, step)
+        growth = _growth_to_sides(
+            fields.isel(time=[index]) if mesh_moves(fields) else fields, points, plane, step
+        )
     if area is None:
         area = node_areas(points, corners)
     size = volumes(points, area, domain.axisymmetric).sum() * growth.prod()

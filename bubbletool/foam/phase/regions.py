@@ -49,9 +49,10 @@ def _steps(mesh: PhaseMesh, gas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leaving = place(tail, head)[gas[tail] & ~gas[head]]
     entering = place(head, tail)[gas[head] & ~gas[tail]]
 
-    tail, head = mesh.boundary[:, gas[mesh.boundary].any(axis=0)]
-    along_from = place(np.where(gas[tail], tail, head), tail)
-    along_to = place(np.where(gas[head], head, tail), head)
+    wetted = mesh.boundary[:, gas[mesh.boundary].any(axis=0)]
+    first, second = wetted[0], wetted[1]
+    along_from = place(np.where(gas[first], first, second), first)
+    along_to = place(np.where(gas[second], second, first), second)
     return np.append(leaving, along_from), np.append(entering, along_to)
 
 

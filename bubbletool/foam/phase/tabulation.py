@@ -33,7 +33,7 @@ MM = 1000  #: in a metre
 
 def _times_with_phi(fields: xr.Dataset, frames: slice, name: str) -> np.ndarray:
     """The indices of those of the `frames` that have phi."""
-    observed = np.flatnonzero(fields["phi"].count("node").values > 2) if "phi" in fields else []
+    observed = np.flatnonzero(fields["phi"].count("node").values > 2) if "phi" in fields else np.empty(0, int)
     if not len(observed):
         raise InputError(f"{name} has no phase field. Name it, as in --field phi=vof or --field phi=1-water.")
     check_phi(fields, name)
