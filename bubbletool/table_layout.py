@@ -35,7 +35,8 @@ MISSING = ("NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NUL
 NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ed][-+−]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COMMENT = r"\s*(?:%|#(?!N/A|[A-Z/0]+[!?]|##))"  # but not a spreadsheet's #DIV/0!
 RULE = r"[-=+\s,;|]*$"  #: a line drawn under the header
-TIME = r"\d:\d\d|\d[-/]\d\d?[-/]\d|^[\d.,]+ ?[a-zµ]+\b"  #: 12:30, 2024-05-01 or 30s
+#: In a cell that holds a value: a spreadsheet's error, or a digit that is neither a power nor the 1 of 1/s.
+SIGN_OF_A_VALUE = r"^#[A-Z]|(?<![\w^*-])(?!1/)\d|^-\d"
 #: A comment's mark, which may be within the first cell's quotes, or Tecplot's keyword.
 BEFORE_HEADER = r'^\s*("?)[#%]+ *|^.*?VARIABLES\s*=\s*'
 SAMPLE_CELLS = 5000  #: the decimal mark is told from this many
@@ -200,10 +201,13 @@ def _fit(cells: list[str], count: int) -> tuple[bool, int, bool]:
 
 def _holds_units(cells: list[str]) -> bool:
     """Whether a row has words and no numbers but the 1 of a quantity without dimension."""
-    others = set(cells) - {"1"}
-    has_words = bool(others - {"", *MISSING}) or "-" in cells
-    # A time is a value, though it is no number.
-    return has_words and not any(NUMBER.fullmatch(cell) or re.search(TIME, cell) for cell in others)
+    others = {cell.strip("[]()") for cell in cells} - {"1"}
+    words = others - {"", *MISSING}
+    if any(NUMBER.fullmatch(cell) for cell in others) or any(
+        re.search(SIGN_OF_A_VALUE, cell) for cell in words
+    ):
+        return False
+    return bool(words) or "-" in cells
 
 
 def layout_below(

@@ -47,6 +47,7 @@ def as_numbers(column: pd.Series, decimal: str) -> pd.Series:
     """NaN where a cell is empty or is no number."""
     text = column.astype(str).str.strip().str.replace("−", "-")
     text = text.str.replace("[\u00a0\u202f']", "", regex=True)  # these only ever group thousands
+    text = text.str.replace(r"(\d) (\d{3})\b", r"\1\2", regex=True)
     text = text.str.replace(r"^([-+\d.]+)[dD]([-+]?\d+)$", r"\1e\2", regex=True)
     text = text.str.replace(FORTRAN_EXPONENT, r"\1e\2", regex=True)
     other_mark = "," if decimal == "." else "."

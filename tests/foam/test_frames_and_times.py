@@ -125,6 +125,7 @@ def test_unusable_times_are_refused(tmp_path, times, cause):
         ("0,0\n1,30\n2,60", "one number or two"),
         ("12:00\n12:30\n13:00", "hours and minutes"),
         ("time (frames)\n0\n1\n2", "not understood"),
+        ("timestamp\n45425.375\n45425.5\n45426", "spreadsheet's date"),
         ("whenever\n0\n1\n2", "not understood"),
         ("0\n30s or so\n60s", "'30s or so' is not a time"),
         ("time (s),time (min)\n0,0\n60,1\n120,2", "both"),

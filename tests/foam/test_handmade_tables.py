@@ -58,6 +58,8 @@ def test_classes_keep_their_weights(read, name, role):
         ("nr;diameter\n1;1.110\n2;680\n3;1.280\n", "point in 1.110"),
         ("nr;diameter\n1;1,110\n2;680\n3;1,280\n", "comma in 1,110"),
         (" ,Feret,MinFeret\n1,10.5,9\n", "--column diameter=Feret"),
+        ("nr,diameter\n1,#DIV/0!\n2,3\n", "row 1 under the header"),
+        ("nr,diameter\n1,about 2\n2,3\n", "row 1 under the header"),
         ("1.5\n2.5\n", "--column diameter=1 "),
         ("x,y,area\n0,0,9\n9,0,9\n0.1,0,9\n9.1,0,9\n", "no column of frames"),
     ],

@@ -115,7 +115,7 @@ def time_step(naming: Naming, request: Request) -> float | None:
     is_a_time = bool(factor(unit, "s"))
     if not is_a_time:
         # Beside velocities without a unit, a bare number may have none either.
-        if in_seconds or re.search(r"/s$| s\^?-1$", _velocity_unit(naming)):
+        if in_seconds or re.search(r"(?i)/s$| s\^?-1$", _velocity_unit(naming)):
             naming.units["t"] = "s"
         return step
     if not in_seconds:

@@ -68,8 +68,8 @@ def _version_5(request: Request) -> dict[str, Any]:
 
 def _last_stages(found: dict[str, Any], name: str, unit: str) -> list[Variable | None]:
     """For each frame, a variable of PIVlab's at the last stage that the frame has."""
-    stages = [found.get(name + ending) for ending in PIVLAB_STAGES]
-    stages = [stage if isinstance(stage, list) else [stage] for stage in stages]
+    stored = [found.get(name + ending) for ending in PIVLAB_STAGES]
+    stages = [stage if isinstance(stage, list) else [stage] for stage in stored]
     frames = []
     for versions in itertools.zip_longest(*stages):
         made = [version for version in versions if version and 0 not in version.shape]

@@ -48,7 +48,7 @@ def _root_mean_square(letter: str) -> str:
 
 def _stress(role: str) -> str:
     """Such as uv, u'v', <u'v'>, upvp, Rxy, R12, Cov(u,v), uv-reynolds-stress and Reynolds stress XY."""
-    first, second = role
+    first, second = role[0], role[1]
     indices = [VELOCITY.index(letter) for letter in role]
     axes = "".join(AXES[index] for index in indices)
     digits = "".join(str(index + 1) for index in indices)

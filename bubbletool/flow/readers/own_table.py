@@ -23,6 +23,11 @@ log = logging.getLogger(__name__)
 LEADING = ["x", "y", "t"]
 
 
+def _as_written(name: str) -> str:
+    """A spreadsheet's user may have made `x_unit` into `X Unit`."""
+    return name.lower().replace(" ", "_")
+
+
 def _is_about_the_fields(name: str) -> bool:
     others = (*record.NUMBER_COLUMNS, *record.WORDS, record.VERDICT, record.REASON, record.PATCHES)
     return name.endswith(record.UNIT_ENDING) or name in others
@@ -50,20 +55,22 @@ class OwnTable:
 
     def __init__(self, first: Layout) -> None:
         self._first = first
-        self._columns = [name for name in first.names if _is_about_the_fields(name)]
+        names = [_as_written(name) for name in first.names]
+        self._has_leading = set(LEADING) <= set(names)
+        self._columns = [name for name in names if _is_about_the_fields(name)]
         # Any solver's table may have a column for the gravity or the density.
-        if not set(LEADING) <= set(first.names) or set(self._columns) <= {"gravity", "liquid_density"}:
+        if not self._has_leading or set(self._columns) <= {"gravity", "liquid_density"}:
             self._columns = []
         self._constants: dict[str, Any] = {}
         self._verdicts: dict[float, set[str]] = collections.defaultdict(set)
         self._reasons = ""
 
     def see(self, chunk: pd.DataFrame, layout: Layout, times: np.ndarray) -> None:
-        for place, name in enumerate(layout.names):
-            if name == record.VERDICT and set(LEADING) <= set(layout.names):
+        for place, name in enumerate(map(_as_written, layout.names)):
+            if name == record.VERDICT and self._has_leading:
                 pairs = pd.DataFrame({"time": times, "cell": chunk[place]}).dropna().drop_duplicates()
                 for time, cell in pairs.itertuples(index=False):
-                    self._verdicts[time].add(str(cell))
+                    self._verdicts[time].add(str(cell).lower())
             elif name == record.REASON:
                 self._reasons = self._reasons or next(iter(chunk[place].dropna()), "")
             elif name in self._columns:
@@ -87,10 +94,10 @@ class OwnTable:
             units = {"t" if name == "time" else name: unit for name, unit in side["units"].items()}
         else:
             return {}
-        naming.units = {
-            role: units[label] for role, label in naming.labels.items() if label in units
-        } | naming.units
-        naming.unused = [label for label in naming.unused if label not in self._columns]
+        for role, label in naming.labels.items():
+            if unit := units.get(_as_written(label)):
+                naming.units.setdefault(role, unit)
+        naming.unused = [label for label in naming.unused if _as_written(label) not in self._columns]
         naming.phase_basis = "known"
         return attrs
 

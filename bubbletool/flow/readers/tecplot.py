@@ -97,7 +97,8 @@ def _stated_time(zone: Zone) -> float | None:
 def _frame_numbers(zones: list[Zone], naming: Naming) -> list[float]:
     """A zone that repeats the nodes of another starts a frame. The others are blocks of one frame."""
     numbers: list[float] = []
-    frame, meshes_in_frame = 0.0, set()
+    meshes_in_frame: set[int] = set()
+    frame = 0.0
     for zone in zones:
         places = [zone.names.index(naming.labels[axis]) for axis in AXES if axis in naming.labels]
         mesh = hash(b"".join(zone.values(place).tobytes() for place in places))

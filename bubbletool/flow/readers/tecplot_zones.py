@@ -154,7 +154,8 @@ def _pieces(path: Path) -> Iterator[tuple[bool, str]]:
 
 
 def _sections(path: Path) -> Iterator[_Section]:
-    words, numbers, per_line = "", [], 0
+    words, per_line = "", 0
+    numbers: list[np.ndarray] = []
     for is_words, piece in _pieces(path):
         if is_words and numbers:
             yield _Section(words, np.concatenate(numbers), per_line)

@@ -19,6 +19,8 @@ _DATE_HEADING = r"(?i)dates?"
 _OTHER_HEADING = r"(?i)(frame|index|file|image|interval|delta|dt|Δ|step|exposure|shutter)"
 #: How a heading may spell out the form of a clock, and the seconds in its last part.
 _CLOCK_FORMS = {"hh:mm:ss": 1, "h:mm:ss": 1, "hh:mm": 60, "h:mm": 60, "mm:ss": 1, "m:ss": 1, "min:s": 1}
+#: A spreadsheet counts days from 1900, which gives these for 1995 and 2064.
+SERIAL_DATES, YEAR = (35_000, 60_000), 366
 
 _CLOCK = (
     r"(?P<first>\d+)[-:.h](?P<second>[0-5]\d)(?:[-:.m](?P<third>[0-5]\d))?(?:[.,](?P<fraction>\d+))?s?"
@@ -73,7 +75,7 @@ def _in_table(path: Path) -> tuple[list[str], str]:
     rows = tables.read_rows(layout)
     if rows[heading].isna().any():
         raise InputError(f"{path} has a row with no {heading}. Give a time for each frame.")
-    entries = rows[heading].astype(str)
+    entries = rows[heading].astype(str).str.rstrip(",; ")
     if dates and heading not in dates and entries.str.contains(":").all():
         entries = rows[dates[0]].astype(str) + " " + entries
     if unit := layout.units[layout.names.index(heading)]:
@@ -140,7 +142,15 @@ def _as_seconds(entries: list[str], heading: str, name: str) -> np.ndarray:
     last_part = _CLOCK_FORMS.get((units.split_unit(heading)[1] or heading).lower())
     durations = [_duration(entry, scale) for entry in entries]
     if None not in durations:
-        return np.array(durations)
+        times = np.array(durations)
+        has_unit = units.factor(units.split_unit(heading)[1] or heading, "s") or entries[0][-1].isalpha()
+        like_dates = SERIAL_DATES[0] < times[0] < SERIAL_DATES[1] and np.ptp(times) < YEAR
+        if like_dates and not has_unit:
+            raise InputError(
+                f"{name}: {entries[0]} may be seconds, or a spreadsheet's date in days. "
+                "Head the column time (s) or time (days)."
+            )
+        return times
     names.check_short_dates(entries)
     clocks = [_clock(entry, last_part) for entry in entries]
     if None not in clocks:

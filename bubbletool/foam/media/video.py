@@ -89,7 +89,7 @@ def _in_playing_order(shown: list[float | None], decoded: list[float | None]) ->
 def describe(path: Path, choice: Choice, most: int | None = None) -> list[Picture]:
     """Each frame, or the first `most`. Only decoding them tells for sure which there are."""
     choice.index(path, "z_slice", 1)
-    shapes = []
+    shapes: list[tuple[int, int]] = []
     shown: list[float | None] = []
     decoded: list[float | None] = []
     for frame, width in itertools.islice(_decoded(path), most):
@@ -114,7 +114,7 @@ def read(path: Path, pages: Sequence[int]) -> Iterator[np.ndarray]:
     wanted = set(pages)
     for page, (frame, width) in enumerate(itertools.islice(_decoded(path), pages[-1] + 1)):
         if page in wanted:
-            pixels = frame.to_ndarray(format=_pixel_format(frame))
+            pixels: np.ndarray = frame.to_ndarray(format=_pixel_format(frame))
             if width != frame.width:
                 pixels = cv2.resize(pixels, (width, frame.height), interpolation=cv2.INTER_CUBIC)
             yield np.rot90(pixels, _turns(frame))

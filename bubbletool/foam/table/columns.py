@@ -76,7 +76,7 @@ def _as_runs(numbers: list[int]) -> str:
             last.append(number)
         else:
             runs.append([number])
-    entries = []
+    entries: list[str] = []
     for run in runs:
         if len(run) < 3:
             entries += map(str, run)
