@@ -13,7 +13,6 @@ from scipy.special import expit, logit
 
 from bubbletool.flow.dataset import FIELDS, mesh_moves, positions
 from bubbletool.flow.domain.observed import bracket
-from bubbletool.geometry.lattice import grid_points  # noqa: F401
 
 KERNELS = {"cubic": "cubic", "thin-plate": "thin_plate_spline"}
 #: One system over all nodes costs their number cubed, so more nodes than this are taken in tiles.

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from bubbletool.flow.dataset import at_time, is_axisymmetric, mesh_moves, positions
-from bubbletool.geometry.meshes import nearest, node_areas, triangulate  # noqa: F401
+from bubbletool.geometry.meshes import node_areas, triangulate
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:

@@ -50,7 +50,8 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
     needed = [each for each in _STATED_AS if each in fields.variables]
     if fields.sizes["time"] == 1 and "time" not in units:
         needed.remove("time")
-    if lacking := {_STATED_AS[each]: SI[each] for each in needed if each not in units}:
+    lacking = {_STATED_AS[each]: SI[each] for each in needed if each not in units}
+    if lacking:
         options = " ".join(f"--unit {quantity}={unit}" for quantity, unit in lacking.items())
         message = f"{name} states no unit of {' or '.join(lacking)}. State it, as in {options}."
         if "time" in lacking:
@@ -62,8 +63,9 @@ def in_si(fields: xr.Dataset, name: str, density: float | None = None) -> xr.Dat
                 f"{name} has {variable} in {units[variable]}, and physics needs lengths and times. "
                 "Calibrate it, as in --calibrate px=0.05mm --calibrate frame=2ms."
             )
-    if density and "p" in fields and (scale := factor(units["p"], "m^2/s^2")):
-        fields = _scaled(fields, "p", scale * density, "Pa")
+    over_density = factor(units["p"], "m^2/s^2") if "p" in fields else None
+    if density and over_density:
+        fields = _scaled(fields, "p", over_density * density, "Pa")
     wanted = SI | {"psi": "m^3/s"} if is_axisymmetric(fields) else SI
     return in_units(fields, wanted, name)
 

@@ -80,7 +80,8 @@ def _overlap(predicted: xr.Dataset, reference: xr.Dataset) -> np.ndarray:
     ours, theirs = predicted["phi"].values, reference["phi"].values
     meshes = range(len(ours)) if mesh_moves(reference) else [0]
     area = np.stack([volume_weights(reference, index) for index in meshes]) * np.isfinite(ours + theirs)
-    both, either = area * ((ours > 0.5) & (theirs > 0.5)), area * ((ours > 0.5) | (theirs > 0.5))
+    both = np.where((ours > 0.5) & (theirs > 0.5), area, 0)
+    either = np.where((ours > 0.5) | (theirs > 0.5), area, 0)
     return _ratio(_with_total(both.sum(axis=1)), _with_total(either.sum(axis=1)))
 
 

@@ -17,6 +17,7 @@ from bubbletool.flow.fluids import Fluids
 from bubbletool.flow.measuring.measurements import measure_flow
 from bubbletool.flow.measuring.samplers import ModelSampler
 from bubbletool.flow.measuring.settings import FlowMeasures
+from bubbletool.verdict import Doubt, Verdict
 
 
 def flow(points, times=(1.0,), units=SI, domain=None, **fields):
@@ -210,3 +211,20 @@ def test_the_drag_on_an_obstacle(shared):
     assert found.tables["forces"]["pressure_force_x"].item() == pytest.approx(794, rel=0.03)
     assert found.tables["flux"]["flux"].item() == pytest.approx(2, rel=0.002)  # as much as enters
     assert found.tables["probes"]["u"].item() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_run_whose_pressure_is_doubted_gives_its_velocity_alone(request):
+    run = bubbletool.load_run(request.config.rootpath / "tests" / "fixtures" / "run-v2-inferred")
+    run.metrics["verdict"] = Verdict((Doubt("It is off.", fields=("p",)),)).stored()
+    x, y = (float(run.support[axis].mean()) for axis in "xy")
+    asked = {
+        "probe": f"{x},{y}",
+        "force": "bottom",
+        "time": float(run.support["time"][-1]),
+        "extrapolate": True,
+    }
+    found = measure(run, **asked)
+    assert found.left_out == ("p",) and "p" not in found.tables["probes"] and "u" in found.tables["probes"]
+    assert list(found.tables["forces"]) == ["name", "time", "mean_shear_rate", "mean_wall_shear"]
+    despite = measure(run, despite_verdict=True, **asked)
+    assert "force_x" in despite.tables["forces"] and despite.verdict.failed
