@@ -37,7 +37,8 @@ def lettering():
 def one_bubble_in_a_wide_view(folder):
     for path in sorted(shared("films/tilted/frames").iterdir())[6:]:
         grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        wide = cv2.copyMakeBorder(grey, 0, 0, 360, 360, cv2.BORDER_CONSTANT, value=int(np.median(grey)))
+        empty = np.pad(grey[:, :40], ((0, 0), (920, 0)), "symmetric")  # the bubble never comes here
+        wide = np.hstack([empty, grey[:, 40:]])
         cv2.imwrite(str(folder / f"{path.stem}.png"), wide)
     (table, seconds), (plain, plain_seconds) = extracted(folder), extracted(folder, with_background=False)
     report("one bubble in a wide view: CPU seconds", seconds, baseline=plain_seconds)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_fill_holes
 
-from bubbletool.foam.extraction.background import background_of
+from bubbletool.foam.extraction.background import MedianPicture, background_of
 from bubbletool.foam.extraction.finding import few_of
 from bubbletool.foam.labels.label_images import from_labels, regions_of
 from tests.foam import drawn_foams as drawn
@@ -71,6 +71,12 @@ def test_a_bubble_that_rests_for_most_of_the_film_is_there_until_it_leaves():
     found = background(frames)
     for grey, rings in zip(frames, places, strict=True):
         assert {*rings, STUCK} == set(centres(found.find(grey, dark_things))) - {DIRT}
+
+
+def test_a_swarm_that_covers_most_of_each_frame_is_no_noise():
+    random = np.random.default_rng(0)
+    frames = [cv2.resize(random.uniform(50, 200, (12, 12)), (240, 240)).astype(np.uint8) for _ in range(10)]
+    assert MedianPicture(frames).changed(frames[0]).mean() > 0.5
 
 
 @pytest.mark.parametrize("scene", ["nothing moves", "foam"])

@@ -19,11 +19,13 @@ from bubbletool.geometry.outlines import Outlines
 FEWEST_FRAMES = 8  #: in fewer, the median is no background
 BLUR = 1.5  #: pixels: averages out noise before a frame is compared with the background
 NOISES = 6  #: a pixel has changed if it is off by this many standard deviations of the noise
-FAINTEST = 0.02  #: and by this share of the background's range
+#: That limit is kept between these shares of the frames' range. In a dense swarm, bubbles pass for noise.
+FAINTEST, SURELY_CHANGED = 0.01, 0.08
 MOVING_AREA = 0.01  #: things move in a film if this share of its pixels change, or if a clear bubble does
 STEADY_FRAMES = 0.6  #: the share of the sample in which a place must be unchanged; bubbles pass in the rest
 UNCHANGED = 0.25  #: the picture along an outline may differ by this share of its own contrast
 MOVED = 0.3  #: a bubble is surely a moving one if this share of its pixels differ from the background
+SURROUNDED = 3  #: a foam has at least this many bubbles that are not on its rim
 AT_REST = 0.15  #: if unchanging outlines cover more than this share of the picture, they are its subject
 
 #: A clear bubble has this confidence, and this ratio of its axes.
@@ -124,9 +126,9 @@ class MedianPicture:
             self.values[rows] = stack[..., len(samples) // 2]
             stack = np.sort(np.abs(stack - self.values[rows, :, None]))
             self.straying[rows] = stack[..., int(STEADY_FRAMES * (len(samples) - 1))]
-        low, high = np.quantile(self.values[::4, ::4], [0.001, 0.999])
+        span = max(float(np.ptp(np.quantile(grey[::4, ::4], [0.001, 0.999]))) for grey in samples)
         noise = 1.48 * np.median([np.median(self._difference(grey)[::4, ::4]) for grey in samples[::4]])
-        self.threshold = max(NOISES * noise, FAINTEST * (high - low))
+        self.threshold = float(np.clip(NOISES * noise, FAINTEST * span, SURELY_CHANGED * span))
 
     @staticmethod
     def _level(grey: np.ndarray) -> float:
@@ -151,7 +153,7 @@ class MedianPicture:
 
     def quiet(self, outlines: Outlines) -> np.ndarray:
         """Whether only noise changes the picture along each outline, in most frames."""
-        return _read(self.straying, _rim_points(outlines)).mean(axis=1) < self.threshold
+        return np.quantile(_read(self.straying, _rim_points(outlines)), 0.9, axis=1) < 2 * self.threshold
 
     def unchanging(self, grey: np.ndarray, outlines: Outlines) -> np.ndarray:
         """Whether the picture along each outline is that of the median, in this frame and in most."""
@@ -170,7 +172,8 @@ def _lettering(picture: np.ndarray, fixed: Segmentation) -> np.ndarray:
     """The pixels of rows of lettering, from the unchanging outlines of one frame."""
     shape, boxes = fixed.labels.shape, _boxes(fixed.outlines)
     heights = boxes[:, 3] - boxes[:, 1]
-    small = (heights < TALLEST_LETTER * max(shape)) & ~_are_plain_spots(picture, fixed.outlines)
+    grain = _are_plain_spots(picture, fixed.outlines) & _are_round(fixed.outlines)
+    small = (heights < TALLEST_LETTER * max(shape)) & ~grain
     centres, heights, clear = (
         (boxes[small, :2] + boxes[small, 2:]) // 2,
         heights[small],
@@ -250,6 +253,12 @@ class Background:
         return found.plus(self.resting.select(outside & (_shares_in(self.resting, found.labels > 0) < 0.5)))
 
 
+def _is_foam(found: Segmentation) -> bool:
+    """Letters are packed too, but none has others all round it."""
+    measured = measure(found)
+    return measured.packed and np.count_nonzero(~measured.columns["rim"]) >= SURROUNDED
+
+
 def _moving_looks(
     grey: np.ndarray, found: Segmentation, median: MedianPicture, lettering: np.ndarray
 ) -> np.ndarray:
@@ -273,7 +282,7 @@ def background_of(
     segment: Callable[[np.ndarray], Segmentation],
 ) -> Background | None:
     """None for a foam, or a film in which nothing moves. `searched` are a few samples with their bubbles."""
-    if any(measure(found).packed for _, found in searched):
+    if any(_is_foam(found) for _, found in searched):
         return None
     median = MedianPicture(samples)
     fixed = [found.select(median.unchanging(grey, found.outlines)) for grey, found in searched]
