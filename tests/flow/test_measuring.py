@@ -223,6 +223,7 @@ def test_a_run_whose_pressure_is_doubted_gives_its_velocity_alone(request):
         "time": float(run.support["time"][-1]),
         "extrapolate": True,
     }
+    asked["gas_viscosity"] = 1e-5
     found = measure(run, **asked)
     assert found.left_out == ("p",) and "p" not in found.tables["probes"] and "u" in found.tables["probes"]
     assert list(found.tables["forces"]) == ["name", "time", "mean_shear_rate", "mean_wall_shear"]
