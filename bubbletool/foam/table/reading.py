@@ -72,7 +72,10 @@ def holds_bubbles(path: Path, named: bool = False) -> bool:
     if cells and header.candidates(cells).keys() & ONLY_OF_BUBBLES:
         return True
     if not cells:
-        top = table_layout.first_values(path, fewest_numbers=1, rows=table_layout.TOP_LINES)
+        try:
+            top = table_layout.first_values(path, fewest_numbers=1, rows=table_layout.TOP_LINES)
+        except InputError:  # it may be no table at all, but Tecplot's blocks of numbers
+            return False
         if not top:
             return False
         layout, cells = top
