@@ -74,7 +74,10 @@ def _growth_rates(whole: pd.DataFrame) -> pd.Series:
 
 
 def add_tracks(result: Statistics, seen: Sightings, events: pd.DataFrame | None) -> None:
-    """Sizes and shapes are medians, and speeds means, over the sightings of the whole bubble."""
+    """Sizes and shapes are medians, and speeds means, over the sightings of the whole bubble.
+
+    Of one that departs in view, they are over those after it has.
+    """
     counted, unit = np.sort(seen.counted_tracks), seen.unit
     first, last = track_ends(seen, last=False).loc[counted], track_ends(seen, last=True).loc[counted]
     result.add_columns("tracks", {"track": counted})
@@ -90,11 +93,12 @@ def add_tracks(result: Statistics, seen: Sightings, events: pd.DataFrame | None)
     form = {"diameter": seen.diameter, **shapes(seen)}
     motion = {} if seen.is_foam and "speed" not in result.values else speeds(seen)
     whole = pd.DataFrame({"track": seen.rows["track"], "time": seen.clock, **form, **motion})
-    whole = whole[seen.pooled.weight > 0]
-    by_track = whole.groupby("track")
+    used = seen.pooled.weight > 0
+    leaves = pd.Series(used & ~seen.attached).groupby(whole["track"]).transform("any").to_numpy()
+    by_track = whole[used & ~(seen.attached & leaves)].groupby("track")
     typical = by_track[list(form)].median().join(by_track[list(motion)].mean())
     if seen.timed:
-        typical["growth_rate"] = _growth_rates(whole)
+        typical["growth_rate"] = _growth_rates(whole[used])
     columns = {name: column.to_numpy() for name, column in typical.reindex(counted).items()}
     result.add_columns(
         "tracks", columns, diameter=unit, **dict.fromkeys([*motion, "growth_rate"], f"{unit}/s")
