@@ -170,6 +170,7 @@ def test_still_bubbles_are_left_out_and_counted():
     result = measure(pd.concat([moving, stuck]))
     assert (result.facts["bubbles"], result.facts["still"], len(result.tables["tracks"])) == (3, 1, 3)
     assert (result.values["d32"].value, result.values["rise_speed"].value) == pytest.approx((1, 100))
+    assert measure(pd.concat([moving, stuck]).drop(columns="still")).facts["still"] == 1
 
 
 def test_each_bubble_has_its_row():
@@ -209,3 +210,14 @@ def test_the_command_reports_a_film_with_its_figures(cli, tmp_path):
     assert stored["bubbles"] == len(stored["tracks"]) and stored["gas_flow"]["unit"] == "mm^3/s"
     for name in ("tracks", "crossings", "departures", "sites", "growth_law"):
         assert (tmp_path / f"s_{name}.png").exists() and len(pd.read_csv(tmp_path / f"s_{name}.csv"))
+
+
+def test_a_film_gives_the_sizes_of_the_bubbles_whose_centres_are_in_view():
+    frame, track = (axis.ravel() for axis in np.mgrid[:300, :3])
+    d = np.array([1.0, 2.0, 4.0])[track]
+    y = 13 - 0.055 * frame
+    in_view = np.clip(np.minimum(y, 10 - y) / d + 0.5, 0, 1)
+    columns = {"frame": frame, "track": track, "x_mm": 6 * track, "y_mm": y, "border": in_view < 1}
+    table = pd.DataFrame(columns | {"area_mm2": np.pi / 4 * d**2 * in_view})[in_view > 0]
+    assert values(table)["d10"] == pytest.approx(7 / 3, rel=0.005)
+    assert values(table, border="drop")["d10"] < 2.2

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bubbletool.foam.statistics.intervals import quotient
+from bubbletool.foam.table.fates import is_cut
 
 #: A bubble whose minor axis is this share of its major is as long one way as another.
 ROUND = 0.95
@@ -89,27 +90,29 @@ def volumes(rows: pd.DataFrame, way: np.ndarray, depth: float | None) -> np.ndar
     return np.where(has_flat_faces, np.maximum(_pancakes(area, perimeter, depth), squeezed), squeezed)
 
 
-def steadied(volume: np.ndarray, track: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """The volumes, with each that leaps from its track's course put back on it.
+def _without_leaps(values: np.ndarray, track: np.ndarray) -> np.ndarray:
+    """Of values in order of track and time: each that is far from its running median is that median.
 
-    Bubbles that overlap are sometimes outlined as one, or cut apart wrongly. The course is the median of as
-    many `whole` sightings before as after, so steady growth and the step of a merger stay as they are.
+    It is of as many sightings before as after, so steady growth and the step of a merger stay as they are.
     """
-    order = np.flatnonzero(whole)[np.argsort(track[whole], kind="stable")]
-    own = pd.Series(np.log(volume[order]))
-    tracks = own.groupby(track[order])
+    tracks = pd.Series(values).groupby(track)
     room = np.minimum(tracks.cumcount(), tracks.cumcount(ascending=False)).to_numpy()
-    unusual = np.flatnonzero(np.abs(own - tracks.transform("median")) > LEAP)
-    offsets, steady = np.arange(-COURSE, COURSE + 1), volume.copy()
+    unusual = np.flatnonzero(np.abs(values - tracks.transform("median")) > LEAP)
+    offsets, steady = np.arange(-COURSE, COURSE + 1), values.copy()
+    padding = np.copysign(np.inf, offsets)  # as much of it is below the median as above
     for rows in np.array_split(unusual, len(unusual) // BATCH + 1):
-        # Beyond a track's ends, as many values are infinitely small as are infinitely large.
-        within = np.abs(offsets) <= room[rows, None]
-        near = np.where(
-            within, own.to_numpy().take(rows[:, None] + offsets, mode="clip"), np.copysign(np.inf, offsets)
-        )
-        course = np.median(near, axis=1)
-        leaps = np.abs(own.to_numpy()[rows] - course) > LEAP
-        steady[order[rows[leaps]]] = np.exp(course[leaps])
+        near = values.take(rows[:, None] + offsets, mode="clip")
+        course = np.median(np.where(np.abs(offsets) <= room[rows, None], near, padding), axis=1)
+        steady[rows] = np.where(np.abs(values[rows] - course) > LEAP, course, values[rows])
+    return steady
+
+
+def steadied(rows: pd.DataFrame, volume: np.ndarray) -> np.ndarray:
+    """The volumes of a film whose bubbles overlap, and so are sometimes outlined as one."""
+    whole = np.flatnonzero(~is_cut(rows))
+    order = whole[np.argsort(rows["track"].to_numpy()[whole], kind="stable")]
+    steady = volume.copy()
+    steady[order] = np.exp(_without_leaps(np.log(volume[order]), rows["track"].to_numpy()[order]))
     return steady
 
 

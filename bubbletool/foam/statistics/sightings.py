@@ -13,7 +13,7 @@ from bubbletool.foam.statistics import bodies, classes, headings
 from bubbletool.foam.statistics.intervals import Sample, unseen_repeats
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.settings import StatisticsSettings
-from bubbletool.foam.statistics.view import border_weights, extents, without_still
+from bubbletool.foam.statistics.view import border_weights, extents, followed_weights, without_still
 from bubbletool.foam.statistics.watch import Watch, evidently_empty
 from bubbletool.foam.table import scene
 from bubbletool.foam.table.columns import (
@@ -26,7 +26,7 @@ from bubbletool.foam.table.columns import (
 )
 from bubbletool.foam.table.departures import departure_rows
 from bubbletool.foam.table.fates import is_cut
-from bubbletool.foam.table.motion import velocities
+from bubbletool.foam.table.motion import still_rows, velocities
 from bubbletool.foam.tracking.linking import follow
 from bubbletool.quantity import Quantity
 from bubbletool.verdict import Verdict
@@ -212,7 +212,7 @@ class Sightings:
             return None
         volume = bodies.volumes(self.rows, self.way, self.settings.depth)
         if self.is_film and "hidden" in self.rows and self.rows["hidden"].any():
-            return bodies.steadied(volume, self.rows["track"].to_numpy(), ~is_cut(self.rows))
+            return bodies.steadied(self.rows, volume)
         return volume
 
     @cached_property
@@ -295,6 +295,19 @@ def _with_tracks(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     return rows.assign(track=follow(rows).track).drop(columns="neighbours", errors="ignore")
 
 
+def _are_free_and_followed(rows: pd.DataFrame, settings: StatisticsSettings) -> bool:
+    if not {"track", "x", "y"} <= set(rows) or not rows["track"].duplicated().any():
+        return False
+    return settings.kind == "dispersed" if settings.kind else not scene.is_foam(rows)
+
+
+def _with_still(rows: pd.DataFrame, settings: StatisticsSettings) -> pd.DataFrame:
+    """Another tool's tracks are judged as `extract` judges its own."""
+    if "still" in rows or not _are_free_and_followed(rows, settings):
+        return rows
+    return rows.assign(still=still_rows(rows))
+
+
 def _weights(rows: pd.DataFrame, settings: StatisticsSettings, name: str) -> tuple[np.ndarray, str]:
     """Each row's weight, and in words what they do about the border."""
     cut, view = is_cut(rows), settings.view_size()
@@ -314,7 +327,10 @@ def _weights(rows: pd.DataFrame, settings: StatisticsSettings, name: str) -> tup
         raise InputError(
             f"--view {settings.view} is smaller than the bubbles of {name}. Give it in their unit."
         )
-    return border_weights(rows, None if view is None else np.array(view)), CORRECTED
+    weights = border_weights(rows, None if view is None else np.array(view))
+    if cut.any() and _are_free_and_followed(rows, settings):
+        weights = followed_weights(rows, weights)
+    return weights, CORRECTED
 
 
 def check_measurable(table: pd.DataFrame, settings: StatisticsSettings) -> None:
@@ -346,7 +362,7 @@ def sightings(table: pd.DataFrame, settings: StatisticsSettings) -> Sightings:
         return Sightings(rows, name, unit, settings, NONE_CUT, repeats=repeats)
 
     filled = rows["frame"].unique()
-    rows, still = without_still(_with_tracks(rows, name))
+    rows, still = without_still(_with_still(_with_tracks(rows, name), settings))
     doubted = np.array(verdict.doubted_frames, int)
     listed = empty_frames(table)
     only_still = np.setdiff1d(filled, rows["frame"].unique())

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 #: Of a longer table, about this many rows are used for what takes long: estimating sides, and the laws and
 #: events that need each bubble's neighbours. So many give a mean number of sides to 0.2%.
 SIDES_ROWS, FILMS_ROWS = 100_000, 40_000
+RENEWED = 0.05  #: where a larger share of the bubbles depart, their mean size follows no law of coarsening
 MOST_PICTURES = 12  #: unrelated pictures that are groups of their own; more only have their rows of "times"
 
 
@@ -121,7 +122,8 @@ def _one(
         fractions.add_void_fraction(result, seen, seen.settings.depth)
     if seen.is_foam:
         _add_foam(result, seen, events, brief)
-    if seen.timed and not seen.unrelated and not len(seen.departures):
+    renewed = len(seen.departures) > RENEWED * (seen.bubbles or 0)
+    if seen.timed and not seen.unrelated and not renewed:
         coarsening.add_coarsening(result, seen)
     rising.add_motion(result, seen, fluids)
     if seen.settings.line:

@@ -55,6 +55,21 @@ def border_weights(foam: pd.DataFrame, view: np.ndarray | None) -> np.ndarray:
     return np.where(cut, 0.0, 1 / np.maximum(chance_x * chance_y, 1 / MOST_WEIGHT))
 
 
+def followed_weights(rows: pd.DataFrame, by_chance: np.ndarray) -> np.ndarray:
+    """The `border_weights` for a film, whose tracks tell which bubbles were cut and for how long.
+
+    A bubble's whole sightings stand for its own cut ones in which it was at least half in view. Chance is
+    left to stand for the bubbles that were never seen whole.
+    """
+    cut, track = is_cut(rows), rows["track"]
+    when_whole = rows["area"].where(~cut).groupby(track).transform("median")
+    never_whole = when_whole.isna().sum() / cut.sum()
+    half_in_view = pd.Series(cut & (rows["area"] >= when_whole / 2)).groupby(track).transform("sum")
+    whole = pd.Series(~cut, rows.index).groupby(track).transform("sum").clip(lower=1)
+    weights = 1 + (half_in_view / whole).to_numpy() + never_whole * (by_chance - 1)
+    return np.where(cut, 0.0, np.minimum(weights, MOST_WEIGHT))
+
+
 def without_still(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """The rows of the bubbles that do not stand `still`, and how many do. The view keeps its size."""
     if "still" not in rows or rows["still"].all() or not rows["still"].any():
