@@ -16,9 +16,9 @@ from bubbletool.flow.read_options import ReadOptions
 from bubbletool.flow.readers import open_stack
 from bubbletool.pinn.job import TrainingJob
 from bubbletool.pinn.piv.averaging import average
-from bubbletool.pinn.piv.stresses import StressField
 from bubbletool.pinn.piv.windows import window_noise
 from bubbletool.pinn.settings import TrainSettings
+from bubbletool.pinn.terms.stresses import StressField
 from bubbletool.pinn.training import judging
 from bubbletool.verdict import Doubt, Verdict
 

@@ -1,1 +1,1 @@
-"""What measured velocities show without training: their noise, their limits, their mean and its stresses."""
+"""What measured velocities show without training: their noise, their limits and their mean."""

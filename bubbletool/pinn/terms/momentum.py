@@ -15,8 +15,8 @@ from bubbletool.pinn.model.fields import Model
 from bubbletool.pinn.model.parameters import VISCOSITY, Networks, Parameters
 from bubbletool.pinn.model.subnet import Subnet
 from bubbletool.pinn.physics import Liquid
-from bubbletool.pinn.piv.stresses import StressField
 from bubbletool.pinn.settings import TrainSettings
+from bubbletool.pinn.terms.stresses import StressField
 from bubbletool.pinn.terms.term import Round, Table, Term, quantised, robust
 
 #: Collocation points in a round, and those of them that measure the size of the equation's terms.

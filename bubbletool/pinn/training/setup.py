@@ -13,7 +13,6 @@ from bubbletool.pinn.model.scaling import Scaling, fit_scaling
 from bubbletool.pinn.model.start import sudden_start
 from bubbletool.pinn.model.subnet import Subnet
 from bubbletool.pinn.physics import Flow, Liquid, sides_of
-from bubbletool.pinn.piv.stresses import StressField
 from bubbletool.pinn.samples import Samples, Split, gather, groups
 from bubbletool.pinn.settings import TrainSettings
 from bubbletool.pinn.terms.data import DataTerm
@@ -21,6 +20,7 @@ from bubbletool.pinn.terms.momentum import MomentumTerm
 from bubbletool.pinn.terms.no_slip import WallTerm
 from bubbletool.pinn.terms.poisson import DataAndPoisson
 from bubbletool.pinn.terms.problem import Problem
+from bubbletool.pinn.terms.stresses import StressField
 from bubbletool.pinn.terms.term import Term
 from bubbletool.pinn.terms.transport import Transport
 from bubbletool.pinn.training.plan import first_momentum_weight, sized
