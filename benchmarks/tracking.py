@@ -106,7 +106,8 @@ def films(folder: Path) -> None:
     report("column: false events, lost tracks included", events.sum(), at_most=4)
     report("column: still bubbles, of 8", rows["track"][rows["still"]].nunique())
 
-    for name, step in STEPS.items():
+    for name in STEPS:
+        step = np.array(STEPS[name])
         whole = tracked(detections(name, folder))[0].query("not border")
         steps = whole.groupby("track")[["x", "y"]].diff().dropna()
         right = (np.hypot(*(steps - step).to_numpy().T) < 10).sum()

@@ -147,7 +147,7 @@ def tabulate(
     else:
         events = find_events(table, pairs, tracks, exact, frames)
         ratios = ratios.join(link_doubts(ratios, count, table, events, tracks, exact))
-    verdict, causes = judge(ratios, tracks, inherited)
+    verdict, causes = judge(ratios, tracks, inherited, exact)
 
     table["verdict"] = table["frame"].map(causes)
     table = table[

@@ -19,7 +19,7 @@ from bubbletool.foam.statistics.summary import summarise, with_sides
 from bubbletool.foam.table.columns import length_unit, table_verdict, without_units
 from bubbletool.foam.table.outlines import TableOutlines
 from bubbletool.plots.animation import Animation, chosen_times
-from bubbletool.plots.charts import COLOURS, Chart, time_unit
+from bubbletool.plots.charts import COLOURS, Chart, label, time_unit
 from bubbletool.plots.figures import style
 from bubbletool.plots.foam import BY_SIDES, box_round, draw_bubbles, draw_still, draw_tracks
 from bubbletool.plots.settings import PlotSettings
@@ -210,7 +210,8 @@ def bubbles_scene(
     for name, axes, bar in zip(maps, sheet.maps, sheet.bars, strict=False):
         axes.yaxis.set_inverted(not (drawings and drawings.y_up))
         if name == "tracks":
-            sheet.figure.colorbar(by_time, cax=bar, label=f"Time ({unit})" if unit else "Frame")
+            sheet.figure.colorbar(by_time, cax=bar)
+            label(bar.yaxis, "Time" if unit else "Frame", unit or None)
         elif by_sides:
             sheet.figure.colorbar(BY_SIDES, cax=bar, label="Sides", ticks=[3, 6, 9]).minorticks_off()
     if overlay:

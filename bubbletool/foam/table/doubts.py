@@ -209,7 +209,9 @@ def _two_steps(taken: np.ndarray, rival: np.ndarray) -> Doubt:
     )
 
 
-def judge(ratios: pd.DataFrame, tracks: Tracks, inherited: Sequence[Doubt]) -> tuple[Verdict, pd.Series]:
+def judge(
+    ratios: pd.DataFrame, tracks: Tracks, inherited: Sequence[Doubt], exact: bool
+) -> tuple[Verdict, pd.Series]:
     """The verdict, and for each frame "ok" or the cause for doubt. `inherited` are against the whole."""
     worst = ratios.max(axis=1)
     causes = ratios.idxmax(axis=1).where(worst > 1, SOUND)
@@ -222,6 +224,8 @@ def judge(ratios: pd.DataFrame, tracks: Tracks, inherited: Sequence[Doubt]) -> t
         causes = causes.replace(SOUND, AMBIGUOUS)
     for cause in doubted.unique():
         sentence, remedy = _MEANINGS[cause]
+        if exact:
+            remedy = "Save the fields more often."
         frames = tuple(doubted.index[doubted == cause].tolist())
         doubts.append(Doubt(sentence, "" if remedy in remedies else remedy, frames=frames))
         remedies.add(remedy)

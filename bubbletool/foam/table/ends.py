@@ -3,6 +3,8 @@
 Tables here are in order of frames, with no units in their names.
 """
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -30,22 +32,39 @@ class TrackEnds:
         self.earlier = earlier_rows(table)
         self.later = inverse(self.earlier, len(table))
         self.rows = rows = np.flatnonzero((self.later < 0) & (frame < frame[-1]))
-        before = np.where(self.earlier[rows] >= 0, self.earlier[rows], rows)
         place = pd.factorize(frame)[0]
-        step = (found.at[rows] - found.at[before]) / np.maximum(place[rows] - place[before], 1)[:, None]
+        linked = self.earlier >= 0
+        steps = np.full(found.at.shape, np.nan)
+        steps[linked] = (found.at - found.at[self.earlier])[linked] / (place - place[self.earlier])[
+            linked, None
+        ]
+        # One that was seen only once is expected to go as the others do.
+        of_others = pd.DataFrame(steps).groupby(place).median().reindex(place[rows] + 1).fillna(0.0)
+        step = np.where(linked[rows, None], steps[rows], of_others)
         self.expected = found.at[rows] + step
-        self.near, exists = FrameTree(found, frame).in_next_frame(rows, self.expected, NEAR)
-        gap = lengths(found.at[self.near] - self.expected[:, None]) - found.radius[self.near]
-        #: (ends, NEAR) whether that is a bubble which was there before, and which touches the one that ends.
-        self.beside = exists & (gap < TOUCH * found.radius[rows, None]) & (self.earlier[self.near] >= 0)
+        self.frame = frame
 
-    def unseen(self) -> np.ndarray:
-        """The rows of the ends that have gone behind another bubble, or out of the view."""
+    @cached_property
+    def near(self) -> np.ndarray:
+        """(ends, NEAR) rows of the bubbles that were there before and touch where it is expected, or -1."""
+        found = self.found
+        near, exists = FrameTree(found, self.frame).in_next_frame(self.rows, self.expected, NEAR)
+        gap = lengths(found.at[near] - self.expected[:, None]) - found.radius[near]
+        return np.where(
+            exists & (gap < TOUCH * found.radius[self.rows, None]) & (self.earlier[near] >= 0), near, -1
+        )
+
+    def hidden(self) -> np.ndarray:
+        """The rows of the ends that have gone behind another bubble."""
+        return self.rows[(self.near >= 0).any(axis=1)]
+
+    def leaving(self) -> np.ndarray:
+        """The rows of the ends whose next step would take them out of the view."""
         low, high = self.found.view()
         radius = self.found.radius[self.rows, None]
         outside = ((self.expected - radius < low) | (self.expected + radius > high)).any(axis=1)
         moving = lengths(self.expected - self.found.at[self.rows]) > radius[:, 0] / 2
-        return self.rows[self.beside.any(axis=1) | (outside & moving)]
+        return self.rows[outside & moving]
 
     def _areas(self, row: int, following: np.ndarray, count: int) -> np.ndarray:
         """Of up to `count` whole sightings of a track, from `row` on along `following`."""
@@ -71,6 +90,6 @@ class TrackEnds:
         """For the row of each end whose gas another bubble took and kept, that bubble's next row."""
         radius = self.found.radius
         grown = radius[self.near] ** 2 > (1 + NOTICEABLE / 2) * radius[self.earlier[self.near]] ** 2
-        ends, ranks = np.nonzero(self.beside & grown)
+        ends, ranks = np.nonzero((self.near >= 0) & grown)
         pairs = zip(self.rows[ends].tolist(), self.near[ends, ranks].tolist(), strict=True)
         return {end: taker for end, taker in pairs if self._took_gas(end, taker)}

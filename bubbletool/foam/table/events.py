@@ -69,6 +69,7 @@ def _linked_ends(table: pd.DataFrame, tracks: Tracks, exact: bool) -> Iterator[_
     if not exact:
         merged &= (fate != Fate.VANISHED) & _stands_out(table, earlier, ahead=1)
         split &= _stands_out(table, earlier, ahead=0)
+        fate[TrackEnds(table).leaving()] = Fate.LEFT
     for row in np.flatnonzero(fate != Fate.GOES_ON).tolist():
         if merged[row]:
             yield record.after(row, "merge" if exact else "rupture", tracks.merged_into[track[row]])
@@ -90,7 +91,7 @@ def _free_ends(table: pd.DataFrame, departed: np.ndarray) -> Iterator[_Event]:
         if not ignored[row]:
             yield record.after(row, "rupture", record.track[taker])
     unexplained = np.isin(fate, (Fate.VANISHED, Fate.LOST)) & ~ignored
-    unexplained[[*mergers, *departed, *ends.unseen()]] = False
+    unexplained[[*mergers, *departed, *ends.hidden(), *ends.leaving()]] = False
     for row in np.flatnonzero(unexplained).tolist():
         yield record.after(row, "vanish" if fate[row] == Fate.VANISHED else "lost")
 

@@ -91,16 +91,16 @@ class _Linker:
         """The tracks of the next frame's bubbles."""
         source, pieces = np.full(len(new), -1), []
         kept = self.unseen < self.memory
+        if isinstance(self.motion, OwnMotion):
+            kept &= ~self.motion.gone(self.unseen)
         if len(self.track) and len(new):
             match = self._match(new, elapsed)
             if isinstance(self.motion, CommonMotion):
                 source, pieces = self._with_unions(self.motion.expected, new, match)
-            else:
+            else:  # free bubbles that are outlined as one may only overlap, which their whole tracks tell
                 source = inverse(match, len(new))
-                kept &= ~self.motion.gone(self.unseen)
             kept[source[source >= 0]] = False
-            self.motion.update(new, source, kept, self.unseen)
-        elif len(new):
+        if len(new):
             self.motion.update(new, source, kept, self.unseen)
         else:
             self.motion.coast(elapsed, kept)

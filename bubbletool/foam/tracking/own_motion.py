@@ -11,11 +11,14 @@ from scipy.spatial import KDTree
 
 from bubbletool.foam.tracking.detections import Detections, lengths, nearest
 from bubbletool.foam.tracking.drift import GOOD, FramePair
-from bubbletool.foam.tracking.survey import SteadyRuns
+from bubbletool.foam.tracking.survey import SIZE_NOISE, STANDING, SteadyRuns
 from bubbletool.geometry.periodic import PeriodicPlane
 
 CANDIDATES = 6  #: the nearest bubbles that one may be linked to
 SIZES_KEPT = 7  #: a track's size is the median of so many
+#: But one whose area changes by this share in each frame, and that moves by under this share of its radius,
+#: is taken to go on growing or shrinking.
+TREND, IN_PLACE = 0.06, 0.25
 TAIL = 4.0  #: the degrees of freedom of Student's t, which errors follow
 
 #: A new track starts with the median velocity of so many steady runs of like size and place...
@@ -26,9 +29,11 @@ START_ERROR = 0.1  #: of that velocity, as a share of it, beyond the scatter of 
 
 #: The errors of a position and of a step, as shares of the median bend of the steady runs.
 PLACE_ERROR, STEP_ERROR = 0.35, 0.7
-LEAST_ERROR = 0.015  #: of a position, a step or a radius, in radii
+LEAST_ERROR = 0.015  #: of a position or a step, in radii
 HIDDEN_ERROR = 0.08  #: of the position and radius of a bubble that overlaps another, in radii
-CUT_ERROR = 0.4  #: the same for one that the border cuts
+HIDDEN_FACTOR = 2.0  #: or this many times that of other bubbles
+CUT_ERROR = 0.4  #: of one that the border cuts, in radii
+MEDIAN_TO_ERROR = 1.48  #: a normal error's standard deviation, over the median of its size
 SURPRISE = 16.0  #: a squared error of so many variances is a change of course, which the filter takes up
 
 #: A swerve misses the last step by these shares of the radius and of the step, and has this chance.
@@ -38,10 +43,12 @@ MOST_CHANGE, MOST_FIRST_GROWTH = 1.55, 3.0
 VANISHING = 0.85  #: one that has shrunk to this share of its radius may go on to shrink by any factor
 FURTHEST_RADII, FURTHEST_ERRORS = 1.5, 5.0  #: no link is longer than the sum of these
 
-NEW_SHARE, NEW_ANYWAY = 0.03, 0.1  #: the new bubbles that a frame is expected to have: a share, and a number
+NEW_SHARE, NEW_ANYWAY = 0.03, 0.02  #: the new bubbles that a frame is expected to have: a share, and a number
 MISS_CHANCE = 0.1  #: that a bubble is not found in a frame
 RETURN_CHANCE = 0.9  #: that one that was not found is still there, for each frame
-FEWEST_SHAKEN = 6  #: so many tracks can show that the camera has moved
+FEWEST_IN_DRIFT = 4  #: so many tracks can show that all have moved together
+LASTING_SHIFT = 0.5  #: the share of such a shift that is taken for a change of speed
+SETTLED = 3  #: after so many sightings a track's velocity is its own
 
 
 @dataclasses.dataclass
@@ -50,6 +57,7 @@ class _State:
 
     at: np.ndarray
     velocity: np.ndarray
+    usual_velocity: np.ndarray  #: that of the steady runs like it
     covariance: np.ndarray  #: (tracks, 3): of the position, of it with the velocity, and of the velocity
     sizes: np.ndarray  #: (tracks, SIZES_KEPT) the last radii
     last_at: np.ndarray
@@ -62,8 +70,19 @@ class _State:
         return _State(*(column[rows] for column in vars(self).values()))
 
     @property
-    def radius(self) -> np.ndarray:
+    def median_radius(self) -> np.ndarray:
         return np.sort(self.sizes, axis=1)[:, SIZES_KEPT // 2]
+
+    @property
+    def radius(self) -> np.ndarray:
+        """That which is expected: the median, unless the area has been changing steadily."""
+        area = self.sizes[:, -3:] ** 2
+        before, change = np.diff(area).T
+        steadily = (np.abs(change - before) < np.abs(change + before) / 3) | (self.whole_sightings == 2)
+        in_place = lengths(self.last_step) < IN_PLACE * self.last_radius
+        trend = steadily & in_place & (np.abs(change) > TREND * area[:, -1])
+        ahead = np.maximum(area[:, -1] + change * self.since, area[:, -1] / MOST_CHANGE**2)
+        return np.where(trend, np.sqrt(ahead), self.median_radius)
 
 
 def _student(squared_error: np.ndarray, variance: np.ndarray, dimensions: int) -> np.ndarray:
@@ -84,14 +103,15 @@ class OwnMotion:
         self.like_runs = KDTree(self._likeness(runs.at[moving], runs.radius[moving]))
         self.standing_share = float(runs.standing.mean())
         self.bend = float(np.median(runs.bend[moving]))
-        self.size_error = max(1.5 * float(np.median(runs.growth[moving])), LEAST_ERROR)
+        self.size_error = max(MEDIAN_TO_ERROR * float(np.median(runs.growth[moving])), SIZE_NOISE)
+        self.hidden_error = max(HIDDEN_ERROR, HIDDEN_FACTOR * self.size_error)
         self.usual_radius = float(np.median(runs.radius))
-        self.state = self._started(first)
+        self.state = self._started(first, np.zeros(2))
 
     def _likeness(self, at: np.ndarray, radius: np.ndarray) -> np.ndarray:
         return np.column_stack([at / (LIKE_PLACE * self.extent), np.log(radius) / LIKE_SIZE])
 
-    def _started(self, new: Detections) -> _State:
+    def _started(self, new: Detections, surge: np.ndarray) -> _State:
         radius = np.where(new.cut, np.maximum(new.radius, self.usual_radius), new.radius)
         alike = self.velocities[nearest(self.like_runs, self._likeness(new.at, radius), LIKE_RUNS)[1]]
         middle = alike.shape[1] // 2
@@ -102,7 +122,8 @@ class OwnMotion:
         place_variance = self._place_variance(radius, new.hidden, new.cut)
         return _State(
             at=new.at.copy(),
-            velocity=velocity,
+            velocity=velocity + surge,
+            usual_velocity=velocity,
             covariance=np.column_stack([place_variance, np.zeros(len(new)), velocity_variance]),
             sizes=np.repeat(new.radius[:, None], SIZES_KEPT, axis=1),
             last_at=new.at.copy(),
@@ -112,11 +133,21 @@ class OwnMotion:
             whole_sightings=np.where(new.cut, 0, 1),
         )
 
+    @staticmethod
+    def _surge(state: _State) -> np.ndarray:
+        """By how much the moving bubbles are now faster than is usual in the film."""
+        moving = lengths(state.velocity) > STANDING * state.last_radius
+        faster = (state.velocity - state.usual_velocity)[moving & (state.whole_sightings >= SETTLED)]
+        if len(faster) < SETTLED:
+            return np.zeros(2)
+        surge = np.median(faster, axis=0)
+        return surge if lengths(surge) > 2 * np.median(lengths(faster - surge)) else np.zeros(2)
+
     def _step_variance(self, radius: np.ndarray) -> np.ndarray:
         return (STEP_ERROR * self.bend) ** 2 + (LEAST_ERROR * radius) ** 2
 
     def _place_variance(self, radius: np.ndarray, hidden: np.ndarray, cut: np.ndarray) -> np.ndarray:
-        share = np.where(cut, CUT_ERROR, np.where(hidden, HIDDEN_ERROR, LEAST_ERROR))
+        share = np.select([cut, hidden], [CUT_ERROR, self.hidden_error], LEAST_ERROR)
         return (PLACE_ERROR * self.bend) ** 2 + (share * radius) ** 2
 
     def _advance(self, elapsed: float) -> None:
@@ -133,26 +164,26 @@ class OwnMotion:
             ]
         )
 
-    def _follow_camera(self, new: Detections, unseen: np.ndarray) -> None:
-        """Move every track by what the settled ones have in common, as when the camera shakes."""
+    def _follow_drift(self, new: Detections, elapsed: float, unseen: np.ndarray) -> None:
+        """Move every track by what the settled ones have in common: the camera shakes, or a pump pulses."""
         state = self.state
-        settled = (unseen == 0) & (state.whole_sightings > 0)
-        if min(np.count_nonzero(settled), len(new)) < FEWEST_SHAKEN:
+        settled = (unseen == 0) & (state.whole_sightings > 1)
+        if min(np.count_nonzero(settled), len(new)) < FEWEST_IN_DRIFT:
             return
         pair = FramePair(PeriodicPlane(), Detections.discs(state.at[settled], state.radius[settled]), new)
         drift = np.zeros(2)
         candidates, costs = pair.costs(drift)
-        if np.mean(costs.min(axis=1) < GOOD) < 1 / 3:
+        if np.mean(costs.min(axis=1) < GOOD) < 1 / 2:
             drift = pair.drift(drift)
             candidates, costs = pair.costs(drift)
-        sure = np.flatnonzero(costs.min(axis=1) < GOOD)
-        if len(sure) < max(FEWEST_SHAKEN, len(costs) / 2):
+        sure = np.flatnonzero(costs.min(axis=1) < 2 * GOOD)
+        if len(sure) < max(FEWEST_IN_DRIFT, len(costs) / 2):
             return
         misses = new.at[candidates[sure, costs[sure].argmin(axis=1)]] - pair.old.at[sure]
         shift = np.median(misses, axis=0)
         if lengths(shift) > 2 * np.median(lengths(misses - shift)):
             state.at = state.at + shift
-            state.last_at = state.last_at + shift
+            state.velocity = state.velocity + LASTING_SHIFT * shift / elapsed
 
     def _errors(self, state: _State, seen: Detections) -> tuple[np.ndarray, np.ndarray]:
         """The variance of each (track, candidate) sighting's position, and whether its size is unsure."""
@@ -176,7 +207,9 @@ class OwnMotion:
         entering = state.whole_sightings[:, None] == 0
         unexplained = np.where(seen.cut, np.maximum(growth, 0), growth)
         unexplained = np.where(entering, np.minimum(last_growth, 0), unexplained)
-        size_variance = self.size_error**2 + np.where(seen.hidden | (since > 1.5), HIDDEN_ERROR**2, 0)
+        size_variance = self.size_error**2 + np.where(
+            seen.hidden | (np.rint(since) > 1), self.hidden_error**2, 0
+        )
         size_density = _student(unexplained**2, size_variance, 1)
         size_density = np.where(partial, size_density * np.sqrt(size_variance) / CUT_ERROR, size_density)
         steady = _student(miss**2, place_variance, 2) * size_density
@@ -190,8 +223,11 @@ class OwnMotion:
 
         most_growth = np.log(np.where(young, MOST_FIRST_GROWTH, MOST_CHANGE))
         sized = (np.minimum(growth, last_growth) < most_growth) | entering
-        vanishing = state.last_radius[:, None] < VANISHING * radius
-        sized &= (np.maximum(growth, last_growth) > -np.log(MOST_CHANGE)) | seen.cut | vanishing
+        # The median size of a bubble that has just grown is out of date. That of an old one outlives a slip.
+        old = state.whole_sightings[:, None] > 2 * SIZES_KEPT
+        shrinkage = -np.where(old, np.maximum(growth, last_growth), last_growth)
+        vanishing = state.last_radius[:, None] < VANISHING * state.median_radius[:, None]
+        sized &= (shrinkage < np.log(MOST_CHANGE)) | seen.cut | vanishing
         reach = FURTHEST_RADII * np.maximum(radius, seen.radius) + FURTHEST_ERRORS * np.sqrt(
             state.covariance[:, :1]
         )
@@ -199,7 +235,7 @@ class OwnMotion:
 
     def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._advance(elapsed)
-        self._follow_camera(new, unseen)
+        self._follow_drift(new, elapsed, unseen)
         state, tree = self.state, KDTree(new.at)
         candidates = nearest(tree, state.at, CANDIDATES)[1]
         # What stands still may be far from where a new track is expected to go.
@@ -207,7 +243,7 @@ class OwnMotion:
         missing = (candidates != where_it_was[:, None]).all(axis=1)
         candidates[missing, -1] = where_it_was[missing]
 
-        newcomers = (NEW_SHARE * len(new) + NEW_ANYWAY) / self.extent.prod()
+        newcomers = (NEW_SHARE * len(new) + NEW_ANYWAY) / self.extent.max() ** 2
         prior_odds = np.where(unseen > 0, RETURN_CHANCE**unseen, 1 / MISS_CHANCE)[:, None]
         with np.errstate(divide="ignore"):
             return candidates, -np.log(prior_odds * self._densities(new[candidates]) / newcomers)
@@ -242,6 +278,7 @@ class OwnMotion:
         return _State(
             at=state.at + place_gain[:, None] * miss,
             velocity=state.velocity + velocity_gain[:, None] * miss,
+            usual_velocity=state.usual_velocity,
             covariance=np.column_stack(
                 [place * (1 - place_gain), both * (1 - place_gain), velocity - both * velocity_gain]
             ),
@@ -257,7 +294,7 @@ class OwnMotion:
         linked = source >= 0
         parts = [self._corrected(self.state[source[linked]], new[linked])]
         if not linked.all():
-            parts.append(self._started(new[~linked]))
+            parts.append(self._started(new[~linked], self._surge(parts[0])))
         parts.append(self.state[kept])
         order = np.argsort(np.argsort(~linked, kind="stable"))
         order = np.concatenate([order, len(new) + np.arange(np.count_nonzero(kept))])

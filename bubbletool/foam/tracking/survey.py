@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 from scipy.spatial import KDTree
 
 from bubbletool.foam.tracking.detections import Detections, lengths, nearest
@@ -16,12 +17,13 @@ JITTER = 0.25  #: the share of its radius by which a bubble may seem to go backw
 #: A frame repeats the last if its bubbles have changed by under this share of what they do in the frames
 #: within `REPEAT_WINDOW` on either side, where they must change by `LEAST_CHANGE` of their radii.
 REPEAT_SHARE, REPEAT_WINDOW, LEAST_CHANGE = 0.08, 3, 0.04
+TURNED = 0.7  #: bubbles that go on are further from where they were, after two steps, than this share of one
 REPEAT_BUBBLES = 30  #: about so many of each frame are looked at
 
 SAMPLED_FRAMES, SAMPLED_BUBBLES = 150, 60  #: of the film, and of each of those frames
 NEAREST = 16  #: the bubbles of the next frame among which one is looked for
 #: Three sightings run steadily if the second step differs from the first by under these shares of the radius
-#: and of the step, and the log of the radius changes by under `STEADY_SIZE`.
+#: and of the step, and the log of the radius changes by under `STEADY_SIZE` or it grows in place.
 BEND_RADIUS, BEND_STEP, STEADY_SIZE = 0.25, 0.1, 0.12
 #: Differences below these, in radii and in the log of a radius, are noise.
 PLACE_NOISE, SIZE_NOISE = 0.02, 0.005
@@ -52,14 +54,20 @@ def repeated_frames(found: Detections, place: np.ndarray, count: int) -> np.ndar
     """Whether each of `count` frames is a copy of the one before. `place` is that of each bubble's frame."""
     per_frame = np.bincount(place, minlength=count)
     stride = per_frame[place] // REPEAT_BUBBLES + 1
-    rows = np.flatnonzero((np.arange(len(found)) % stride == 0) & (place > 0))
+    rows = np.flatnonzero(np.arange(len(found)) % stride == 0)
     # One tree holds all frames, too far apart to be confused.
     apart = 2 * (np.ptp(found.at) + found.radius.max())
     points = np.column_stack([found.at, found.radius, apart * place])
-    distance = KDTree(points, balanced_tree=False).query(points[rows] - [0, 0, 0, apart])[0]
-    changes = pd.Series(np.minimum(distance / found.radius[rows], 1.0)).groupby(place[rows])
+    tree = KDTree(points, balanced_tree=False)
+
+    def changes_over(frames: int) -> SeriesGroupBy:
+        """By frame, how far in radii its bubbles are from any of so many frames before."""
+        distance = tree.query(points[rows] - [0, 0, 0, frames * apart], distance_upper_bound=apart / 2)[0]
+        return pd.Series(np.minimum(distance / found.radius[rows], 1.0)).groupby(place[rows])
+
+    changes = changes_over(1)
     # Most bubbles must move for there to be motion, and not only appear. Nearly all must stay in a copy.
-    previous = np.roll(per_frame, 1)
+    previous = np.concatenate([[0], per_frame[:-1]])
     comparable = np.minimum(per_frame, previous) >= np.maximum(per_frame, previous) / 2
     motion = changes.median().reindex(range(count)).where(comparable)
     change = changes.mean().reindex(range(count)).where(comparable)
@@ -71,7 +79,12 @@ def repeated_frames(found: Detections, place: np.ndarray, count: int) -> np.ndar
     copy = (usual > LEAST_CHANGE) & (change < REPEAT_SHARE * usual)
     # A frame in which only bubbles on the glass are left is like the last, and is no copy.
     original_at_rest = motion.where(~copy).ffill() <= LEAST_CHANGE
-    return (copy & ~original_at_rest).to_numpy()
+    copy &= ~original_at_rest
+    if copy.any():
+        # Bubbles that turn back between two frames are alike in both, and in the frames on either side too.
+        across = changes_over(3).median().reindex(range(count)).shift(-1)
+        copy &= ~(across < usual * TURNED)
+    return copy.to_numpy()
 
 
 def sampled_runs(frames: Sequence[Detections], length: int) -> list[int]:
@@ -120,7 +133,8 @@ def _best_runs(
     ) / 2
     speed = lengths(velocity)
 
-    steady = (bend < BEND_RADIUS * radius + BEND_STEP * speed) & (growth < STEADY_SIZE)
+    grows = (first.radius[earlier] < radius) & (radius < last.radius[later]) & (speed < JITTER * radius)
+    steady = (bend < BEND_RADIUS * radius + BEND_STEP * speed) & ((growth < STEADY_SIZE) | grows)
     steady &= limits.allow(velocity, radius)
     if step is not None:
         steady &= (lengths(velocity - step) < radius) | (speed < STANDING * radius)

@@ -40,15 +40,15 @@ class Train:
 class _Fit:
     step: np.ndarray
     links: int
-    misfit: float  #: the product of the mean errors of place and of size
+    share: float  #: of the bubbles that it leaves in view, those that it links
+    misfit: float  #: the product of the median errors of place and of size
 
 
 def _moved(frame: Detections, other: Detections) -> Detections:
     """The whole bubbles of a frame, without those that stand in the same place in the other."""
     distance, near = KDTree(other.at).query(frame.at)
-    stands = (distance < STANDING * frame.radius) & (
-        np.abs(np.log(other.radius[near] / frame.radius)) < ALIKE
-    )
+    jitter = STANDING * np.maximum(frame.radius, frame.radius.mean())
+    stands = (distance < jitter) & (np.abs(np.log(other.radius[near] / frame.radius)) < ALIKE)
     return frame[~stands & ~frame.cut]
 
 
@@ -89,19 +89,19 @@ class _Pairs:
         return steps
 
     def fit(self, step: np.ndarray) -> _Fit | None:
-        """How well the step fits the bubbles that it leaves in view, or None if it does not."""
+        """None if the step links too few to judge it by."""
         off = np.where(np.isfinite(self.growth), lengths(self.steps - step), np.inf)
         closest = np.arange(len(off)), off.argmin(axis=1)
         off, growth = off[closest], self.growth[closest]
         linked = (off < self.reach()) & (growth < ALIKE)
         target, margin = self.at + step, STANDING * self.radius[:, None]
         in_view = ((target > self.low - margin) & (target < self.high + margin)).all(axis=1)
-        if linked.sum() < max(FEWEST_LINKS, FITTING * (in_view | linked).sum()):
+        links = int(linked.sum())
+        if links < FEWEST_LINKS:
             return None
-        misfit = (np.mean(off[linked] / self.radius[linked]) + PLACE_NOISE) * (
-            growth[linked].mean() + SIZE_NOISE
-        )
-        return _Fit(step, int(linked.sum()), float(misfit))
+        place_error = np.median(off[linked] / self.radius[linked]) + PLACE_NOISE
+        size_error = np.median(growth[linked]) + SIZE_NOISE
+        return _Fit(step, links, links / np.count_nonzero(in_view | linked), float(place_error * size_error))
 
 
 def _ruled_out(fit: _Fit, better: _Fit) -> bool:
@@ -127,6 +127,9 @@ def find_train(frames: Sequence[Detections], clock: np.ndarray, limits: StepLimi
     if np.count_nonzero((pairs.growth < ALIKE).any(axis=1)) < FEWEST_LINKS:
         return None
     fits = [fit for fit in map(pairs.fit, pairs.common_steps()) if fit]
+    # Bubbles that are still forming or gathering speed count against a short step more than a long one.
+    most_links = max((fit.links for fit in fits if fit.share >= FITTING), default=np.inf)
+    fits = [fit for fit in fits if fit.share >= FITTING or fit.links >= most_links]
     allowed = [fit for fit in fits if limits.allow(fit.step, float(np.median(pairs.radius)))]
     if len(fits) < 2 or not allowed:
         return None

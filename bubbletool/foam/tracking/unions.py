@@ -75,6 +75,8 @@ def _fragments(
     apart = distance / (wholes.radius[near] + parts.radius[loose, None])
     closest = near[np.arange(len(loose)), apart.argmin(axis=1)]
     home = np.where(apart.min(axis=1) < FRAGMENT_REACH, closest, -1)
+    if np.count_nonzero(owner < 0) == 1:  # however far they have gone, there is only one that they can be of
+        home[home < 0] = owner.argmin()
     for whole in np.unique(home[home >= 0]):
         group = loose[home == whole].tolist()
         if owner[whole] >= 0:
