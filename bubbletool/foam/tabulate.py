@@ -8,13 +8,12 @@ import pandas as pd
 
 from bubbletool.foam.measures.measure import Measured
 from bubbletool.foam.table import header
-from bubbletool.foam.table.columns import FIRST, SOUND, with_empty_frames, with_units
+from bubbletool.foam.table.columns import FIRST, SOUND, frame_rows, with_empty_frames, with_units
 from bubbletool.foam.table.doubts import judge, link_doubts, outline_doubts
 from bubbletool.foam.table.events import find_events
 from bubbletool.foam.table.motion import still_rows, velocities
 from bubbletool.foam.table.outlines import TableOutlines
 from bubbletool.foam.table.scene import bubble_count, is_foam
-from bubbletool.foam.tracking.detections import frame_spans
 from bubbletool.foam.tracking.linking import follow
 from bubbletool.foam.tracking.numbering import KNOWN_TRACK, REPAINTED, Tracks, renumbered
 from bubbletool.foam.tracking.survey import StepLimits
@@ -52,7 +51,7 @@ def _with_tracks(
 ) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """The table in order of frames and tracks; and for each frame, the tracks on the sides of its films."""
     pairs, neighbours = [], []
-    for rows, result in zip(frame_spans(table["frame"].to_numpy()), filled, strict=True):
+    for rows, result in zip(frame_rows(table), filled, strict=True):
         track_of_label = np.concatenate([[0], track[rows]])
         pairs.append(track_of_label[result.pairs])
         neighbours += _neighbours(pairs[-1], track[rows])

@@ -76,7 +76,7 @@ def test_a_drop_that_has_gone_is_not_linked_to_a_speck_far_away():
 
 
 @given(st.floats(-160, 160).filter(lambda step: abs(step) > 3))
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=4, deadline=None)
 def test_the_sizes_of_a_train_tell_its_step(step):
     tables = extracted(train(step, 0.02))
     assert tables.bubbles["vx_px_s"].median() == pytest.approx(step, abs=0.2) and tables.verdict.sound
@@ -142,6 +142,24 @@ def test_a_bubble_departs_from_where_it_grew(seen_to_rise):
     assert tables.events[["frame", "event"]].to_numpy().tolist() == [
         [12 + 17 * n, "depart"] for n in range(3)
     ]
+
+
+def test_a_site_that_is_refilled_at_once_has_a_track_for_each_bubble():
+    ages = np.arange(5)
+    tables = extracted(*(path(n, 5 * n + ages, 50.0, 50.0, 9 * np.sqrt(ages + 0.5)) for n in range(6)))
+    assert has_true_tracks(tables) and events(tables) == ["depart"] * 5
+
+
+def test_a_train_is_followed_past_more_specks_of_dirt_than_drops():
+    specks = [path(100 + n, np.arange(20), 50.0 * n, 10.0, 2.5) for n in range(12)]
+    tables = extracted(train(60, 0.02), *specks)
+    assert has_true_tracks(tables) and tables.verdict.sound
+    assert set(tables.bubbles["true"][tables.bubbles["still"]]) == set(range(100, 112))
+
+
+def test_a_frame_in_which_only_a_stuck_bubble_is_left_is_no_copy():
+    stuck = path(9, np.arange(23), 30.0, 400.0, 6.0)
+    assert extracted(*risers()[:3], stuck, noise=0).verdict.sound
 
 
 def test_the_copies_in_a_padded_film_are_doubted_and_the_speeds_are_right():

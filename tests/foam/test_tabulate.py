@@ -95,6 +95,14 @@ def test_a_track_that_is_repainted_with_anothers_value_becomes_that_track():
     assert tracks.loc[[1, 2, 3]].to_numpy().tolist() == [[1, 2, 2], [2, 1, 1], [3, 3, 3]]
 
 
+def test_a_value_joins_two_tracks_in_label_images_that_have_lost_their_records():
+    numbers = np.arange(225) + 1
+    second_takes_first = frame(np.s_[1:], known_track=np.array([0, 1, *numbers[2:]]))
+    without_second = frame(numbers != 2, known_track=numbers)
+    tracks = tracks_of(without_second, second_takes_first)
+    assert tracks.loc[1, 0] == tracks.loc[2, 1] == 1
+
+
 @pytest.mark.parametrize("brush", [7, 999])
 def test_a_bubble_drawn_in_with_any_value_goes_with_its_track(brush):
     numbers = np.arange(225) + 1

@@ -64,7 +64,7 @@ def departure_rows(rows: pd.DataFrame, last_frame: int | None = None) -> np.ndar
     found, row = Detections.of(rows), sites["row"].to_numpy()
 
     # One that has been swallowed, hidden or only lost leaves a bubble as large in its place.
-    near, exists = FrameTree(found, frame).in_next_frame(row, found.at[row], NEAR)
+    near, exists = FrameTree(found, frame).nearest(row, found.at[row], NEAR)
     covers = lengths(found.at[near] - found.at[row, None]) < found.radius[near]
     as_large = np.log(found.radius[near] / found.radius[row, None]) > -SAME_SIZE
     ended = rows.groupby("track")["frame"].last()[sites.index] == sites["frame"]

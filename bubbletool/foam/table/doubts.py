@@ -92,7 +92,7 @@ def _count_jumps(count: np.ndarray, foam: bool) -> np.ndarray:
 
 def _dips(count: pd.Series) -> pd.Series:
     """How far a foam's count falls below earlier and later ones. This finds long runs of bad frames."""
-    smooth = count.rolling(5, center=True, min_periods=1).median()
+    smooth = count.rolling(NEAR_FRAMES // 2, center=True, min_periods=1).median()
     fullest = np.minimum(smooth.cummax(), smooth[::-1].cummax()[::-1])
     return DIP * fullest / count
 
@@ -119,7 +119,7 @@ def _broken_tracks(count: pd.Series, table: pd.DataFrame, events: pd.DataFrame, 
         pieces = per_frame(breakups["frame"])
         broken += pieces.where(pieces > FEW, 0)
     before = count.shift(fill_value=count.iat[0])
-    by_chance = np.minimum(FEW, before / 2 + 0.25)
+    by_chance = np.minimum(FEW, (before + 0.5) / 2)
     return broken / np.maximum(BROKEN_TRACKS * before, by_chance)
 
 

@@ -18,6 +18,7 @@ BEFORE, AFTER, LASTING = 5, 3, 15  #: the sightings that give a size before and 
 #: flat bubbles, would give...
 LEAST_GAIN, MOST_GAIN = 0.7, 1.35
 NOTICEABLE = 0.1  #: ...and that is over this share of its area
+SLIPS = 0.2  #: it must keep half of the gain, in all but this share of its next sightings
 
 
 class TrackEnds:
@@ -33,22 +34,17 @@ class TrackEnds:
         self.later = inverse(self.earlier, len(table))
         self.rows = rows = np.flatnonzero((self.later < 0) & (frame < frame[-1]))
         place = pd.factorize(frame)[0]
-        linked = self.earlier >= 0
-        steps = np.full(found.at.shape, np.nan)
-        steps[linked] = (found.at - found.at[self.earlier])[linked] / (place - place[self.earlier])[
-            linked, None
-        ]
-        # One that was seen only once is expected to go as the others do.
-        of_others = pd.DataFrame(steps).groupby(place).median().reindex(place[rows] + 1).fillna(0.0)
-        step = np.where(linked[rows, None], steps[rows], of_others)
-        self.expected = found.at[rows] + step
-        self.frame = frame
+        self.frame, self.place = frame, place
+        #: Each row's step in a frame since its last sighting, or NaN.
+        self.steps = (found.at - found.at[self.earlier]) / np.maximum(place - place[self.earlier], 1)[:, None]
+        self.steps[self.earlier < 0] = np.nan
+        self.expected = found.at[rows] + np.nan_to_num(self.steps[rows])
 
     @cached_property
     def near(self) -> np.ndarray:
         """(ends, NEAR) rows of the bubbles that were there before and touch where it is expected, or -1."""
         found = self.found
-        near, exists = FrameTree(found, self.frame).in_next_frame(self.rows, self.expected, NEAR)
+        near, exists = FrameTree(found, self.frame).nearest(self.rows, self.expected, NEAR)
         gap = lengths(found.at[near] - self.expected[:, None]) - found.radius[near]
         return np.where(
             exists & (gap < TOUCH * found.radius[self.rows, None]) & (self.earlier[near] >= 0), near, -1
@@ -60,10 +56,13 @@ class TrackEnds:
 
     def leaving(self) -> np.ndarray:
         """The rows of the ends whose next step would take them out of the view."""
+        # One that was seen only once is expected to go as the others do.
+        of_others = pd.DataFrame(self.steps).groupby(self.place).median().reindex(self.place[self.rows] + 1)
+        step = np.where(np.isnan(self.steps[self.rows]), of_others.fillna(0.0), self.steps[self.rows])
+        ahead, radius = self.found.at[self.rows] + step, self.found.radius[self.rows, None]
         low, high = self.found.view()
-        radius = self.found.radius[self.rows, None]
-        outside = ((self.expected - radius < low) | (self.expected + radius > high)).any(axis=1)
-        moving = lengths(self.expected - self.found.at[self.rows]) > radius[:, 0] / 2
+        outside = ((ahead - radius < low) | (ahead + radius > high)).any(axis=1)
+        moving = lengths(step) > radius[:, 0] / 2
         return self.rows[outside & moving]
 
     def _areas(self, row: int, following: np.ndarray, count: int) -> np.ndarray:
@@ -84,7 +83,7 @@ class TrackEnds:
         as_spheres = (given**1.5 + had**1.5) ** (2 / 3) - had
         gain = np.median(after[:AFTER]) - had
         fits = LEAST_GAIN * as_spheres < gain < MOST_GAIN * given
-        return bool(fits and gain > NOTICEABLE * had and np.quantile(after, 0.2) > had + gain / 2)
+        return bool(fits and gain > NOTICEABLE * had and np.quantile(after, SLIPS) > had + gain / 2)
 
     def mergers(self) -> dict[int, int]:
         """For the row of each end whose gas another bubble took and kept, that bubble's next row."""

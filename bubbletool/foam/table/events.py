@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bubbletool.foam.table.columns import frame_rows
 from bubbletool.foam.table.departures import departure_rows
 from bubbletool.foam.table.ends import TrackEnds
 from bubbletool.foam.table.fates import Fate, earlier_rows, fates, is_cut
 from bubbletool.foam.table.scene import flickers, is_foam
-from bubbletool.foam.tracking.detections import frame_spans
 from bubbletool.foam.tracking.linking import follow
 from bubbletool.foam.tracking.numbering import Tracks
 
@@ -126,7 +126,7 @@ def _swapped(before: np.ndarray, after: np.ndarray) -> Iterator[tuple[int, int, 
 
 def _swaps(table: pd.DataFrame, pairs: Sequence[np.ndarray]) -> Iterator[_Event]:
     record = _Recorder(table)
-    spans = frame_spans(record.frame)
+    spans = list(frame_rows(table))
     pending: dict[tuple[int, int, int, int], int] = {}
     lasting = []
     for place, (before, after) in enumerate(itertools.pairwise(pairs)):

@@ -8,6 +8,7 @@ import pandas as pd
 from bubbletool.foam.table.fates import earlier_rows
 from bubbletool.foam.tracking.detections import lengths
 from bubbletool.foam.tracking.linking import follow
+from bubbletool.verdict import NAMED_FRAMES
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,6 @@ def with_separate_tracks(rows: pd.DataFrame, name: str) -> pd.DataFrame:
         "%s: at frame %s the track numbers pass to other bubbles, as in tables that were joined by hand, so "
         "the bubbles are linked anew there. To extract a film in parts, use --part.",
         name,
-        ", ".join(seams[:5]),
+        ", ".join(seams[:NAMED_FRAMES]),
     )
     return rows.assign(track=track).drop(columns="neighbours", errors="ignore")

@@ -6,9 +6,9 @@ Tables here are in order of frames, with no units in their names.
 import numpy as np
 import pandas as pd
 
-from bubbletool.foam.table.columns import SOUND
+from bubbletool.foam.table.columns import SOUND, frame_rows
 from bubbletool.foam.table.fates import is_cut
-from bubbletool.foam.tracking.detections import Detections, frame_spans
+from bubbletool.foam.tracking.detections import Detections
 
 #: A track is a flicker, and no bubble, if it is this much shorter than that of the median sighting...
 FLICKER_SHARE = 0.1
@@ -18,7 +18,7 @@ FLICKER_SIGHTINGS = 2
 
 def is_foam(rows: pd.DataFrame) -> bool:
     """Whether the bubbles are packed against one another. The rows need frames, positions and areas."""
-    return Detections.of(rows).are_packed(frame_spans(rows["frame"].to_numpy()))
+    return Detections.of(rows).are_packed(list(frame_rows(rows)))
 
 
 def flickers(rows: pd.DataFrame) -> np.ndarray:

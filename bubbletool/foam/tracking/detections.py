@@ -1,7 +1,6 @@
 """Bubbles as the tracker sees them: positions and sizes."""
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -84,18 +83,14 @@ class FrameTree:
         self.place = pd.factorize(frame)[0]
         self.tree = KDTree(np.column_stack([found.at, self.apart * self.place]), balanced_tree=False)
 
-    def in_next_frame(self, rows: np.ndarray, at: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The (rows, count) bubbles nearest to `at` in the frame after each row's, and which exist."""
-        points = np.column_stack([at, self.apart * (self.place[rows] + 1)])
+    def nearest(
+        self, rows: np.ndarray, at: np.ndarray, count: int, ahead: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The (rows, count) bubbles nearest to `at`, so many frames `ahead` of each row; and which exist."""
+        points = np.column_stack([at, self.apart * (self.place[rows] + ahead)])
         distance, near = self.tree.query(points, range(1, count + 1), distance_upper_bound=self.apart / 2)
         exists = np.isfinite(distance)
         return np.where(exists, near, 0), exists
-
-
-def frame_spans(frame: np.ndarray) -> list[slice]:
-    """The rows of each frame, from a sorted column of frame numbers."""
-    starts = np.flatnonzero(np.diff(frame, prepend=frame[:1] - 1)).tolist()
-    return [slice(start, stop) for start, stop in itertools.pairwise([*starts, len(frame)])]
 
 
 def nearest(tree: KDTree, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

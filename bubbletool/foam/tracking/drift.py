@@ -16,7 +16,7 @@ GATE = 2.0  #: the dearest link
 GOOD = 0.25  #: a link this cheap is evidence of how the foam has moved
 UNSEEN_COST = 0.3  #: added for a bubble that was missing from the last frame
 
-SAMPLE = 300  #: bubbles on which a shift is tried
+SAMPLE, SPACING_SAMPLE = 300, 100  #: the bubbles on which a shift is tried, and the spacing is measured
 FITS = 0.1  #: with a smaller misfit, no drift is looked for
 VOTERS, ALIKE, SHORTLIST = 80, 0.15, 12  #: the largest bubbles; the log ratio of their radii; shifts tried
 #: A drift must lessen the misfit by this much, and by this much more for each e-fold of its length.
@@ -34,7 +34,7 @@ class FramePair:
         self.plane, self.old, self.new = plane, old, new
         self.tree = plane.tree(new.at)
         self.usual = float(np.median(new.radius))
-        some = new.at[:: 3 * len(new) // SAMPLE + 1]
+        some = new.at[:: len(new) // SPACING_SAMPLE + 1]
         spacing = float(np.median(nearest(self.tree, some, 2)[0][:, -1]))
         self.slack = max(USUAL_MOVE * self.usual, SPACING_MOVE * spacing)
 
@@ -97,12 +97,14 @@ class CommonMotion:
     `step` is the drift in a unit of time, where the whole film has shown it.
     """
 
-    def __init__(self, plane: PeriodicPlane, first: Detections, step: np.ndarray | None) -> None:
+    memory = 2
+
+    def __init__(self, plane: PeriodicPlane, step: np.ndarray | None) -> None:
         self.plane = plane
         self.step = np.zeros(2) if step is None else step
-        self.expected = first
-        self.velocity = first.velocity  #: NaN where it is not known
-        self.elapsed = 1.0
+        self.expected = Detections.discs(np.empty((0, 2)), np.empty(0))
+        self.velocity = np.empty((0, 2))  #: NaN where it is not known
+        self.shift, self.elapsed = np.empty((0, 2)), 1.0  #: of the last prediction
 
     def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pair = FramePair(self.plane, self.expected, new)
@@ -117,6 +119,9 @@ class CommonMotion:
         self.expected = self.expected.moved(self.shift)
         candidates, costs = pair.costs(self.shift)
         return candidates, costs + UNSEEN_COST * (unseen[:, None] > 0) - GATE
+
+    def gone(self, unseen: np.ndarray) -> np.ndarray:
+        return np.zeros(len(unseen), bool)
 
     def coast(self, elapsed: float, kept: np.ndarray) -> None:
         self.expected = self.expected.moved(np.nan_to_num(self.velocity) * elapsed)[kept]

@@ -1,6 +1,7 @@
 """Following bubbles from frame to frame, by position and size alone."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -18,14 +19,22 @@ from bubbletool.foam.tracking.trains import find_train
 from bubbletool.foam.tracking.unions import unions
 from bubbletool.geometry.periodic import PeriodicPlane
 
-#: The frames for which a bubble may go unseen, if it is followed with the others or by its own motion.
-COMMON_MEMORY, OWN_MEMORY = 2, 15
 STEADY_SHARE = 0.25  #: bubbles are followed by their own motion if this share of them is seen to run steadily
+LONGEST_MEMORY = 1000  #: frames; the rest of a longer gap need not be gone through
 FEW = 3  #: a film that usually has no more bubbles than this may well have frames without any
 
 
-class Motion(Protocol):
+class MotionModel(Protocol):
     """Where the remembered bubbles are expected. `unseen` counts the frames that each has been missing."""
+
+    memory: int  #: the frames for which a bubble may go unseen, unless the user says otherwise
+
+    @property
+    def expected(self) -> Detections | None:
+        """The bubbles where they are expected; or None if two that are outlined as one may only overlap."""
+
+    def gone(self, unseen: np.ndarray) -> np.ndarray:
+        """Whether each bubble can no longer be found again."""
 
     def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Go on to the next frame. Gives each bubble's candidates, and their costs: a link is below 0."""
@@ -55,7 +64,7 @@ class _Linker:
     """Is given each frame in turn, empty or not, and numbers its bubbles."""
 
     def __init__(
-        self, motion: Motion, plane: PeriodicPlane, memory: int, limits: StepLimits, exact: bool
+        self, motion: MotionModel, plane: PeriodicPlane, memory: int, limits: StepLimits, exact: bool
     ) -> None:
         self.motion, self.plane, self.memory, self.limits, self.exact = motion, plane, memory, limits, exact
         self.track, self.unseen = np.empty(0, int), np.empty(0, int)
@@ -90,15 +99,13 @@ class _Linker:
     def add(self, new: Detections, elapsed: float) -> np.ndarray:
         """The tracks of the next frame's bubbles."""
         source, pieces = np.full(len(new), -1), []
-        kept = self.unseen < self.memory
-        if isinstance(self.motion, OwnMotion):
-            kept &= ~self.motion.gone(self.unseen)
+        kept = (self.unseen < self.memory) & ~self.motion.gone(self.unseen)
         if len(self.track) and len(new):
             match = self._match(new, elapsed)
-            if isinstance(self.motion, CommonMotion):
-                source, pieces = self._with_unions(self.motion.expected, new, match)
-            else:  # free bubbles that are outlined as one may only overlap, which their whole tracks tell
+            if self.motion.expected is None:
                 source = inverse(match, len(new))
+            else:
+                source, pieces = self._with_unions(self.motion.expected, new, match)
             kept[source[source >= 0]] = False
         if len(new):
             self.motion.update(new, source, kept, self.unseen)
@@ -131,9 +138,8 @@ def _all_frames(frame: np.ndarray) -> np.ndarray:
     numbers, counts = np.unique(frame, return_counts=True)
     if len(numbers) < 2 or np.median(counts) > FEW:
         return numbers
-    # No memory is longer than 1,000 frames, so the rest of a longer gap need not be gone through.
     step = np.diff(numbers).min()
-    gaps = [np.arange(start, stop, step)[:1001] for start, stop in zip(numbers, numbers[1:], strict=False)]
+    gaps = [np.arange(start, stop, step)[: LONGEST_MEMORY + 1] for start, stop in itertools.pairwise(numbers)]
     return np.concatenate([*gaps, numbers[-1:]])
 
 
@@ -169,7 +175,7 @@ def follow(
     numbers = numbers[(numbers >= frame[0]) & (numbers <= frame[-1])]
     place = np.searchsorted(numbers, frame)
     edges = np.searchsorted(place, np.arange(len(numbers) + 1))
-    spans = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    spans = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
     clock = _clock(table, numbers)
     interval = float(np.median(np.diff(clock))) if len(clock) > 1 else 1.0
@@ -183,25 +189,27 @@ def follow(
     distinct = [found[span] for span, again in zip(spans, repeated, strict=True) if not again]
     clock = clock[~repeated]
 
-    train = find_train(distinct, clock, limits) if photographed else None
-    step = train.step if train else None
-    free = photographed and not found.are_packed([span for span in spans if span.stop > span.start])
-    runs = steady_runs(distinct, clock, limits, step) if free else None
-    motion: Motion
-    if runs and runs.share >= STEADY_SHARE:
-        motion, usual_memory = OwnMotion(found[:0], runs, found.view()), OWN_MEMORY
-    else:
-        motion, usual_memory = CommonMotion(plane, found[:0], step), COMMON_MEMORY
-    linker = _Linker(motion, plane, usual_memory if memory is None else memory, limits, exact)
+    motion: MotionModel = CommonMotion(plane, None)
+    train = None
+    if photographed:
+        train = find_train(distinct, clock, limits)
+        packed = found.are_packed([span for span in spans if span.stop > span.start])
+        step = train.step if train else None
+        runs = None if packed else steady_runs(distinct, clock, limits, step)
+        if runs and runs.share >= STEADY_SHARE:
+            motion = OwnMotion(runs, found.view())
+        else:
+            motion = CommonMotion(plane, step)
+    linker = _Linker(motion, plane, motion.memory if memory is None else memory, limits, exact)
 
     track = np.zeros(len(table), int)
-    steps = iter(np.diff(clock, prepend=-1.0))
+    elapsed = iter(np.diff(clock, prepend=-1.0))
     original = spans[0]
     for span, again in zip(spans, repeated, strict=True):
         if again:
             track[span] = linker.copied(found[original], track[original], found[span])
         else:
-            track[span], original = linker.add(found[span], next(steps)), span
+            track[span], original = linker.add(found[span], next(elapsed)), span
     rival_steps = (train.step, train.rival) if train and train.rival is not None else None
     return Tracks(track, linker.merged_into, linker.split_from, numbers[repeated].tolist(), rival_steps)
 

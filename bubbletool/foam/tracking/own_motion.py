@@ -19,6 +19,7 @@ SIZES_KEPT = 7  #: a track's size is the median of so many
 #: But one whose area changes by this share in each frame, and that moves by under this share of its radius,
 #: is taken to go on growing or shrinking.
 TREND, IN_PLACE = 0.06, 0.25
+EVENLY = 1 / 3  #: its last two changes must differ by under this share of their sum
 TAIL = 4.0  #: the degrees of freedom of Student's t, which errors follow
 
 #: A new track starts with the median velocity of so many steady runs of like size and place...
@@ -78,11 +79,17 @@ class _State:
         """That which is expected: the median, unless the area has been changing steadily."""
         area = self.sizes[:, -3:] ** 2
         before, change = np.diff(area).T
-        steadily = (np.abs(change - before) < np.abs(change + before) / 3) | (self.whole_sightings == 2)
+        steadily = (np.abs(change - before) < EVENLY * np.abs(change + before)) | (self.whole_sightings == 2)
         in_place = lengths(self.last_step) < IN_PLACE * self.last_radius
         trend = steadily & in_place & (np.abs(change) > TREND * area[:, -1])
         ahead = np.maximum(area[:, -1] + change * self.since, area[:, -1] / MOST_CHANGE**2)
         return np.where(trend, np.sqrt(ahead), self.median_radius)
+
+
+def _in_common(vectors: np.ndarray) -> np.ndarray:
+    """Their median if it stands out from their scatter, and else none."""
+    median = np.median(vectors, axis=0)
+    return median if lengths(median) > 2 * np.median(lengths(vectors - median)) else np.zeros(2)
 
 
 def _student(squared_error: np.ndarray, variance: np.ndarray, dimensions: int) -> np.ndarray:
@@ -94,7 +101,10 @@ def _student(squared_error: np.ndarray, variance: np.ndarray, dimensions: int) -
 class OwnMotion:
     """Expects each bubble to keep its velocity and size. `view` is the (2, 2) corners of what is seen."""
 
-    def __init__(self, first: Detections, runs: SteadyRuns, view: np.ndarray) -> None:
+    memory = 15
+    expected = None  # whether two have merged is told later, from their whole tracks
+
+    def __init__(self, runs: SteadyRuns, view: np.ndarray) -> None:
         self.view = view
         self.extent = np.ptp(view, axis=0)
         # What is stuck to the glass says nothing of how the others move.
@@ -106,7 +116,7 @@ class OwnMotion:
         self.size_error = max(MEDIAN_TO_ERROR * float(np.median(runs.growth[moving])), SIZE_NOISE)
         self.hidden_error = max(HIDDEN_ERROR, HIDDEN_FACTOR * self.size_error)
         self.usual_radius = float(np.median(runs.radius))
-        self.state = self._started(first, np.zeros(2))
+        self.state = self._started(Detections.discs(np.empty((0, 2)), np.empty(0)), np.zeros(2))
 
     def _likeness(self, at: np.ndarray, radius: np.ndarray) -> np.ndarray:
         return np.column_stack([at / (LIKE_PLACE * self.extent), np.log(radius) / LIKE_SIZE])
@@ -140,8 +150,7 @@ class OwnMotion:
         faster = (state.velocity - state.usual_velocity)[moving & (state.whole_sightings >= SETTLED)]
         if len(faster) < SETTLED:
             return np.zeros(2)
-        surge = np.median(faster, axis=0)
-        return surge if lengths(surge) > 2 * np.median(lengths(faster - surge)) else np.zeros(2)
+        return _in_common(faster)
 
     def _step_variance(self, radius: np.ndarray) -> np.ndarray:
         return (STEP_ERROR * self.bend) ** 2 + (LEAST_ERROR * radius) ** 2
@@ -180,10 +189,9 @@ class OwnMotion:
         if len(sure) < max(FEWEST_IN_DRIFT, len(costs) / 2):
             return
         misses = new.at[candidates[sure, costs[sure].argmin(axis=1)]] - pair.old.at[sure]
-        shift = np.median(misses, axis=0)
-        if lengths(shift) > 2 * np.median(lengths(misses - shift)):
-            state.at = state.at + shift
-            state.velocity = state.velocity + LASTING_SHIFT * shift / elapsed
+        shift = _in_common(misses)
+        state.at = state.at + shift
+        state.velocity = state.velocity + LASTING_SHIFT * shift / elapsed
 
     def _errors(self, state: _State, seen: Detections) -> tuple[np.ndarray, np.ndarray]:
         """The variance of each (track, candidate) sighting's position, and whether its size is unsure."""
@@ -192,6 +200,19 @@ class OwnMotion:
         variance = self._place_variance(np.maximum(radius, seen.radius), seen.hidden, seen.cut | entering)
         # An outline that is too large or too small, as round two bubbles, has its centre off by as much.
         return variance + (seen.radius - radius) ** 2, seen.cut | entering
+
+    def _sizes_fit(self, seen: Detections) -> np.ndarray:
+        """Whether each track's candidates have sizes that it could have reached."""
+        state = self.state
+        sightings = state.whole_sightings[:, None]
+        growth = seen.radius / state.radius[:, None]
+        last_growth = seen.radius / state.last_radius[:, None]
+        most_growth = np.where(sightings <= 1, MOST_FIRST_GROWTH, MOST_CHANGE)
+        not_too_large = (np.minimum(growth, last_growth) < most_growth) | (sightings == 0)
+        # The median size of a bubble that has just grown is out of date. That of an old one outlives a slip.
+        kept_size = np.where(sightings > 2 * SIZES_KEPT, np.maximum(growth, last_growth), last_growth)
+        vanishing = (state.last_radius < VANISHING * state.median_radius)[:, None]
+        return not_too_large & ((kept_size > 1 / MOST_CHANGE) | seen.cut | vanishing)
 
     def _densities(self, seen: Detections) -> np.ndarray:
         """How likely each track is to be seen at the place and with the size of each of its candidates."""
@@ -221,17 +242,12 @@ class OwnMotion:
         young = state.whole_sightings[:, None] <= 1
         chance = SWERVE_CHANCE + np.where(young, self.standing_share, 0)
 
-        most_growth = np.log(np.where(young, MOST_FIRST_GROWTH, MOST_CHANGE))
-        sized = (np.minimum(growth, last_growth) < most_growth) | entering
-        # The median size of a bubble that has just grown is out of date. That of an old one outlives a slip.
-        old = state.whole_sightings[:, None] > 2 * SIZES_KEPT
-        shrinkage = -np.where(old, np.maximum(growth, last_growth), last_growth)
-        vanishing = state.last_radius[:, None] < VANISHING * state.median_radius[:, None]
-        sized &= (shrinkage < np.log(MOST_CHANGE)) | seen.cut | vanishing
         reach = FURTHEST_RADII * np.maximum(radius, seen.radius) + FURTHEST_ERRORS * np.sqrt(
             state.covariance[:, :1]
         )
-        return np.where(sized & (np.minimum(miss, swerve_miss) < reach), steady + chance * swerved, 0.0)
+        return np.where(
+            self._sizes_fit(seen) & (np.minimum(miss, swerve_miss) < reach), steady + chance * swerved, 0.0
+        )
 
     def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._advance(elapsed)
@@ -260,9 +276,11 @@ class OwnMotion:
 
     def _corrected(self, state: _State, seen: Detections) -> _State:
         """The tracks of `state` after a sighting each."""
-        noise = self._errors(state, seen[np.arange(len(seen))[:, None]])[0][:, 0]
+        as_candidates = seen[np.arange(len(seen))[:, None]]
+        noise = self._errors(state, as_candidates)[0][:, 0]
         miss = seen.at - state.at
         place, both, velocity = state.covariance.T
+        # A surprise is put down to a change of velocity since the last sighting.
         excess = np.maximum(lengths(miss) ** 2 - SURPRISE * (place + noise), 0)
         place, both, velocity = (
             place + excess,
@@ -296,6 +314,7 @@ class OwnMotion:
         if not linked.all():
             parts.append(self._started(new[~linked], self._surge(parts[0])))
         parts.append(self.state[kept])
+        # The linked ones have come before the others, and go back into the order of `new`.
         order = np.argsort(np.argsort(~linked, kind="stable"))
         order = np.concatenate([order, len(new) + np.arange(np.count_nonzero(kept))])
         columns = zip(*(vars(part).values() for part in parts), strict=True)

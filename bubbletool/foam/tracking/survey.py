@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 from scipy.spatial import KDTree
 
-from bubbletool.foam.tracking.detections import Detections, lengths, nearest
+from bubbletool.foam.tracking.detections import Detections, FrameTree, lengths, nearest
 from bubbletool.subsets import even_subset
 
 DIRECTIONS = {"left": (-1.0, 0.0), "right": (1.0, 0.0), "up": (0.0, -1.0), "down": (0.0, 1.0)}
@@ -17,6 +17,7 @@ JITTER = 0.25  #: the share of its radius by which a bubble may seem to go backw
 #: A frame repeats the last if its bubbles have changed by under this share of what they do in the frames
 #: within `REPEAT_WINDOW` on either side, where they must change by `LEAST_CHANGE` of their radii.
 REPEAT_SHARE, REPEAT_WINDOW, LEAST_CHANGE = 0.08, 3, 0.04
+IN_MOTION = 0.25  #: the share of the frames that must show such a change
 TURNED = 0.7  #: bubbles that go on are further from where they were, after two steps, than this share of one
 REPEAT_BUBBLES = 30  #: about so many of each frame are looked at
 
@@ -55,15 +56,13 @@ def repeated_frames(found: Detections, place: np.ndarray, count: int) -> np.ndar
     per_frame = np.bincount(place, minlength=count)
     stride = per_frame[place] // REPEAT_BUBBLES + 1
     rows = np.flatnonzero(np.arange(len(found)) % stride == 0)
-    # One tree holds all frames, too far apart to be confused.
-    apart = 2 * (np.ptp(found.at) + found.radius.max())
-    points = np.column_stack([found.at, found.radius, apart * place])
-    tree = KDTree(points, balanced_tree=False)
+    tree, radius = FrameTree(found, place), found.radius[rows]
 
     def changes_over(frames: int) -> SeriesGroupBy:
-        """By frame, how far in radii its bubbles are from any of so many frames before."""
-        distance = tree.query(points[rows] - [0, 0, 0, frames * apart], distance_upper_bound=apart / 2)[0]
-        return pd.Series(np.minimum(distance / found.radius[rows], 1.0)).groupby(place[rows])
+        """By frame, how far in radii its bubbles are from those of so many frames before."""
+        near, exists = (part[:, 0] for part in tree.nearest(rows, found.at[rows], 1, ahead=-frames))
+        change = np.hypot(lengths(found.at[near] - found.at[rows]), found.radius[near] - radius) / radius
+        return pd.Series(np.where(exists, np.minimum(change, 1.0), 1.0)).groupby(place[rows])
 
     changes = changes_over(1)
     # Most bubbles must move for there to be motion, and not only appear. Nearly all must stay in a copy.
@@ -71,7 +70,7 @@ def repeated_frames(found: Detections, place: np.ndarray, count: int) -> np.ndar
     comparable = np.minimum(per_frame, previous) >= np.maximum(per_frame, previous) / 2
     motion = changes.median().reindex(range(count)).where(comparable)
     change = changes.mean().reindex(range(count)).where(comparable)
-    if np.count_nonzero(motion > LEAST_CHANGE) < max(REPEAT_WINDOW, motion.count() / 4):
+    if np.count_nonzero(motion > LEAST_CHANGE) < max(REPEAT_WINDOW, IN_MOTION * motion.count()):
         return np.zeros(count, bool)
     before = motion.rolling(REPEAT_WINDOW, min_periods=1).max().shift(1)
     after = motion[::-1].rolling(REPEAT_WINDOW, min_periods=1).max().shift(1)[::-1]
