@@ -15,6 +15,7 @@ from bubbletool.flow.dataset import field_names, units_of
 from bubbletool.flow.readers import read_fields
 from bubbletool.flow.units import in_units
 from bubbletool.settings import Trusting, split
+from bubbletool.units import factor
 
 log = logging.getLogger(__name__)
 
@@ -54,13 +55,20 @@ def _agree(plain: xr.Dataset, described: xr.Dataset) -> bool:
     return all(np.array_equal(plain[name], described[name], equal_nan=True) for name in shared)
 
 
+def _relabels(plain: xr.Dataset, described: xr.Dataset) -> bool:
+    """Whether `--unit` overruled a unit that the file states, and changed no value."""
+    given = units_of(described)
+    overruled = any(factor(unit, given.get(name, unit)) != 1 for name, unit in units_of(plain).items())
+    return overruled and _agree(plain, described)
+
+
 def _as_it_needs(source: Any, reading: dict[str, Any]) -> xr.Dataset:
     """`source` with or without the reference's options, unless that choice changes its values."""
     plain = _attempt(source, _without_descriptions(reading))
     if isinstance(plain, InputError):
         return _read(source, reading)
     described = None if _is_ours(source, plain) else _attempt(source, reading)
-    if not isinstance(described, xr.Dataset):
+    if not isinstance(described, xr.Dataset) or _relabels(plain, described):
         log.info("The options for reading apply to the reference, and not to %s.", name_of(source))
         return plain
     if not _agree(plain, described):

@@ -178,13 +178,3 @@ def pixels_inside(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[sl
 def evenly(rims: np.ndarray, count: int) -> np.ndarray:
     """`Outlines.resampled` for complex (rim, point) `rims`: (rim, count) points."""
     return as_complex(Outlines.of_complex(rims).resampled(count)).reshape(len(rims), count)
-
-
-def contains(rims: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Whether each of the complex (rim, point) `points` is inside its own of the closed `rims`."""
-    inside = np.zeros(points.shape, bool)
-    x, y = np.ascontiguousarray(points.real), np.ascontiguousarray(points.imag)
-    for start, end in zip(rims.T[..., None], np.roll(rims, -1, axis=1).T[..., None], strict=True):
-        slope = (end - start).real / ((end - start).imag + 1e-12)
-        inside ^= ((start.imag > y) != (end.imag > y)) & (x < start.real + slope * (y - start.imag))
-    return inside

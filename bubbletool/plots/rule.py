@@ -210,7 +210,8 @@ def _test(axes: Axes, rule: Rule) -> None:
     else:
         errors = {name: each["mae"]["area"] for name, each in methods.items() if "mae" in each}
         label = f"area error ({rule.unit}²)"
-    bars = axes.barh(list(errors), list(errors.values()), color=["C0"] + ["0.7"] * (len(errors) - 1))
+    colours = ["C0" if name == "rule" else "0.7" for name in errors]
+    bars = axes.barh(list(errors), list(errors.values()), color=colours)
     axes.bar_label(bars, fmt="%.3g", padding=2)
     axes.margins(x=0.2)
     axes.invert_yaxis()

@@ -83,3 +83,11 @@ def test_the_table_has_each_verdict_and_no_error_of_what_is_doubted(cli):
     table = bubbletool.gather_scores(["good.nc", "no_p.nc", "bad.nc"], reference="good.nc")
     assert table["verdict"].tolist() == ["ok", "failed for p", "failed"]
     assert table[["mae_phi", "mae_p"]].notna().to_numpy().tolist() == [[1, 1], [1, 0], [0, 0]]
+
+
+def test_a_unit_given_for_the_reference_does_not_relabel_a_prediction_that_states_its_own():
+    reference = pd.read_csv("a.csv")
+    reference.assign(x=reference["x"] * 1000, y=reference["y"] * 1000).rename(
+        columns={"x": "x (mm)", "y": "y (mm)"}
+    ).to_csv("in_mm.csv", index=False)
+    assert bubbletool.score("in_mm.csv", "a.csv", unit="length=m")["mae"]["phi"] == 0
