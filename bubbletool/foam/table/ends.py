@@ -14,6 +14,7 @@ from bubbletool.foam.tracking.detections import Detections, FrameTree, inverse, 
 NEAR = 3  #: the bubbles of the next frame that might have taken in or hidden one
 TOUCH = 1.0  #: one is by another if its centre is within this many of its radii of the other's outline
 BEFORE, AFTER, LASTING = 5, 3, 15  #: the sightings that give a size before and after, and that it must last
+FEWEST_AFTER = 6  #: two that are outlined as one for fewer frames may only overlap, unless the film is short
 #: A bubble has taken another's gas if its area grows by between these multiples of what two spheres, and two
 #: flat bubbles, would give...
 LEAST_GAIN, MOST_GAIN = 0.7, 1.35
@@ -77,7 +78,8 @@ class TrackEnds:
         own = self._areas(end, self.earlier, BEFORE)
         before = self._areas(self.earlier[taker], self.earlier, BEFORE)
         after = self._areas(taker, self.later, LASTING)
-        if not (len(own) and len(before) and len(after)):
+        fewest = min(FEWEST_AFTER, (self.place[-1] + 1) // 2)
+        if not len(own) or not len(before) or len(after) < fewest:
             return False
         given, had = np.median(own), np.median(before)
         as_spheres = (given**1.5 + had**1.5) ** (2 / 3) - had
