@@ -33,10 +33,10 @@ def test_a_stagnation_flow_about_an_axis(cli, tmp_path, monkeypatch):
     assert max(errors.values()) < 0.02 and is_axisymmetric(bubbletool.read_fields("all.nc"))
 
     pd.DataFrame({"x (m)": [0.001], "y (m)": [0.001]}).to_csv("probe.csv", index=False)
-    remarks = cli("predict", "run", "--like", "probe.csv", "--vorticity", "-o", "at.csv").err
+    cli("predict", "run", "--like", "probe.csv", "--vorticity", "-o", "at.csv")
     found = pd.read_csv("at.csv")
-    assert list(found) == ["x", "y", "t", "u", "v", "vorticity"]
-    assert "x in mm" in remarks and "vorticity in 1/s" in remarks
+    assert list(found)[:6] == ["x", "y", "t", "u", "v", "vorticity"]
+    assert found["x_unit"].item() == "mm" and found["vorticity_unit"].item() == "1/s"
     assert found["x"].item() == pytest.approx(1) and abs(found["vorticity"].item()) == pytest.approx(
         500, rel=0.15
     )

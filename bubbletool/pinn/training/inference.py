@@ -23,8 +23,7 @@ from bubbletool.subsets import even_subset
 LEVEL_POINTS, LEVEL_TIMES = 2048, 100
 #: The same for finding separate bodies of liquid, and the least share of the liquid that counts as one.
 BODY_POINTS, BODY_TIMES, LEAST_BODY = 16_384, 5, 0.05
-#: p is an integral, which smooths errors: it keeps this share of the velocity's relative one, and of the
-#: equation's residual.
+#: p is an integral, which smooths errors: it keeps this share of the velocity's relative one.
 KEPT_SHARE = 0.5
 #: Stresses that were left out may move p by about this share. In a wandering vortex's core they do.
 HIDDEN_STRESSES = 0.2
@@ -111,9 +110,9 @@ def pressure_error(
     ours, earlier = (model.at(points, ["p"])["p"] for model in (final, validated))
     weightless = ours - final.subnet("p").hydrostatic * points[:, 1]
     sizes = np.abs(weightless - weightless.mean())
-    kept = KEPT_SHARE * sizes.mean()
-    from_velocity = max(kept * velocity.share, _inertial_error(final, flow.liquid, points, velocity.mae))
-    errors = topped_up(ours - earlier, np.hypot(from_velocity, kept * residual))
+    inertial = _inertial_error(final, flow.liquid, points, velocity.mae)
+    from_velocity = max(KEPT_SHARE * velocity.share * sizes.mean(), inertial)
+    errors = topped_up(ours - earlier, np.hypot(from_velocity, residual * sizes.mean()))
 
     # What the equation leaves out is greatest where p itself is, and it moves the mean too.
     left_out = np.hypot(HIDDEN_STRESSES if flow.may_hide_stresses else 0.0, ACROSS_GAIN * flow.across)
