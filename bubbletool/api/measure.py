@@ -48,7 +48,8 @@ SUBJECTS: dict[str, tuple[str, tuple[type, ...]]] = {
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
     """Times keep every digit, since a clock may start far from zero."""
     times = [name for name in table if "time" in name.split("_") and table[name].dtype == float]
-    write_table(table.astype(dict.fromkeys(times, object)), path, float_format="%.8g")
+    exact = {name: table[name].map("{:.15g}".format).astype(float).astype(object) for name in times}
+    write_table(table.assign(**exact), path, float_format="%.8g")
 
 
 def _write_figures(figures: Mapping[str, Sequence["Chart"]], draft: Path, look: ColumnSettings) -> None:

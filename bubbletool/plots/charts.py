@@ -166,6 +166,16 @@ def key(axes: Axes) -> None:
         )
 
 
+def _share_x(panels: Sequence[Axes]) -> None:
+    """Give them one range that holds them all, with its name under the last."""
+    if len(panels) > 1:
+        limits = np.array([axes.get_xlim() for axes in panels])
+        for axes in panels[:-1]:
+            axes.set_xlabel("")
+            axes.sharex(panels[-1])
+        panels[-1].set_xlim(limits.min(), limits.max())
+
+
 @style()
 def column(charts: Sequence[Chart], width: float) -> Figure:
     """The charts one above another, in a figure so many inches wide."""
@@ -175,10 +185,9 @@ def column(charts: Sequence[Chart], width: float) -> Figure:
     for chart, axes in zip(charts, panels, strict=True):
         axes.spines[["top", "right"]].set_visible(False)
         chart(axes)
+    for _, alike in itertools.groupby(panels, Axes.get_xlabel):
+        _share_x([axes for axes in alike if axes.get_aspect() == "auto"])
     for axes, below in itertools.pairwise(panels):
-        if axes.get_xlabel() == below.get_xlabel() and axes.get_aspect() == "auto":
-            axes.set_xlabel("")
-            axes.sharex(below)
         legend = below.get_legend()
         if legend and _entries(below) == _entries(axes) and not legend.get_title().get_text():
             legend.remove()

@@ -221,3 +221,11 @@ def test_a_film_gives_the_sizes_of_the_bubbles_whose_centres_are_in_view():
     table = pd.DataFrame(columns | {"area_mm2": np.pi / 4 * d**2 * in_view})[in_view > 0]
     assert values(table)["d10"] == pytest.approx(7 / 3, rel=0.005)
     assert values(table, border="drop")["d10"] < 2.2
+
+
+def test_a_clock_far_from_zero_keeps_its_digits(tmp_path):
+    table = passing([0, 3, 6], frames=12)
+    result = measure(table.assign(time_s=table["time_s"] + 1.7e9), tmp_path / "s.csv", figures="none")
+    assert pd.read_csv(tmp_path / "s_times.csv")["time_s"].is_unique
+    assert pd.read_csv(tmp_path / "s_tracks.csv")["first_time_s"].is_unique
+    assert result.values["rise_speed"].value == pytest.approx(100, rel=1e-3)

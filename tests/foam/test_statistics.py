@@ -246,6 +246,7 @@ def test_large_counts_narrow_the_interval_and_shares_give_none():
     assert width(many) == pytest.approx(2 * 1.96 * np.sqrt(0.84 / 1e9), rel=0.05)
     shares = measure(pd.DataFrame({"diameter_mm": sizes, "volume_share": counts * sizes**3}))
     assert shares.values["d32"].value == pytest.approx(many.values["d32"].value)
+    assert many.tables["sizes"]["number_share"].tolist() == pytest.approx([0.6, 0.3, 0.1])
     assert np.isnan(width(shares)) and shares.facts["bubbles"] is None
 
 

@@ -38,6 +38,16 @@ def log_bins(samples: Sequence[tuple[np.ndarray, Sample]]) -> np.ndarray:
     return np.exp(low + width * (np.arange((high - low) // width + 3) - 0.5))
 
 
+def size_bins(tables: Sequence[Sightings]) -> np.ndarray:
+    """Edges for all the tables. Classes of size keep their own, if they are few enough."""
+    if all(seen.has_classes for seen in tables):
+        logs = np.log(np.unique(np.concatenate([seen.diameter for seen in tables])))
+        if 1 < len(logs) <= BINS[1]:
+            extended = np.pad(logs, 1, "reflect", reflect_type="odd")
+            return np.exp((extended[1:] + extended[:-1]) / 2)
+    return log_bins([(seen.diameter, seen.pooled) for seen in tables])
+
+
 def histogram(sample: Sample, column: np.ndarray, columns: int, by: np.ndarray | float = 1.0) -> Quantity:
     """The share of the bubbles in each column."""
     sums = sample.resampled(column.clip(0, columns - 1), columns, by)

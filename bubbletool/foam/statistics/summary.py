@@ -137,11 +137,13 @@ def _one(
 
 def _pooled_sizes(tables: Sequence[Sightings], edges: np.ndarray) -> Statistics:
     """The sizes of several tables as one, in which none shares a frame or a bubble with another."""
+    counts = [seen.bubbles for seen in tables]
+    counted = None not in counts
     parts, frames, bubbles = [], 0, 0
     for seen in tables:
         bubble = np.arange(len(seen.rows)) if seen.pooled.bubble is None else seen.pooled.bubble
         weight = seen.pooled.weight
-        if seen.bubbles is None:  # shares, in any scale
+        if not counted:  # shares have no scale, so each table counts the same
             weight = weight / weight.sum()
         own = {"frame": frames + seen.by_frame.group, "track": bubbles + bubble, "weight": weight}
         parts.append(pd.DataFrame({**own, "area": seen.rows["area"], "volume": np.pi / 6 * seen.diameter**3}))
@@ -156,8 +158,7 @@ def _pooled_sizes(tables: Sequence[Sightings], edges: np.ndarray) -> Statistics:
         repeats=float(np.max([seen.pooled.repeats for seen in tables])),
     )
     result = _sizes(every, edges)
-    counts = [seen.bubbles for seen in tables]
-    result.facts["bubbles"] = None if None in counts else sum(filter(None, counts))
+    result.facts["bubbles"] = sum(filter(None, counts)) if counted else None
     del result.tables["times"]
     return result
 
@@ -185,8 +186,7 @@ def summarise(
         groups = [(seen, side.events) for seen, side in zip(tables, sides, strict=True)]
     else:
         groups = [(picture, None) for picture in _pictures(tables[0], sides[0].pictures)]
-    binned = [seen for seen, _ in groups] or tables
-    edges = sizes.log_bins([(seen.diameter, seen.pooled) for seen in binned])
+    edges = sizes.size_bins([seen for seen, _ in groups] or tables)
     if len(tables) > 1:
         result = _pooled_sizes(tables, edges)
     else:
