@@ -25,7 +25,7 @@ MOVING_AREA = 0.01  #: things move in a film if this share of its pixels change,
 STEADY_FRAMES = 0.6  #: the share of the sample in which a place must be unchanged; bubbles pass in the rest
 UNCHANGED = 0.25  #: the picture along an outline may differ by this share of its own contrast
 MOVED = 0.3  #: a bubble is surely a moving one if this share of its pixels differ from the background
-SURROUNDED = 3  #: a foam has at least this many bubbles that are not on its rim
+FOAM_COVER = 0.01  #: the bubbles of a foam that are not on its rim cover more than this share of the picture
 AT_REST = 0.15  #: if unchanging outlines cover more than this share of the picture, they are its subject
 
 #: A clear bubble has this confidence, and this ratio of its axes.
@@ -254,9 +254,11 @@ class Background:
 
 
 def _is_foam(found: Segmentation) -> bool:
-    """Letters are packed too, but none has others all round it."""
+    """Letters are packed too, but few have others all round them."""
     measured = measure(found)
-    return measured.packed and np.count_nonzero(~measured.columns["rim"]) >= SURROUNDED
+    if not measured.packed:
+        return False
+    return bool(measured.columns["area"][~measured.columns["rim"]].sum() > FOAM_COVER * found.labels.size)
 
 
 def _moving_looks(

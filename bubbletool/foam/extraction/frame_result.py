@@ -12,6 +12,7 @@ from bubbletool.foam.labels.label_folder import FINE
 from bubbletool.foam.measures.measure import Measured, measure
 from bubbletool.foam.segmentation import Segmentation
 from bubbletool.geometry.outlines import Outlines
+from bubbletool.npz import read_arrays
 from bubbletool.outputs import to_json
 
 
@@ -61,46 +62,41 @@ class FrameResult:
         return np.repeat(*self.seen_runs).reshape(shape) > 0
 
     def to_bytes(self) -> bytes:
-        """Arrays in NumPy's .npy format, one after another. The first is JSON text."""
+        """An .npz file. The columns are one array, since each array adds to the time that a frame takes."""
         measured = self.measured
         scalars = {name: value for name, value in vars(measured).items() if np.isscalar(value)}
-        text = to_json({"scalars": scalars, "own_columns": self.own_columns, "chosen": self.chosen})
+        about = to_json({"scalars": scalars, "own_columns": self.own_columns, "chosen": self.chosen})
         table = np.empty(measured.count, [(name, values.dtype) for name, values in measured.columns.items()])
         for name, values in measured.columns.items():
             table[name] = values
-        arrays = [
-            np.frombuffer(text.encode(), np.uint8),
-            table,
-            measured.pairs,
-            measured.shapes.points,
-            measured.shapes.counts,
-            np.empty(0) if measured.other_cells is None else measured.other_cells,
-            np.round(self.outlines.points * FINE).astype(np.int32),
-            self.outlines.counts,
-            self.label_runs,
-            self.air_runs,
-            self.seen_runs,
-        ]
         stream = io.BytesIO()
-        for array in arrays:
-            np.save(stream, array, allow_pickle=False)
+        np.savez(
+            stream,
+            about=np.array(about),
+            table=table,
+            pairs=measured.pairs,
+            shape_points=measured.shapes.points,
+            shape_counts=measured.shapes.counts,
+            other_cells=np.empty(0) if measured.other_cells is None else measured.other_cells,
+            points=np.round(self.outlines.points * FINE).astype(np.int32),
+            counts=self.outlines.counts,
+            labels=self.label_runs,
+            air=self.air_runs,
+            seen=self.seen_runs,
+        )
         return stream.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "FrameResult":
-        stream, arrays = io.BytesIO(content), []
-        while stream.tell() < len(content):
-            arrays.append(np.load(stream, allow_pickle=False))
-        text, table, pairs, shape_points, shape_counts, other_cells, points, counts, labels, air, seen = (
-            arrays
-        )
-        about = json.loads(text.tobytes())
+        arrays = read_arrays(content)
+        about, table = json.loads(str(arrays["about"])), arrays["table"]
         measured = Measured(
-            {name: table[name].copy() for name in table.dtype.names},
-            pairs,
-            Outlines(shape_points, shape_counts),
-            other_cells=other_cells if len(other_cells) else None,
+            {name: table[name].copy() for name in table.dtype.names or ()},
+            arrays["pairs"],
+            Outlines(arrays["shape_points"], arrays["shape_counts"]),
+            other_cells=arrays["other_cells"] if len(arrays["other_cells"]) else None,
             **about["scalars"],
         )
-        outlines = Outlines(points / FINE, counts)
-        return cls(measured, outlines, about["own_columns"], labels, air, seen, about["chosen"])
+        outlines = Outlines(arrays["points"] / FINE, arrays["counts"])
+        pictures = arrays["labels"], arrays["air"], arrays["seen"]
+        return cls(measured, outlines, about["own_columns"], *pictures, about["chosen"])
