@@ -6,11 +6,14 @@ from scipy.interpolate import make_interp_spline
 from bubbletool.errors import InputError
 from bubbletool.infer.film import Film
 from bubbletool.infer.outline import Outline
+from bubbletool.subsets import even_subset
 
 #: A bubble whose centre strays this share of its radius from the axis is not on it.
 MAX_STRAY = 0.25
 #: The axis may be this share of the view's width outside it.
 NEAR = 0.05
+#: A refusal names a span in which the bubbles rise straight, from this many tries at its start.
+SPANS_TRIED = 200
 
 
 def _cut_sides(film: Film) -> np.ndarray:
@@ -66,19 +69,35 @@ def about_axis(film: Film, axis: float, right_given: bool) -> tuple[Film, bool]:
     return Film(film.times, x, film.y, phi, bounds, kinds, about_axis=True), mirrored
 
 
-def stray(frames: list[list[Outline]], times: np.ndarray) -> float:
+def _straightest(times: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> tuple[float, float]:
+    """The longest span of the times in which some line is within half of `MAX_STRAY` of every centre."""
+    lows, highs = centres - MAX_STRAY / 2 * radii, centres + MAX_STRAY / 2 * radii
+    spans = []
+    for first in even_subset(len(times), SPANS_TRIED):
+        possible = np.maximum.accumulate(lows[first:]) <= np.minimum.accumulate(highs[first:])
+        spans.append((times[first], times[first + possible.sum() - 1]))
+    return max(spans, key=lambda span: span[1] - span[0])
+
+
+def stray(frames: list[list[Outline]], frame_times: np.ndarray) -> float:
     """The furthest that a whole bubble's centre gets from the axis, in radii; an error if that is too far."""
     found = [
-        (abs(outline.centre.real) / outline.radius, time)
-        for time, outlines in zip(times, frames, strict=True)
+        (time, outline.centre.real, outline.radius)
+        for time, outlines in zip(frame_times, frames, strict=True)
         for outline in outlines
         if outline.whole
     ]
-    offset, time = max(found, default=(0.0, 0.0))
-    if offset > MAX_STRAY:
-        raise InputError(
-            f"At {time:.4g} s a bubble is {offset:.2g} radii off the axis, so the flow is not axisymmetric: "
-            "the bubble spirals or zigzags, there are bubbles side by side, or the camera is tilted. Use the "
-            "frames in which the bubbles rise straight, and check --axis if you gave it."
-        )
-    return offset
+    if not found:
+        return 0.0
+    times, centres, radii = np.array(found).T
+    offsets = np.abs(centres) / radii
+    if offsets.max() <= MAX_STRAY:
+        return float(offsets.max())
+    first, last = _straightest(times, centres, radii)
+    straight = f" They do from {first:.4g} to {last:.4g} s." if last > first else ""
+    raise InputError(
+        f"At {times[offsets.argmax()]:.4g} s a bubble is {offsets.max():.2g} radii off the axis, so the flow "
+        "is not axisymmetric: the bubble spirals or zigzags, there are bubbles side by side (extract --track "
+        "keeps one), or the camera is tilted (extract --rotate). Check --axis if you gave it, or use the "
+        f"frames in which the bubbles rise straight.{straight}"
+    )

@@ -59,7 +59,7 @@ def _ambient_stress(stress: Stress, setup: Setup, least_speed: float) -> float:
 
 
 @dataclasses.dataclass(frozen=True)
-class Balance:
+class NetForces:
     """The arrays have a value for each free bubble in each frame that shows it well."""
 
     buoyancy: np.ndarray
@@ -70,7 +70,7 @@ class Balance:
     @classmethod
     def of(
         cls, stresses: Sequence[Stress], weight: float, setup: Setup, least_speed: float
-    ) -> "Balance | None":
+    ) -> "NetForces | None":
         """None if no free bubble was seen. `least_speed` is the least that the film could show."""
         free = [each for each in stresses if each.arc.free and each.arc.observed]
         if not free:

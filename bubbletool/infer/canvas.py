@@ -72,10 +72,10 @@ class Canvas:
         solution, view, (x, y) = self.solution, self.view, self._from_centres
         setup, gravity, gain = solution.setup, solution.gravity, solution.gain
         shapes = shapes_at(solution.seen.motions, state.time)
-        background = setup.background(shapes)
-        flow = setup.flow(state.stream_function.astype(float), background)
+        imposed = setup.imposed(shapes)
+        flow = setup.flow(state.stream_function.astype(float), imposed)
         stresses = [solution.mended(each).centred() for each in state.stresses]
-        parts = pressure(setup, shapes, flow, background, [each.times(1 / gain) for each in stresses])
+        parts = pressure(setup, shapes, flow, imposed, [each.times(1 / gain) for each in stresses])
         liquid, gas = (gain * y @ part @ x.T for part in parts)
         phi, heights = gas_fraction(shapes, view), view.y[:, None]
         inside = phi > 0.5

@@ -109,8 +109,8 @@ def _classical_flow(index: int, canvas: Canvas, viscous: bool) -> dict[str, np.n
     if not viscous:
         setup = dataclasses.replace(setup, rigid=False)
         problem = Stokes(setup.grid, density, np.zeros_like(problem.viscosity), rest)
-    background = setup.background(shapes)
-    u, v = canvas.velocity(setup.flow(hold(setup, shapes, problem, background)[0], background))
+    imposed = setup.imposed(shapes)
+    u, v = canvas.velocity(setup.flow(hold(setup, shapes, problem, imposed)[0], imposed))
     return {"u": u, "v": v}
 
 

@@ -54,8 +54,8 @@ def _run_up(motion: Motion, film: Film) -> float:
     slip = motion.velocity(motion.first) - motion.stream
     speed = max(abs(slip), motion.speeds(motion.first), CREEP * motion.radius / np.ptp(film.times))
     radii = APPROACH + DEPARTURE if motion.track.enters else APPROACH
-    # A stream may carry it much further than it goes through the liquid, and the grid must cover the way.
-    fastest = max(speed, abs(motion.velocity(motion.first)))
+    # One that a stream carries, or that grows, may hardly move through the liquid. It needs no long run-up.
+    fastest = max(speed, abs(motion.velocity(motion.first)), abs(motion.at(motion.first).swelling.speed))
     rates = [MEAN_SPEED * fastest / (radii * motion.radius)]
 
     acceleration = motion.acceleration(motion.first)

@@ -47,7 +47,7 @@ class Arc:
     closed: bool
     free: bool  #: whether it touches no wall
     observed: bool
-    #: If it reaches from one side to the opposite one, the speed at which it outruns the background flow.
+    #: If it reaches from one side to the opposite one, the speed at which it outruns the imposed flow.
     lead: float | None
 
     @property
@@ -118,7 +118,7 @@ def _centre_velocity(stretch: Stretch, grid: Grid) -> complex:
 
 
 def _lead(stretch: Stretch, speed: np.ndarray, grid: Grid) -> float | None:
-    """`Arc.lead`, from the normal speed that the background flow does not give."""
+    """`Arc.lead`, from the normal speed that the imposed flow does not give."""
     if stretch.closed:
         return None
     sides = {SIDES[at] for at in _margins(stretch.points[[0, -1]], grid).argmin(axis=0)}
@@ -135,7 +135,7 @@ def _arc(stretch: Stretch, observed: bool, grid: Grid, cell: float, inset: float
     speed, along = stretch.speed, stretch.along
     if flow is not None:
         speed = speed - dot(sample(stretch.points, flow, grid), stretch.normals)
-    # The background flow has all of any change in volume. What is left of one is the outline's noise.
+    # The imposed flow has all of any change in volume. What is left of one is the outline's noise.
     flux = grid.depth(stretch.points.real) * stretch.less_mean(speed, grid)
     stream_function = cumulative_trapezoid(flux, along, initial=0)
 
@@ -169,7 +169,7 @@ def _arc(stretch: Stretch, observed: bool, grid: Grid, cell: float, inset: float
 
 
 def arcs(shape: Shape, grid: Grid, cell: float, rigid: bool, flow: Vector | None) -> list[Arc]:
-    """The markers of a bubble. The stream function must add to the background `flow`, if there is one."""
+    """The markers of a bubble. The stream function must add to the imposed `flow`, if there is one."""
     outline, count = shape.outline, len(shape.velocity)
     inset = RIGID_INSET * cell if rigid else 0.0
     inner = outline.points - inset * outline.normals

@@ -8,8 +8,8 @@ import numpy as np
 
 from bubbletool.errors import InputError
 from bubbletool.flow.fluids import SIDES
-from bubbletool.infer.background import Stream
 from bubbletool.infer.film import Film
+from bubbletool.infer.imposed import Stream
 from bubbletool.infer.motion import Motion
 from bubbletool.simulate.two_phase.grid import Grid, growing, opened, wall_grip
 

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from bubbletool.errors import InputError
-from bubbletool.infer.background import Stream
 from bubbletool.infer.balance import TINY, jackknife
+from bubbletool.infer.imposed import Stream
 from bubbletool.infer.observation import Observation
 from bubbletool.infer.outline import dot
 from bubbletool.infer.settings import InferSettings
@@ -70,21 +70,21 @@ def _residuals(solution: Solution) -> tuple[np.ndarray, float]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Trial:
+class StreamGuess:
     speed: float
     residual: float
     tension: float
 
     @classmethod
-    def of(cls, solution: Solution) -> "Trial":
+    def of(cls, solution: Solution) -> "StreamGuess":
         tension = solution.tension.value if solution.tension else 0.0
         return cls(solution.setup.stream.speed, float(_residuals(solution)[0].mean()), tension)
 
 
-def _slopes(trials: list[Trial], size: float) -> tuple[float, float]:
+def _slopes(guesses: list[StreamGuess], size: float) -> tuple[float, float]:
     """Of the residual and the surface tension: from the last trial to the nearest that is not too near."""
-    last = trials[-1]
-    apart = [each for each in trials if abs(each.speed - last.speed) > LEAST_BASE * size]
+    last = guesses[-1]
+    apart = [each for each in guesses if abs(each.speed - last.speed) > LEAST_BASE * size]
     other = min(apart, key=lambda each: abs(each.speed - last.speed))
     base = last.speed - other.speed
     return (last.residual - other.residual) / base or TINY, (last.tension - other.tension) / base
@@ -100,11 +100,11 @@ def learn_stream(seen: Observation, settings: InferSettings, stream: Stream) -> 
     def step_from(residual: float, slope: float) -> float:
         return float(np.clip(-residual / slope, -LONGEST_STEP * size, LONGEST_STEP * size))
 
-    trials = [Trial.of(solved(speed + FIRST_STEP * size, rough=True))]
-    while len(trials) < ROUGH_SOLUTIONS:
-        trials.append(Trial.of(solved(speed, rough=True)))
-        slope, tension_slope = _slopes(trials, size)
-        step = step_from(trials[-1].residual, slope)
+    guesses = [StreamGuess.of(solved(speed + FIRST_STEP * size, rough=True))]
+    while len(guesses) < ROUGH_SOLUTIONS:
+        guesses.append(StreamGuess.of(solved(speed, rough=True)))
+        slope, tension_slope = _slopes(guesses, size)
+        step = step_from(guesses[-1].residual, slope)
         speed += step
         if abs(step) < LEAST_BASE * size:
             break

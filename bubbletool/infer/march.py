@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bubbletool.errors import RunError
-from bubbletool.infer.background import Background, Stream, background
 from bubbletool.infer.banded import Banded
 from bubbletool.infer.history import run_up_inertia
+from bubbletool.infer.imposed import ImposedFlow, Stream, imposed_flow
 from bubbletool.infer.interface import Arc, Conditions, arcs, conditions, gas_fraction
 from bubbletool.infer.motion import Motion, Shape
 from bubbletool.simulate.two_phase.grid import Grid, Vector
@@ -43,13 +43,13 @@ class Setup:
     outlets: Sequence[str] = ()  #: `Film.outlets`
     stiffness: float = STIFFNESS  #: of a marker, against viscosity
 
-    def background(self, shapes: Sequence[Shape]) -> Background | None:
-        return background(self.grid, self.stream, self.outlets, shapes)
+    def imposed(self, shapes: Sequence[Shape]) -> ImposedFlow | None:
+        return imposed_flow(self.grid, self.stream, self.outlets, shapes)
 
-    def flow(self, stream_function: np.ndarray, background: Background | None) -> Vector:
+    def flow(self, stream_function: np.ndarray, imposed: ImposedFlow | None) -> Vector:
         u, v = velocity(stream_function, self.grid.metric)
-        if background:
-            return u + background.flow[0], v + background.flow[1]
+        if imposed:
+            return u + imposed.flow[0], v + imposed.flow[1]
         return u, v
 
     def problem(self, shapes: Sequence[Shape], weight: float, acceleration: Vector) -> tuple[Stokes, Vector]:
@@ -161,7 +161,7 @@ class Stress:
 @dataclasses.dataclass(frozen=True)
 class State:
     time: float
-    stream_function: np.ndarray  #: of what the flow adds to the background
+    stream_function: np.ndarray  #: of what the flow adds to the imposed flow
     stresses: list[Stress]
 
 
@@ -173,16 +173,16 @@ def hold(
     setup: Setup,
     shapes: Sequence[Shape],
     problem: Stokes,
-    background: Background | None,
+    imposed: ImposedFlow | None,
     more: Sequence[Conditions] = (),
 ) -> tuple[np.ndarray, list[Stress]]:
     """Solve a step with the fluid following `shapes`, and meeting any `more` conditions."""
     grid, cell, rigid = setup.grid, setup.cell, setup.rigid
     load, flow = problem.load(), None
-    if background:
-        flow = background.flow
+    if imposed:
+        flow = imposed.flow
         along_x, along_y = problem.resistance(flow)
-        load -= curl(along_x - background.force(problem.viscosity, grid), along_y, grid.metric)
+        load -= curl(along_x - imposed.force(problem.viscosity, grid), along_y, grid.metric)
     parts = [(arc, shape) for shape in shapes for arc in arcs(shape, grid, cell, rigid, flow)]
     held = [each for arc, _ in parts for each in conditions(arc, grid, cell, rigid)]
     stream_function, multipliers = constrained(problem, load, [*held, *more], setup.stiffness)
@@ -227,9 +227,9 @@ def march(setup: Setup, motions: Sequence[Motion], times: Sequence[float]) -> It
             weight, (along_x, along_y) = momentum.terms(step)
             share = early_inertia if now < times[0] else 1.0
             problem, _ = setup.problem(shapes, share * weight, (share * along_x, share * along_y))
-            beneath = setup.background(shapes)
-            stream_function, stresses = hold(setup, shapes, problem, beneath)
-            momentum.advance(setup.flow(stream_function, beneath), step)
+            imposed = setup.imposed(shapes)
+            stream_function, stresses = hold(setup, shapes, problem, imposed)
+            momentum.advance(setup.flow(stream_function, imposed), step)
             if not crossing_rate(momentum.flow, grid) * step < UNSTABLE:
                 raise RunError(
                     f"The flow became unstable at {now:.4g} s. Check the fluids, or raise --resolution."

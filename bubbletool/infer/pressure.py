@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from bubbletool.infer.background import Background
 from bubbletool.infer.banded import Banded
+from bubbletool.infer.imposed import ImposedFlow
 from bubbletool.infer.interface import gas_fraction, spread
 from bubbletool.infer.march import Setup, Stress
 from bubbletool.infer.motion import Shape
@@ -25,7 +25,7 @@ def _solve(
     setup: Setup,
     shapes: Sequence[Shape],
     flow: Vector,
-    background: Background | None,
+    imposed: ImposedFlow | None,
     stresses: Sequence[Stress],
 ) -> np.ndarray:
     grid = setup.grid
@@ -33,8 +33,8 @@ def _solve(
     problem, density = setup.problem(shapes, 0.0, (-carried[0], -carried[1]))
     resistance = problem.resistance(flow)
     along_x, along_y = problem.force[0] - resistance[0], problem.force[1] - resistance[1]
-    if background:
-        along_x += background.force(problem.viscosity, grid)
+    if imposed:
+        along_x += imposed.force(problem.viscosity, grid)
     for stress in stresses:
         pushed = spread(stress.arc.points, stress.traction() * stress.arc.spacing, grid)
         along_x, along_y = along_x + pushed[0], along_y + pushed[1]
@@ -46,8 +46,8 @@ def _solve(
     matrix = Banded(inflow, (grid.rows, grid.columns), reach=1)
     matrix.band[0, -1] *= 2  # holds one corner at 0
     load = -grid.outflow(along_x / density[0], along_y / density[1])
-    if background:
-        load += background.outflow_rate
+    if imposed:
+        load += imposed.outflow_rate
     return matrix.solve(matrix.flat(load))[matrix.numbers]
 
 
@@ -65,10 +65,10 @@ def pressure(
     setup: Setup,
     shapes: Sequence[Shape],
     flow: Vector,
-    background: Background | None,
+    imposed: ImposedFlow | None,
     stresses: Sequence[Stress],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The liquid's pressure and the gas's, without their weights. Each is continued across the interface."""
-    p = _solve(setup, shapes, flow, background, stresses)
+    p = _solve(setup, shapes, flow, imposed, stresses)
     gas_nearby = ndimage.uniform_filter(gas_fraction(shapes, setup.grid), 3, mode="nearest")
     return _continued(p, gas_nearby < CLEAR), _continued(p, gas_nearby > 1 - CLEAR)

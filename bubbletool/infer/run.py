@@ -13,11 +13,11 @@ from bubbletool.flow.dataset import is_axisymmetric, make_fields, verdict_of, wi
 from bubbletool.flow.units import in_units
 from bubbletool.foam.media.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from bubbletool.infer import comparison
-from bubbletool.infer.background import Stream
 from bubbletool.infer.canvas import Canvas
 from bubbletool.infer.doubts import find_doubts, why_no_tension
 from bubbletool.infer.film import Film, metres_in_unit
 from bubbletool.infer.history import affected_times
+from bubbletool.infer.imposed import Stream
 from bubbletool.infer.layout import boundary_layer
 from bubbletool.infer.learning import learn_stream
 from bubbletool.infer.observation import Observation, observe

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from bubbletool import progress
-from bubbletool.infer.background import Stream
-from bubbletool.infer.balance import Balance, balanced
+from bubbletool.infer.balance import NetForces, balanced
 from bubbletool.infer.history import set_histories
+from bubbletool.infer.imposed import Stream
 from bubbletool.infer.layout import boundary_layer, choose_grid
 from bubbletool.infer.march import SLACK, Setup, State, Stress, march
 from bubbletool.infer.observation import Observation
@@ -20,6 +20,8 @@ from bubbletool.simulate.two_phase.momentum import Mixture
 MAX_IMBALANCE = 0.12
 #: Where that force varies from frame to frame, this share of its interval is added, up to as much again.
 EXCUSED_SCATTER = 0.25
+#: A stream that upsets the forces by some share changes the surface tension by twice that, as ρU² does.
+IMBALANCE_EFFECT = 2.0
 #: The least motion that a film shows, in pixels from its first frame to its last.
 LEAST_PIXELS = 0.1
 
@@ -43,10 +45,10 @@ class Solution:
         return [stress for state in self.states for stress in state.stresses]
 
     @cached_property
-    def balance(self) -> Balance | None:
+    def balance(self) -> NetForces | None:
         film = self.seen.film
         least_speed = LEAST_PIXELS * film.pixel.max() / np.ptp(film.times)
-        return Balance.of(self.stresses, self.weight, self.setup, least_speed)
+        return NetForces.of(self.stresses, self.weight, self.setup, least_speed)
 
     @property
     def in_balance(self) -> bool:
@@ -69,8 +71,8 @@ class Solution:
     @cached_property
     def tension(self) -> Tension | None:
         """The estimate, however poor."""
-        # Whatever upsets the forces may change the surface tension by as large a share.
-        margins = {"imbalance": self.balance.imbalance if self.balance else 0.0, "stream": self.stream_margin}
+        imbalance = self.balance.imbalance if self.balance else 0.0
+        margins = {"imbalance": IMBALANCE_EFFECT * imbalance, "stream": self.stream_margin}
         stresses = [each.times(self.gain) for each in self.stresses]
         return estimate(stresses, self.weight, self.seen.film.pixel.max(), self.setup.cell, margins)
 

@@ -115,3 +115,38 @@ def test_other_sources_that_cannot_give_a_flow(drawn, inferred):
     ):
         with pytest.raises(InputError, match=cause):
             inferred(source)
+
+
+def test_a_failed_flow_is_written_ends_in_status_3_and_is_refused_by_its_readers(cli, drawn, tmp_path):
+    drawn(rising, TIMES).to_netcdf(source := tmp_path / "phi.nc", engine="h5netcdf")
+    wrong = ("infer", source, "-o", tmp_path / "flow.nc", *GLYCEROL, "--liquid-viscosity", 0.5)
+    assert cli(*wrong, status=3).out.startswith("Verdict: failed. Do not use this result. The forces")
+    assert json.loads(cli(*wrong, "--json", status=3).out)["verdict"]["failed"]
+    with pytest.raises(InputError, match="out of balance"):
+        read_fields(tmp_path / "flow.nc")
+    assert read_fields(tmp_path / "flow.nc", despite_verdict=True).attrs["gravity"] == 9.81
+
+
+def test_the_times_at_which_a_bubble_vanishes_are_left_out(drawn, inferred):
+    times = np.arange(24) * 0.01
+    flow, report = inferred(drawn(lambda t: rising(t) if t < 0.195 else [], times), axisymmetric=True)
+    assert not report["verdict"]["failed"] and report["verdict"]["doubts"][0]["frames"] == [
+        17,
+        18,
+        19,
+        20,
+        21,
+    ]
+    assert read_fields(flow).sizes["time"] == 19
+
+
+@pytest.mark.parametrize("mark", [{"photographed": 1}, {"provenance": '{"inputs": [{"name": "a.JPG"}]}'}])
+def test_nothing_is_assumed_for_a_photographed_film(drawn, inferred, mark):
+    film = read_fields(drawn(rising, TIMES[:3])).assign_attrs(mark)
+    with pytest.raises(InputError, match="--axisymmetric for a real bubble, or --planar"):
+        inferred(film)
+    with pytest.raises(InputError, match="Give --gravity"):
+        inferred(film, axisymmetric=True, gravity=None)
+    with pytest.raises(InputError, match="not both"):
+        inferred(film, axisymmetric=True, planar=True)
+    assert inferred(film, planar=True, gravity=0, resolution=5)[1]["axis"] is None

@@ -121,3 +121,12 @@ def test_hysing_s_bubble_from_another_solver_s_mask(shared, inferred):
     errors = checks.errors(flow, true)
     assert errors["velocity"] < 0.025 and errors["p"] < 0.025
     assert report["constants"]["surface_tension"]["value"] == pytest.approx(24.5, rel=0.05)
+
+
+def test_a_wrong_pixel_size_gives_a_surface_tension_that_the_named_liquid_cannot_have(drawn, inferred):
+    frequency = np.sqrt(6 * 0.07 / (1000 * RADIUS**3))
+    times = np.linspace(0, 2 * np.pi / frequency, 21)
+    film = drawn(lambda t: [(1 + 1j, 0.5, 0.08 * np.sin(frequency * t))], times, 2, 2, 0.02)
+    _, report = inferred(film, fluids="water-air", gravity=0, resolution=12)
+    assert report["verdict"]["failed"] and report["constants"] == {}
+    assert "under a third" in report["verdict"]["text"] and "pixel size" in report["verdict"]["text"]

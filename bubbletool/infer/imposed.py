@@ -80,7 +80,7 @@ class Stream:
 
 
 @dataclasses.dataclass(frozen=True)
-class Background:
+class ImposedFlow:
     flow: Vector
     outflow: np.ndarray  #: `Grid.outflow` of that flow in each cell
     outflow_rate: np.ndarray  #: its derivative in time
@@ -114,9 +114,9 @@ def _sink_shares(outlets: Sequence[str], grid: Grid) -> np.ndarray:
     return shares
 
 
-def background(
+def imposed_flow(
     grid: Grid, stream: Stream, outlets: Sequence[str], shapes: Sequence[Shape]
-) -> Background | None:
+) -> ImposedFlow | None:
     """None in still liquid round bubbles of constant volume."""
     growing = [shape for shape in shapes if shape.swelling.source or shape.swelling.source_rate]
     if not stream.speed and not growing:
@@ -133,4 +133,4 @@ def background(
             outflow_rate += shape.swelling.source_rate * balanced
         source_u, source_v = grid.gradient(potential(grid, outflow))
         u, v = u + source_u, v + source_v
-    return Background((u, v), outflow, outflow_rate)
+    return ImposedFlow((u, v), outflow, outflow_rate)
