@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from bubbletool.errors import RunError
 from bubbletool.infer.banded import Banded
@@ -31,6 +32,28 @@ COURANT, INTERFACE_COURANT = 0.7, 0.75
 UNSTABLE = 1e3
 #: The steps of a run-up grow from this share of it.
 FIRST_STEP = 1 / 8
+#: Within this many cells of both a no-slip wall and the liquid, gas has this share of its viscosity.
+CONTACT_CELLS, WETNESS = 3, 0.1
+
+
+def _wetting(phi: np.ndarray, grid: Grid) -> np.ndarray:
+    """The share of liquid to add round a line of contact.
+
+    The stress there is singular, and the markers would rather stir the thin gas wildly than move the liquid.
+    """
+    by_wall = np.zeros(phi.shape, bool)
+    strips = (
+        np.s_[:, :CONTACT_CELLS],
+        np.s_[:, -CONTACT_CELLS:],
+        np.s_[:CONTACT_CELLS],
+        np.s_[-CONTACT_CELLS:],
+    )
+    for strip, grip in zip(strips, grid.grip, strict=True):
+        by_wall[strip] |= grip > 0
+    if not phi[by_wall].any():
+        return np.zeros_like(phi)
+    by_liquid = ndimage.minimum_filter(phi, 2 * CONTACT_CELLS + 1) < 0.5
+    return np.where(by_wall & by_liquid, WETNESS * phi, 0.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,8 +86,12 @@ class Setup:
         force = density[0] * acceleration[0], density[1] * acceleration[1]
         if self.rigid:  # the gas then moves as a solid does, whatever its viscosity
             return Stokes(grid, inertia, self.fluids.viscosity(np.zeros_like(phi)), force), density
-        at_corners = self.fluids.viscosity(gas_fraction(shapes, grid, corners=True))
-        return Stokes(grid, inertia, self.fluids.viscosity(phi), force, at_corners), density
+        wetting = _wetting(phi, grid)
+        at_centres = self.fluids.viscosity(phi - wetting)
+        at_corners = self.fluids.viscosity(
+            gas_fraction(shapes, grid, corners=True) - grid.on_corners(wetting)
+        )
+        return Stokes(grid, inertia, at_centres, force, at_corners), density
 
 
 @dataclasses.dataclass(frozen=True)

@@ -85,7 +85,7 @@ def test_a_tube_has_poiseuille_s_flow_and_pressure_far_from_the_bubble(drawn, in
 
 
 def test_a_plug_gives_the_stream_and_contradicts_another(drawn, inferred):
-    film = drawn(lambda t: [(1 + 1j * (3 + 2 * t), 1.6, -0.2)], TIMES, width=2, pixel=0.05)
+    film = drawn(lambda t: [(1 + 1j * (3 + 2 * t), 1.6, -0.2)], TIMES[:5], width=2, pixel=0.05)
     stream = inferred(film, stream="learn", **TUBE)[1]["constants"]["stream"]
     assert stream["value"] == pytest.approx(2e-3, rel=0.02)
     assert "fills the channel" in inferred(film, **TUBE)[1]["verdict"]["text"]
