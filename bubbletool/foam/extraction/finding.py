@@ -145,8 +145,9 @@ class InPhotographs:
         return painted_edge.crop_of_photographs(shown, self._segment(samples[0]).labels)
 
     def _segment(self, grey: np.ndarray) -> Segmentation:
-        """Only `cells` uses the mask, and it is never given a part of a frame."""
-        mask = self.area.mask if self.plan.method == "cells" else None
+        mask = self.area.mask
+        if mask is not None and mask.shape != grey.shape:  # the background has cut out what has changed
+            mask = None
         return segment(grey, mask, self.plan, self.settings)
 
     def find(self, frame: Frame, grey: np.ndarray) -> FrameResult:
