@@ -63,11 +63,15 @@ class Levelling:
         return cv2.warpAffine(pixels, np.column_stack([self.matrix, first_pixel]), self.level_shape[::-1])
 
     def window(self, window: tuple[slice, slice]) -> tuple[slice, slice]:
-        """An upright window of the same size, round the place that its middle is turned to."""
+        """The largest upright window of its proportions that lies within this one, once that is turned."""
         rows, columns = window
         middle = self.positions(np.array([columns.start + columns.stop, rows.start + rows.stop]) / 2)
         width, height = columns.stop - columns.start, rows.stop - rows.start
         if self.on_its_side:
             width, height = height, width
+        tilt = math.radians((self.degrees + 45) % 90 - 45)
+        longer_over_shorter = max(width, height) / min(width, height)
+        shrinking = math.cos(tilt) + abs(math.sin(tilt)) * longer_over_shorter
+        width, height = round(width / shrinking), round(height / shrinking)
         left, top = round(middle[0] - width / 2), round(middle[1] - height / 2)
         return np.s_[top : top + height, left : left + width]

@@ -71,16 +71,6 @@ def phase_fields(
     )
 
 
-def _reaching_out(outlines: Outlines, window: Window) -> Outlines:
-    """With the points at the window's edge moved far beyond it, so that a cut bubble stays so when turned."""
-    rows, columns = window
-    low, high = np.array([columns.start, rows.start]), np.array([columns.stop, rows.stop])
-    far = (high - low).max() / 2
-    positions = outlines.points + 0.5
-    points = np.where(positions < low + AT_EDGE, low - far, outlines.points)
-    return outlines.moved(np.where(positions > high - AT_EDGE, high + far, points))
-
-
 def _whole_at(film: LinkedSeries, tracks: Sequence[int]) -> list[int]:
     """The places of the frames that show some of the tracks, and none of them cut or unseen."""
     table = film.tables.bubbles
@@ -131,17 +121,14 @@ def film_fields(film: LinkedSeries, tracks: Sequence[int] = ()) -> xr.Dataset:
     """The gas of all bubbles, or only of some `tracks`, with the verdict on its times."""
     footage, levelling = film.series.footage, film.levelling()
     assert footage.times is not None and footage.pixel_size is not None
-    window = film.series.windows[levelling.shape]
     places = _whole_at(film, tracks) if tracks else range(len(film.frames))
     outlines = []
     for place in places:
         own = film.series.result(place).outlines
         if tracks:
             own = own.select(np.isin(film.tracks[place], tracks))
-        elif levelling.degrees:
-            own = _reaching_out(own, window)
         outlines.append(levelling.outlines(own))
-    view = levelling.window(window)
+    view = levelling.window(film.series.windows[levelling.shape])
     if tracks:
         view = _view_round(outlines, view)
     fields = phase_fields(
