@@ -98,12 +98,14 @@ def _view_round(outlines: Sequence[Outlines], window: Window) -> Window:
     points = np.concatenate([each.points for each in outlines])
     largest_area = max(each.moments()[0].max() for each in outlines)
     margin = MARGIN * 2 * np.sqrt(largest_area / np.pi)
-    left, top = np.floor(points.min(axis=0) - margin).astype(int).tolist()
-    right, bottom = np.ceil(points.max(axis=0) + 1 + margin).astype(int).tolist()
     rows, columns = window
-    return np.s_[
-        max(top, rows.start) : min(bottom, rows.stop), max(left, columns.start) : min(right, columns.stop)
-    ]
+    low, high = points.min(axis=0), points.max(axis=0) + 1
+    start = np.maximum(low - margin, (columns.start, rows.start))
+    stop = np.minimum(high + margin, (columns.stop, rows.stop))
+    # The window of a turned film leaves out its corners, and must not cut a bubble that is whole there.
+    left, top = np.floor(np.minimum(start, low - AT_EDGE)).astype(int).tolist()
+    right, bottom = np.ceil(np.maximum(stop, high + AT_EDGE)).astype(int).tolist()
+    return np.s_[top:bottom, left:right]
 
 
 def _verdict_on(verdict: Verdict, numbers: Sequence[int]) -> Verdict:
