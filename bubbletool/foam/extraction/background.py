@@ -30,6 +30,7 @@ AT_REST = 0.15  #: if unchanging outlines cover more than this share of the pict
 
 #: A clear bubble has this confidence, and this ratio of its axes.
 SURE, ROUND = 0.85, 0.8
+VERY_SURE = 0.95  #: a stuck bubble of this confidence need not be round, as on a wall or at the border
 #: A plain spot has this correlation with an even disc, whose edge is blurred over this share of its radius.
 PLAIN, SPOT_EDGE = 0.5, 0.3
 HOLLOW = 0.25  #: and its core goes less than this share of the way back to the tone outside
@@ -127,6 +128,7 @@ class MedianPicture:
             stack = np.sort(np.abs(stack - self.values[rows, :, None]))
             self.straying[rows] = stack[..., int(STEADY_FRAMES * (len(samples) - 1))]
         span = max(float(np.ptp(np.quantile(grey[::4, ::4], [0.001, 0.999]))) for grey in samples)
+        # For normal noise, the standard deviation is 1.48 times the median of the absolute values.
         noise = 1.48 * np.median([np.median(self._difference(grey)[::4, ::4]) for grey in samples[::4]])
         self.threshold = float(np.clip(NOISES * noise, FAINTEST * span, SURELY_CHANGED * span))
 
@@ -174,11 +176,8 @@ def _lettering(picture: np.ndarray, fixed: Segmentation) -> np.ndarray:
     heights = boxes[:, 3] - boxes[:, 1]
     grain = _are_plain_spots(picture, fixed.outlines) & _are_round(fixed.outlines)
     small = (heights < TALLEST_LETTER * max(shape)) & ~grain
-    centres, heights, clear = (
-        (boxes[small, :2] + boxes[small, 2:]) // 2,
-        heights[small],
-        _are_clear(fixed)[small],
-    )
+    centres = (boxes[small, :2] + boxes[small, 2:]) // 2
+    heights, clear = heights[small], _are_clear(fixed)[small]
 
     def bands(which: np.ndarray, half_height: float) -> np.ndarray:
         drawn = np.zeros(shape, np.uint8)
@@ -211,11 +210,11 @@ class Background:
         if not len(found.outlines):
             return found
         unchanging = self.median.unchanging(grey, found.outlines)
-        fixed = unchanging & (_shares_in(found, self.stuck) < 0.5) if unchanging.any() else unchanging
+        fixed = unchanging & (_shares_in(found, self.stuck) < 0.5)
         if self.lettering.any():
             # A clock's digits keep changing in their places, and a bubble only passes.
             passing = ~unchanging & self.median.quiet(found.outlines) & _are_clear(found)
-            fixed = fixed | ((_shares_in(found, self.lettering) > IN_ROW) & ~passing)
+            fixed |= (_shares_in(found, self.lettering) > IN_ROW) & ~passing
         return found.select(~fixed)
 
     def _window_of_changes(self, grey: np.ndarray) -> Window | None:
@@ -249,8 +248,9 @@ class Background:
         # What the window cuts is unchanged, so it is either among the resting bubbles or none.
         edge = inside & (cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
         found = self.without_it(grey, found.select(_shares_in(found, edge) == 0))
-        outside = _shares_in(self.resting, inside & ~edge) < 1
-        return found.plus(self.resting.select(outside & (_shares_in(self.resting, found.labels > 0) < 0.5)))
+        reaches_outside = _shares_in(self.resting, inside & ~edge) < 1
+        found_again = _shares_in(self.resting, found.labels > 0) >= 0.5
+        return found.plus(self.resting.select(reaches_outside & ~found_again))
 
 
 def _is_foam(found: Segmentation) -> bool:
@@ -271,7 +271,8 @@ def _moving_looks(
 
 def _are_stuck_bubbles(picture: np.ndarray, found: Segmentation, examples: np.ndarray) -> np.ndarray:
     """Which of these outlines, that never change, look like bubbles. `examples` are looks of moving ones."""
-    bubbles = _are_round(found.outlines) & ~_are_plain_spots(picture, found.outlines)
+    shaped = _are_round(found.outlines) | (found.columns["confidence"] >= VERY_SURE)
+    bubbles = shaped & ~_are_plain_spots(picture, found.outlines)
     if not len(examples):  # the bubbles of this film may be plain spots
         return bubbles | _are_clear(found)
     likeness = (_looks(picture, found.outlines) @ examples[:MOST_EXAMPLES].T).max(axis=1)
