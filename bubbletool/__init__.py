@@ -56,7 +56,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     found = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     if not isinstance(found, type):
-        importlib.import_module(f"{__name__}.keywords").spell_out(found)
+        importlib.import_module(f"{__name__}.api.keywords").spell_out(found)
     globals()[name] = found
     return found
 

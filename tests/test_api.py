@@ -99,3 +99,11 @@ def test_numpy_values_become_plain_ones():
 @given(number=st.floats(0, 1e6), unit=st.sampled_from([("", 1), ("ms", 1e-3), (" min", 60), ("H", 3600)]))
 def test_durations(number, unit):
     assert seconds(f"{number}{unit[0]}") == number * unit[1]
+
+
+def test_the_api_loads_no_command_line_and_infer_stays_a_function():
+    program = """import sys, bubbletool, bubbletool.infer.settings
+assert callable(bubbletool.infer) and callable(bubbletool.extract)
+assert not {"typer", "bubbletool.cli"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.coarsen_settings import PRESETS, CoarsenSettings
-from bubbletool.flow.read_options import ReadOptions
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,7 +40,7 @@ def _report(fields: "xr.Dataset") -> None:
         )
 
 
-@with_options(CoarsenSettings, ReadOptions)
+@with_options(OPTIONS["coarsen"])
 def command(
     source: Annotated[
         Path,
@@ -50,7 +49,7 @@ def command(
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="Fields to write: .nc, .csv, .mat or .pvd.")],
-    preset: Annotated[str | None, typer.Option(help=f"The paper's strides: {' or '.join(PRESETS)}.")] = None,
+    preset: Annotated[str | None, typer.Option()] = None,
     **options: Any,
 ) -> None:
     """Read a flow as the solver wrote it, and keep some of its nodes and times.

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.read_options import ReadOptions
 from bubbletool.wording import counted
 
 
-@with_options(ReadOptions)
+@with_options(OPTIONS["convert"])
 def command(
     source: Annotated[
         Path,

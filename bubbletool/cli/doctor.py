@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.runtime import Hardware
 
 
-@with_options(Hardware)
+@with_options(OPTIONS["doctor"])
 def command(**options: Any) -> None:
     """Report versions and devices, and run a one-second compiled self-test.
 

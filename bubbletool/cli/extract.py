@@ -3,11 +3,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.extract_settings import ExtractSettings, PresetChoice
-from bubbletool.foam.phase.settings import PhaseSettings
 from bubbletool.subsets import even_subset
 from bubbletool.wording import counted
 
@@ -45,22 +43,16 @@ def _report(result: "Extraction") -> None:
     console.table(_title(result), list(frames), shown.itertuples(index=False))
 
 
-@with_options(ExtractSettings, PresetChoice, PhaseSettings, ReadOptions)
+@with_options(OPTIONS["extract"])
 def command(
     source: Annotated[
         list[str],
         typer.Argument(metavar="FRAMES", help="Images, a folder, a glob, a stack, a video, or fields."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The bubbles table, as CSV.")],
-    overlay: Annotated[
-        Path | None, typer.Option(help="Outlines to check: a folder, or a movie such as review.mp4.")
-    ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write label images, which you can correct.")
-    ] = None,
-    fields: Annotated[
-        Path | None, typer.Option(help="Write the outlines as a phase field, for infer.")
-    ] = None,
+    overlay: Annotated[Path | None, typer.Option()] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="DIR")] = None,
+    fields: Annotated[Path | None, typer.Option()] = None,
     **options: Any,
 ) -> None:
     """Find, measure and track the bubbles in photographs, label images or a phase field.

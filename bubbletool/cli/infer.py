@@ -6,10 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.infer.settings import InferSettings
 from bubbletool.verdict import Verdict
 
 CAUSES = {
@@ -70,7 +69,7 @@ def _print_report(report: dict[str, Any]) -> None:
         print(f"{CAUSES[cause]} t = {', '.join(_span(*span) for span in spans)} s.")
 
 
-@with_options(InferSettings, ReadOptions)
+@with_options(OPTIONS["infer"])
 def command(
     source: Annotated[Path, typer.Argument(help="Fields with phi, such as those of extract --fields.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The fields file: .nc, .csv, .mat or .pvd.")],

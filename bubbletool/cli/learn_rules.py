@@ -3,11 +3,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console, report_bubbles
 from bubbletool.cli.options import with_options
-from bubbletool.foam.table.options import TableOptions
-from bubbletool.rules.settings import BASELINE_NAMES, JobSettings, RuleSettings
-from bubbletool.runtime import Hardware
+from bubbletool.rules.settings import BASELINE_NAMES
 
 if TYPE_CHECKING:
     from bubbletool.rules.rule import Rule
@@ -26,20 +25,15 @@ EPOCH_COLUMNS = {
 }
 
 
-@with_options(RuleSettings, TableOptions, JobSettings, Hardware)
+@with_options(OPTIONS["learn_rules"])
 def command(
     bubbles: Annotated[list[Path], typer.Argument(help="Tables of bubbles, one for each experiment.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The rule, as JSON; its figure goes beside it.")
     ],
-    preset: Annotated[
-        Literal["paper", "paper-short"] | None,
-        typer.Option(help="The GPRL paper's 30-minute or 5-minute rule."),
-    ] = None,
-    test: Annotated[list[Path] | None, typer.Option(help="Another raft to test on. Repeatable.")] = None,
-    prior: Annotated[
-        Path | None, typer.Option(help="A rule that is to go on learning from these tables.")
-    ] = None,
+    preset: Annotated[Literal["paper", "paper-short"] | None, typer.Option()] = None,
+    test: Annotated[list[Path] | None, typer.Option()] = None,
+    prior: Annotated[Path | None, typer.Option()] = None,
     **options: Any,
 ) -> None:
     """Learn a formula that forecasts a foam, and test it beside the classical laws.

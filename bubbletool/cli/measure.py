@@ -7,14 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.fluids import Fluids
-from bubbletool.flow.measuring.settings import FlowMeasures
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.statistics.settings import StatisticsSettings
-from bubbletool.foam.table.options import TableOptions
-from bubbletool.plots.column_settings import ColumnSettings
 from bubbletool.subsets import even_subset
 from bubbletool.wording import counted
 
@@ -139,7 +134,7 @@ def _print_measurements(result: "Measurements") -> None:
             console.table(f"{kind.capitalize()}: {name}", ["", "unit", *summary], lines)
 
 
-@with_options(StatisticsSettings, FlowMeasures, Fluids, ColumnSettings, TableOptions, ReadOptions)
+@with_options(OPTIONS["measure"])
 def command(
     source: Annotated[
         list[Path], typer.Argument(metavar="TABLE...|FIELDS|RUN", help="Bubbles tables, fields, or a run.")

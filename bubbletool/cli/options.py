@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from bubbletool.settings import Replacing, alternatives, described, flag
+from bubbletool.api.options import Options
+from bubbletool.settings import alternatives, described, flag
 
 Command = Callable[..., None]
 
@@ -21,8 +22,8 @@ METAVARS = {int: "<int>", float: "<float>", str: "<str>", Path: "<path>"}
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
-    kind: Any
-    kind = item = str if field.metadata["duration"] else alternatives(field.type)[0]
+    kind: Any = str if field.metadata["duration"] else alternatives(field.type)[0]
+    item = kind
     if typing.get_origin(kind) is tuple:
         item = typing.get_args(kind)[0]
         kind = types.GenericAlias(list, item)
@@ -31,9 +32,8 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     if typing.get_origin(item) is Literal:
         # In their own column, the choices would leave little room for the text.
         choices, metavar = list(map(str, typing.get_args(item))), "<name>"
-        if not all(
-            re.search(rf"(?<![\w-]){re.escape(each)}(?![\w-])", field.metadata["help"]) for each in choices
-        ):
+        words = re.findall(r"[\w+-]+", field.metadata["help"])
+        if not set(choices) <= set(words):
             text = f"{' | '.join(choices)}. {text}"
     option = typer.Option(
         f"{name}/--no-{name[2:]}" if kind is bool and field.default else name,
@@ -46,26 +46,26 @@ def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def with_options(*kinds: type) -> Callable[[Command], Command]:
-    """Give a command an option for each field of the settings classes.
+def with_options(options: Options) -> Callable[[Command], Command]:
+    """Give a command the options of its function in the API, with their help.
 
-    The command takes `**options`, which holds only those that the user gave. One that has an `output` gets
-    `--overwrite` too.
+    The command takes `**options`, which holds only those that the user gave.
     """
 
     def decorate(command: Command) -> Command:
-        every = (*kinds, Replacing) if "output" in inspect.signature(command).parameters else kinds
-        added = {field.name: _parameter(field) for kind in every for field in dataclasses.fields(kind)}
+        added = {name: _parameter(field) for name, field in options.fields.items()}
 
         @functools.wraps(command)
         def wrapper(**given: Any) -> None:
-            command(**{k: v for k, v in given.items() if k not in added or v not in (None, [])})
+            not_given = [name for name in added if given[name] in (None, [])]
+            command(**{name: value for name, value in given.items() if name not in not_given})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        parameters = [*own, *added.values()]
+        own = inspect.signature(command).parameters
+        for name, text in options.own.items():
+            own[name].annotation.__metadata__[0].help = text
+        parameters = [*(each for each in own.values() if each.kind is not each.VAR_KEYWORD), *added.values()]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        wrapper.settings = every  # type: ignore[attr-defined]
         return wrapper
 
     return decorate

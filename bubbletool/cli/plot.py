@@ -5,19 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table.options import TableOptions
-from bubbletool.metrics.settings import CompareOptions
-from bubbletool.plots.settings import PlotSettings
 
 
-@with_options(PlotSettings, CompareOptions, ReadOptions, TableOptions)
+@with_options(OPTIONS["plot"])
 def command(
     source: Annotated[Path, typer.Argument(help="Fields, a bubbles table, a forecast, a run or a rule.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .png, .svg or .pdf; or a .gif or .mp4.")],
-    reference: Annotated[Path | None, typer.Option(help="The true fields or bubbles, to compare.")] = None,
+    reference: Annotated[Path | None, typer.Option()] = None,
     **options: Any,
 ) -> None:
     """Draw a figure, or a movie over time, of whatever the file holds.

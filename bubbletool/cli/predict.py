@@ -5,26 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table.options import TableOptions
-from bubbletool.pinn.settings import PredictSettings
-from bubbletool.rules.settings import ForecastSettings
-from bubbletool.runtime import Hardware
 from bubbletool.wording import counted
 
 
-@with_options(PredictSettings, ForecastSettings, ReadOptions, TableOptions, Hardware)
+@with_options(OPTIONS["predict"])
 def command(
     model: Annotated[Path, typer.Argument(help="A run folder or a rule file.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Fields for a run; a table for a rule.")],
-    like: Annotated[
-        Path | None, typer.Option(help="For a run: fields whose nodes and times to take.")
-    ] = None,
-    bubbles: Annotated[
-        Path | None, typer.Option("--from", help="For a rule: the bubbles seen so far.")
-    ] = None,
+    like: Annotated[Path | None, typer.Option()] = None,
+    bubbles: Annotated[Path | None, typer.Option("--from")] = None,
     **options: Any,
 ) -> None:
     """Predict fields from a run, or the later foam from a rule.

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console, report_bubbles, report_fields, report_labels
 from bubbletool.cli.options import with_options
 from bubbletool.errors import InputError
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.foam.table.options import TableOptions
-from bubbletool.metrics.settings import CompareOptions, ScoreSettings
 from bubbletool.outputs import to_json
 from bubbletool.verdict import Verdict
 
@@ -34,7 +32,7 @@ def _print(scores: dict[str, Any], per_time: bool) -> None:
         report_bubbles.print_scores(scores)
 
 
-@with_options(ScoreSettings, CompareOptions, ReadOptions, TableOptions)
+@with_options(OPTIONS["score"])
 def command(
     files: Annotated[
         list[Path],
@@ -49,13 +47,8 @@ def command(
     per_time: Annotated[
         bool, typer.Option("--per-time", help="Fields: print each time's errors too.")
     ] = False,
-    trained_on: Annotated[
-        Path | None,
-        typer.Option(help="Fields: score only where this has no data, beside interpolation of it."),
-    ] = None,
-    mask: Annotated[
-        Path | None, typer.Option(help="Labels: count only bubbles in this image's bright part.")
-    ] = None,
+    trained_on: Annotated[Path | None, typer.Option()] = None,
+    mask: Annotated[Path | None, typer.Option()] = None,
     **options: Any,
 ) -> None:
     """Compare fields, bubble tables, label images or pictures with their reference.

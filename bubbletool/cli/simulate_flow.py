@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bubbletool.api.options import Options
 from bubbletool.cli import console
 from bubbletool.cli.options import Command, with_options
+from bubbletool.settings import Replacing
 from bubbletool.simulate.two_phase.settings import CASES, FlowSettings
 
 if TYPE_CHECKING:
@@ -57,7 +59,7 @@ def _with_defaults_of(case: str) -> type:
 
 
 def _command(case: str) -> Command:
-    @with_options(_with_defaults_of(case))
+    @with_options(Options((_with_defaults_of(case), Replacing)))
     def command(
         output: Annotated[
             Path, typer.Option("--output", "-o", help="The fields file: .nc, .csv, .mat or .pvd.")

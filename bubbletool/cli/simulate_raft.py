@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import bubbletool
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.settings import resolve, split
 from bubbletool.simulate.raft.settings import RaftSettings
 
 
-@with_options(RaftSettings)
+@with_options(OPTIONS["simulate_raft"])
 def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")], **options: Any
 ) -> None:

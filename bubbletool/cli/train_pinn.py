@@ -5,22 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
 from bubbletool.cli.report_run import print_run
-from bubbletool.flow.read_options import ReadOptions
-from bubbletool.pinn.settings import PRESETS, TrainSettings
-from bubbletool.runtime import Hardware
 
 
-@with_options(TrainSettings, ReadOptions, Hardware)
+@with_options(OPTIONS["train_pinn"])
 def command(
     source: Annotated[Path, typer.Argument(help="The fields to train on.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run folder.")],
-    preset: Annotated[str | None, typer.Option(help=f"{', '.join(PRESETS)}.")] = None,
-    restart: Annotated[
-        bool, typer.Option("--restart", help="Start afresh, whatever the folder holds.")
-    ] = False,
+    preset: Annotated[str | None, typer.Option()] = None,
+    restart: Annotated[bool, typer.Option("--restart")] = False,
     **options: Any,
 ) -> None:
     """Train a physics-informed model of a flow, and compare it with interpolation.

@@ -5,28 +5,22 @@ from typing import Annotated, Any
 
 import typer
 
+from bubbletool.api.options import OPTIONS
 from bubbletool.cli import console
 from bubbletool.cli.options import with_options
-from bubbletool.foam.segment.settings import TeachingSettings
-from bubbletool.runtime import Hardware
 from bubbletool.wording import counted
 
 MEASURES = ("precision", "recall", "f1")
 
 
-@with_options(TeachingSettings, Hardware)
+@with_options(OPTIONS["train_segmenter"])
 def command(
     source: Annotated[
         list[str],
         typer.Argument(metavar="FRAMES", help="The photographs: images, a folder, a glob or a video."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The segmenter to write, as .npz.")],
-    labels: Annotated[
-        str,
-        typer.Option(
-            metavar="DIR", help="Label images, named like the photographs that they are of; 0 is no bubble."
-        ),
-    ],
+    labels: Annotated[str, typer.Option(metavar="DIR")],
     **options: Any,
 ) -> None:
     """Teach the segmenter your own pictures, from one or a few that you have corrected or labelled.
