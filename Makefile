@@ -24,8 +24,8 @@ INFER      = $(if $(filter data-samples/%,$(FILM)),--fluids glycerol-air --liqui
 OVERWRITE  =
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
-BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract rules \
-    measure simulate_flow simulate_raft
+BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract films \
+    tracking rules measure simulate_flow simulate_raft
 
 PYTHON = python3
 VENV   = .venv
@@ -187,6 +187,8 @@ samples: $(call needs)
 	    --gravity 9.81 --boundary right=open --boundary top=open --boundary bottom=open --length 0.008 \
 	    --height 0.026 --radius 0.003 --centre-y 0.006 --duration 117ms --times 40 --resolution 182
 	$(BIN)/python -m tools.film '$(OUT)/film.nc' data-samples/film 0.08
+	$(BIN)/python -m tools.electrode data-samples/electrode.mp4
+	$(BIN)/python -m tools.piv data-samples/piv
 
 segmenter: $(call needs)
 	$(BIN)/python -m bubbletool.foam.segment.pretrain

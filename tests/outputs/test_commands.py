@@ -37,7 +37,9 @@ def home(tmp_path, monkeypatch):
 
 
 def contents():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    """Every file, but for the frames that an unfinished extraction keeps."""
+    files = [path for path in Path().rglob("*") if path.is_file() and path.suffix != ".kept"]
+    return {path: path.read_bytes() for path in files}
 
 
 def refused(cli, *arguments, naming):
