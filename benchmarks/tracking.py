@@ -9,6 +9,7 @@ import itertools
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,7 @@ def best_of_trackpy(found: pd.DataFrame, ids: pd.Series, true_rows: int) -> floa
     first_step = whole.groupby(ids)[["y", "x"]].diff().median().to_numpy()
     radius, scores = np.sqrt(whole["area"].median() / np.pi), [0.0]
     trackpy.quiet()
+    warnings.filterwarnings("ignore", "Could not generate velocity field")
     for reach, memory in itertools.product(RANGES, MEMORIES):
         predictor = trackpy.predict.NearestVelocityPredict([[0, 0]], [first_step], pos_columns=["y", "x"])
         try:

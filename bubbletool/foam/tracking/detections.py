@@ -105,6 +105,17 @@ def inverse(match: np.ndarray, count: int) -> np.ndarray:
     return result
 
 
+def scatter(vectors: np.ndarray) -> float:
+    """The median distance of (n, 2) vectors from their median."""
+    return float(np.median(lengths(vectors - np.median(vectors, axis=0))))
+
+
+def in_common(vectors: np.ndarray) -> np.ndarray:
+    """The median of (n, 2) vectors if it stands out from their scatter, and else none."""
+    median = np.median(vectors, axis=0)
+    return median if lengths(median) > 2 * scatter(vectors) else np.zeros(2)
+
+
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """Of (..., 2) vectors."""
     return np.hypot(vectors[..., 0], vectors[..., 1])

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
@@ -20,6 +21,7 @@ from bubbletool.foam.tracking.unions import unions
 from bubbletool.geometry.periodic import PeriodicPlane
 
 STEADY_SHARE = 0.25  #: bubbles are followed by their own motion if this share of them is seen to run steadily
+SMALL_FRAMES = 20_000  #: with no more pairs of bubbles than this, a dense assignment is the quicker
 LONGEST_MEMORY = 1000  #: frames; the rest of a longer gap need not be gone through
 FEW = 3  #: a film that usually has no more bubbles than this may well have frames without any
 
@@ -50,6 +52,13 @@ def _cheapest_links(candidates: np.ndarray, costs: np.ndarray, count: int) -> np
     """For each old bubble its one of `count` new ones, or -1."""
     rows, ranks = np.nonzero(costs < 0)
     each = np.arange(len(costs))
+    if len(each) * count <= SMALL_FRAMES:
+        table = np.zeros((len(each), count))
+        table[rows, candidates[rows, ranks]] = costs[rows, ranks]
+        old, new = linear_sum_assignment(table)
+        match = np.full(len(each), -1)
+        match[old] = np.where(table[old, new] < 0, new, -1)
+        return match
     # Each old bubble has a stand-in of its own that costs 0. A weight of 0 would be no edge.
     weights = np.concatenate([costs[rows, ranks], np.zeros(len(each))])
     weights += 1 - weights.min()

@@ -9,9 +9,9 @@ import dataclasses
 import numpy as np
 from scipy.spatial import KDTree
 
-from bubbletool.foam.tracking.detections import Detections, lengths, nearest
+from bubbletool.foam.tracking.detections import Detections, in_common, lengths, nearest
 from bubbletool.foam.tracking.drift import GOOD, FramePair
-from bubbletool.foam.tracking.survey import SIZE_NOISE, STANDING, SteadyRuns
+from bubbletool.foam.tracking.survey import FEWEST_IN_DRIFT, SIZE_NOISE, STANDING, SteadyRuns
 from bubbletool.geometry.periodic import PeriodicPlane
 
 CANDIDATES = 6  #: the nearest bubbles that one may be linked to
@@ -40,14 +40,14 @@ SURPRISE = 16.0  #: a squared error of so many variances is a change of course, 
 #: A swerve misses the last step by these shares of the radius and of the step, and has this chance.
 SWERVE_RADIUS, SWERVE_STEP, SWERVE_SIZE, SWERVE_CHANCE = 0.3, 0.2, 0.1, 0.03
 #: A radius changes by at most this factor between sightings, or that in a bubble that has just formed.
-MOST_CHANGE, MOST_FIRST_GROWTH = 1.55, 3.0
-VANISHING = 0.85  #: one that has shrunk to this share of its radius may go on to shrink by any factor
+MOST_CHANGE, MOST_FIRST_GROWTH = 1.75, 3.0
+#: One that has shrunk to this share of its radius may go on by any factor. A growing one shrinks no further.
+VANISHING = 0.85
 FURTHEST_RADII, FURTHEST_ERRORS = 1.5, 5.0  #: no link is longer than the sum of these
 
 NEW_SHARE, NEW_ANYWAY = 0.03, 0.02  #: the new bubbles that a frame is expected to have: a share, and a number
 MISS_CHANCE = 0.1  #: that a bubble is not found in a frame
 RETURN_CHANCE = 0.9  #: that one that was not found is still there, for each frame
-FEWEST_IN_DRIFT = 4  #: so many tracks can show that all have moved together
 LASTING_SHIFT = 0.5  #: the share of such a shift that is taken for a change of speed
 SETTLED = 3  #: after so many sightings a track's velocity is its own
 
@@ -84,12 +84,6 @@ class _State:
         trend = steadily & in_place & (np.abs(change) > TREND * area[:, -1])
         ahead = np.maximum(area[:, -1] + change * self.since, area[:, -1] / MOST_CHANGE**2)
         return np.where(trend, np.sqrt(ahead), self.median_radius)
-
-
-def _in_common(vectors: np.ndarray) -> np.ndarray:
-    """Their median if it stands out from their scatter, and else none."""
-    median = np.median(vectors, axis=0)
-    return median if lengths(median) > 2 * np.median(lengths(vectors - median)) else np.zeros(2)
 
 
 def _student(squared_error: np.ndarray, variance: np.ndarray, dimensions: int) -> np.ndarray:
@@ -150,7 +144,7 @@ class OwnMotion:
         faster = (state.velocity - state.usual_velocity)[moving & (state.whole_sightings >= SETTLED)]
         if len(faster) < SETTLED:
             return np.zeros(2)
-        return _in_common(faster)
+        return in_common(faster)
 
     def _step_variance(self, radius: np.ndarray) -> np.ndarray:
         return (STEP_ERROR * self.bend) ** 2 + (LEAST_ERROR * radius) ** 2
@@ -189,7 +183,7 @@ class OwnMotion:
         if len(sure) < max(FEWEST_IN_DRIFT, len(costs) / 2):
             return
         misses = new.at[candidates[sure, costs[sure].argmin(axis=1)]] - pair.old.at[sure]
-        shift = _in_common(misses)
+        shift = in_common(misses)
         state.at = state.at + shift
         state.velocity = state.velocity + LASTING_SHIFT * shift / elapsed
 
@@ -212,7 +206,9 @@ class OwnMotion:
         # The median size of a bubble that has just grown is out of date. That of an old one outlives a slip.
         kept_size = np.where(sightings > 2 * SIZES_KEPT, np.maximum(growth, last_growth), last_growth)
         vanishing = (state.last_radius < VANISHING * state.median_radius)[:, None]
-        return not_too_large & ((kept_size > 1 / MOST_CHANGE) | seen.cut | vanishing)
+        growing = (state.radius > np.maximum(state.last_radius, state.median_radius))[:, None]
+        least = np.where(growing, VANISHING, 1 / MOST_CHANGE)
+        return not_too_large & ((kept_size > least) | seen.cut | vanishing)
 
     def _densities(self, seen: Detections) -> np.ndarray:
         """How likely each track is to be seen at the place and with the size of each of its candidates."""

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 from scipy.spatial import KDTree
 
-from bubbletool.foam.tracking.detections import Detections, FrameTree, lengths, nearest
+from bubbletool.foam.tracking.detections import Detections, FrameTree, in_common, lengths, nearest, scatter
 from bubbletool.subsets import even_subset
 
 DIRECTIONS = {"left": (-1.0, 0.0), "right": (1.0, 0.0), "up": (0.0, -1.0), "down": (0.0, 1.0)}
@@ -28,6 +28,8 @@ NEAREST = 16  #: the bubbles of the next frame among which one is looked for
 BEND_RADIUS, BEND_STEP, STEADY_SIZE = 0.25, 0.1, 0.12
 #: Differences below these, in radii and in the log of a radius, are noise.
 PLACE_NOISE, SIZE_NOISE = 0.02, 0.005
+FEWEST_IN_DRIFT = 4  #: so many bubbles can show that all have moved together
+OWN_STEP = 0.08  #: they move each in its own way if their steps scatter by this share of a radius
 STANDING = 0.05  #: a bubble stands if it moves by under this share of its radius in a frame
 
 
@@ -126,10 +128,22 @@ def _best_runs(
     radius = middle.radius[:, None]
     earlier = nearest(KDTree(first.at), middle.at, NEAREST)[1]
     velocity = (middle.at[:, None] - first.at[earlier]) / elapsed[0]
-    bend, later = KDTree(last.at).query(middle.at[:, None] + velocity * elapsed[1])
-    growth = (
-        np.abs(np.log(first.radius[earlier] / radius)) + np.abs(np.log(last.radius[later] / radius))
-    ) / 2
+    ahead, tree = middle.at[:, None] + velocity * elapsed[1], KDTree(last.at)
+
+    def third_sightings() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        bend, later = tree.query(ahead)
+        changes = np.abs(np.log(first.radius[earlier] / radius)) + np.abs(np.log(last.radius[later] / radius))
+        return bend, later, changes / 2
+
+    bend, later, growth = third_sightings()
+    # A camera that shakes bends all runs alike. Bubbles that only move together are left to their drift.
+    alike = np.where(bend < 2 * radius, growth, np.inf)
+    rows = np.flatnonzero(alike.min(axis=1) < STEADY_SIZE)
+    likest = rows, alike[rows].argmin(axis=1)
+    bends, steps = last.at[later[likest]] - ahead[likest], velocity[likest]
+    if len(bends) >= FEWEST_IN_DRIFT and scatter(steps) > OWN_STEP * np.median(radius):
+        ahead += in_common(bends)
+        bend, later, growth = third_sightings()
     speed = lengths(velocity)
 
     grows = (first.radius[earlier] < radius) & (radius < last.radius[later]) & (speed < JITTER * radius)
