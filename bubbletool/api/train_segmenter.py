@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bubbletool.errors import InputError
-from bubbletool.foam.labels import label_images
+from bubbletool.foam.labels import label_folder, label_images
 from bubbletool.foam.media import images
 from bubbletool.foam.media.frames import Frame, Source, find_frames, loaders, paired
 from bubbletool.foam.segment.finder import Finder
@@ -55,7 +55,11 @@ def _read(photograph: Frame, drawn: Frame, mask: Frame | None) -> Labelled:
             f"{drawn} is given both as a photograph and as its labels. Give the photographs first."
         )
     found = label_images.from_labels(label_images.read_labels(drawn))
-    region = images.read_mask(mask.path, drawn.shape) if mask else None
+    region = None
+    if mask:
+        region = images.read_mask(mask.path, drawn.shape)
+    elif view := label_folder.remembered_view([drawn]):
+        region, _ = view  # what `extract --crop` or `--mask` left out has no labels
     return Labelled(next(loaders([photograph]))(), found, region)
 
 

@@ -114,6 +114,13 @@ def test_the_command_reports_before_and_after(labelled, cli):
     assert "Trained on 2 pictures" in out and "trained on, before" in out
 
 
+def test_labels_of_a_crop_teach_nothing_outside_it(tmp_path, request):
+    frames, labels = request.config.rootpath / "data-samples/raft/frames", tmp_path / "labels"
+    extract(frames, frames="0:1", crop="100,30,170,110", labels=labels)
+    taught = train_segmenter(frames, tmp_path / "mine.npz", labels=labels, steps=1)
+    assert taught.scores["trained_on"]["before"]["precision"] > 0.85
+
+
 def test_a_segmenter_taught_misaligned_labels_fails_and_is_refused(tmp_path):
     discs = drawn.scattered_discs()
     frame = drawn.save(drawn.backlit(discs, 0.5), tmp_path / "frames" / "shot.png")

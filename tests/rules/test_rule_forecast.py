@@ -94,6 +94,7 @@ def test_a_rule_survives_its_file(raft_rule, tmp_path):
         ("rule-v1-lagrangian.json", 30.5699),
         ("rule-v1-eulerian.json", 14.3612),
         ("rule-v2-lagrangian.json", 31.2864),
+        ("rule-v3-lagrangian.json", 30.6985),
     ],
 )
 def test_stored_rules_keep_their_forecasts(name, total_area, foam):
