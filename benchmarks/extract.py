@@ -15,6 +15,7 @@ from bubbletool.foam.extract_settings import PRESETS, ExtractSettings
 from bubbletool.foam.media.frames import find_frames, paired
 from bubbletool.foam.media.images import read_image, write_image
 from bubbletool.foam.segment.methods import make_plan, segment
+from bubbletool.foam.table.doubts import UNEXPLAINED
 from bubbletool.metrics.bubbles import score_bubbles
 from bubbletool.metrics.labels import match_labels, pooled_scores
 from bubbletool.settings import resolve
@@ -32,6 +33,12 @@ PHOTOGRAPHS = {
     "zero-gravity": 0.5,
     "goyeau": 0.922,
     "spacefoam": 0.88,
+    "microbubbles": 0.85,
+    "electrode": 0.72,
+    "fluorescent": 0.8,
+    "spray": 0.6,
+    "textured-wall": 0.8,
+    "condensation": 0.5,
 }
 
 
@@ -43,7 +50,7 @@ def _changed(source, folder, change):
     return folder
 
 
-def _pictures(name):
+def labelled_pictures(name):
     """(photograph, true labels, region) of each labelled picture of a set."""
     if name in ("goyeau", "spacefoam"):
         folder, drawn = shared(f"foam-photos/{name}"), "masks"
@@ -54,14 +61,19 @@ def _pictures(name):
     for photograph, truth in zip(photographs, truths, strict=True):
         labels = read_image(truth.path)
         if drawn == "masks":
-            labels = cv2.connectedComponents(np.uint8((labels > 127) ^ (name == "goyeau")), connectivity=4)[1]
+            gas = labels < 128 if name == "goyeau" else labels > 127
+            labels = cv2.connectedComponents(np.uint8(gas), connectivity=4)[1]
         regions = [*folder.glob(f"region/{photograph.name}.*"), *folder.glob("aoi.png")]
         yield read_image(photograph.path), labels.astype(int), read_image(regions[0]) > 0 if regions else None
 
 
-def _labels(grey, preset=None, **options):
+def _found(grey, preset=None, **options):
     settings = resolve(ExtractSettings, options, preset, PRESETS)
-    return segment(grey, None, make_plan([grey], None, settings), settings).labels
+    return segment(grey, None, make_plan([grey], None, settings), settings)
+
+
+def _labels(grey, preset=None, **options):
+    return _found(grey, preset, **options).labels
 
 
 def _counted(labels, region):
@@ -71,7 +83,7 @@ def _counted(labels, region):
     return labels * ((areas >= 10) & (2 * inside > areas))[labels]
 
 
-def _scores(pictures, find):
+def photograph_scores(pictures, find):
     """F1, and the Sauter diameter over the true one."""
     pairs = [(_counted(find(grey), region), _counted(true, region)) for grey, true, region in pictures]
     areas = [
@@ -83,25 +95,42 @@ def _scores(pictures, find):
 
 def photographs(scratch):
     for name, target in PHOTOGRAPHS.items():
-        pictures = list(_pictures(name))
-        report(f"{name}, paper: F1", _scores(pictures, lambda grey: _labels(grey, "paper"))[0])
+        pictures = list(labelled_pictures(name))
+        report(f"{name}, paper: F1", photograph_scores(pictures, lambda grey: _labels(grey, "paper"))[0])
         basins = [
-            _scores(pictures, lambda grey, way=way: watershed_labels(way(grey)))[0]
+            photograph_scores(pictures, lambda grey, way=way: watershed_labels(way(grey)))[0]
             for way in (np.copy, np.invert)
         ]
         report(f"{name}, watershed in its better polarity: F1", max(basins))
-        f1, sauter = _scores(pictures, _labels)
+        f1, sauter = photograph_scores(pictures, _labels)
         report(f"{name}, default: F1", f1, at_least=target)
         report(f"{name}, default: Sauter diameter over the true one", sauter, at_least=0.97, at_most=1.03)
+
+
+def verdicts(scratch):
+    """How often the verdict on one picture is right."""
+    bad, good = [], []
+    for name in PHOTOGRAPHS:
+        for picture in labelled_pictures(name):
+            found = _found(picture[0])
+            f1 = photograph_scores([picture], lambda grey, found=found: found.labels)[0]
+            doubted = found.unexplained > UNEXPLAINED or not len(found.outlines)
+            if f1 < 0.3:
+                bad.append(doubted)
+            elif f1 > 0.8:
+                good.append(doubted)
+    if bad:
+        report(f"of {len(bad)} pictures with F1 under 0.3: share doubted", np.mean(bad), at_least=0.75)
+    report(f"of {len(good)} pictures with F1 above 0.8: share doubted", np.mean(good), at_most=0.1)
 
 
 def teaching(scratch):
     folder, model = shared("labelled-photos/bubbly-pipe"), scratch / "mine.npz"
     first = find_frames(folder / "labels", series=False)[0].path
     cost = command("train-segmenter", folder / "images" / f"{first.stem}.*", "--labels", first, "-o", model)
-    rest = list(_pictures("bubbly-pipe"))[1:]
+    rest = list(labelled_pictures("bubbly-pipe"))[1:]
     before, after = (
-        _scores(rest, lambda grey, own=own: _labels(grey, model=own))[0] for own in (None, model)
+        photograph_scores(rest, lambda grey, own=own: _labels(grey, model=own))[0] for own in (None, model)
     )
     report("bubbly-pipe, taught one picture: 1 - F1 on the rest", 1 - after, baseline=1 - before, at_most=0.5)
     report("bubbly-pipe, taught one picture: seconds", cost.seconds, at_most=60)
@@ -155,9 +184,9 @@ def robustness(scratch):
     for name, (of_image, of_mask) in changes.items():
         altered = [
             (of_image(grey).copy(), of_mask(true.astype(np.uint16)).astype(int), None)
-            for grey, true, _ in _pictures("goyeau")
+            for grey, true, _ in labelled_pictures("goyeau")
         ]
-        report(f"goyeau, {name}: F1", _scores(altered, _labels)[0])
+        report(f"goyeau, {name}: F1", photograph_scores(altered, _labels)[0])
 
 
 def _raft_copy(folder, count):
@@ -237,7 +266,7 @@ def scaling(scratch):
 
 if __name__ == "__main__":
     # A child's peak memory is never below its parent's, so the parts that work in this process come last.
-    for part in (speed, single, scaling, raft, photographs, robustness, teaching):
+    for part in (speed, single, scaling, raft, photographs, verdicts, robustness, teaching):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

@@ -21,19 +21,20 @@ class Segmentation:
 
     @classmethod
     def painted(
-        cls, outlines: Outlines, shape: tuple[int, ...], columns: dict[str, np.ndarray], unexplained: float
+        cls, outlines: Outlines, shape: tuple[int, ...], columns: dict[str, np.ndarray]
     ) -> "Segmentation":
         """From outlines that may overlap. The smaller is painted over the larger."""
         labels, polygons = np.zeros(shape, np.int32), outlines.polygons()
         for index in np.argsort(-outlines.moments()[0]).tolist():
             window, inside = pixels_inside(polygons[index], shape)
             labels[window][inside] = index + 1
-        return cls(outlines, labels, None, columns, unexplained)
+        return cls(outlines, labels, None, columns)
 
     def select(self, keep: np.ndarray) -> "Segmentation":
         if keep.all():
             return self
-        numbers = np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)
+        numbers = np.zeros(len(keep) + 1, np.int32)
+        numbers[1:][keep] = np.arange(1, keep.sum() + 1)
         columns = {name: values[keep] for name, values in self.columns.items()}
         return dataclasses.replace(
             self, outlines=self.outlines.select(keep), labels=numbers[self.labels], columns=columns

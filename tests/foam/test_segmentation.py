@@ -1,3 +1,5 @@
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
@@ -7,7 +9,15 @@ from hypothesis import strategies as st
 from bubbletool.foam.extract_settings import ExtractSettings
 from bubbletool.foam.labels import label_images
 from bubbletool.foam.measures.measure import measure
+from bubbletool.foam.segment.drawing.camera import photograph
+from bubbletool.foam.segment.drawing.chance import Chance
+from bubbletool.foam.segment.drawing.scenes import draw as draw_scene
+from bubbletool.foam.segment.judging import is_dust, least_confidence
 from bubbletool.foam.segment.methods import make_plan, segment
+from bubbletool.foam.segment.proposals import Proposals
+from bubbletool.foam.segment.settings import SURE
+from bubbletool.foam.segmentation import Segmentation
+from bubbletool.foam.table.doubts import UNEXPLAINED
 from bubbletool.metrics.labels import match_labels, pooled_scores
 from tests.foam import drawn_foams as drawn
 
@@ -167,6 +177,54 @@ def test_cells_mends_a_broken_film_with_the_network():
     gas = cells > 0
     gas[285:315, 300:500] = True
     assert f1(found_in(drawn.photograph(gas), method="cells"), cells[2::4, 2::4]) > 0.97
+
+
+def test_a_frame_that_cells_hands_on_gets_the_networks_filters():
+    settings = ExtractSettings()
+    plan = make_plan([drawn.in_dark_liquid(DISCS)], None, settings)
+    blotches = np.uint8(100 + drawn.backlit(drawn.scattered_discs(radii=(4, 6)), 0.5) // 60)
+    assert plan.method == "cells" and len(plan.finder.find(blotches, plan.survey).outlines) > 0
+    handed_on = segment(blotches, None, plan, settings)
+    as_any_other = segment(blotches, None, dataclasses.replace(plan, method="network"), settings)
+    assert np.array_equal(handed_on.labels, as_any_other.labels)
+    assert len(handed_on.outlines) < len(plan.finder.find(blotches, plan.survey).outlines)
+
+
+@pytest.mark.parametrize("kind", ["dew", "froth", "glowing", "flat", "grainy"])
+def test_bubbles_in_other_light_are_found(kind):
+    matches = []
+    for seed in range(5):
+        chance = Chance(2024, seed)
+        scene = draw_scene(chance, 160, usual=14, kinds={kind: 1})
+        true = Segmentation.painted(scene.outlines, (160, 160), {}).labels
+        found = found_in(photograph(chance, scene), method="network")
+        matches.append(match_labels(found.labels, true, min_area=50))
+    assert pooled_scores(matches)["f1"] > 0.65
+
+
+def test_bubbles_left_without_outlines_are_unexplained_but_not_outside_the_mask():
+    picture = drawn.backlit(DISCS, 0.5)
+    assert found_in(picture).unexplained < 0.05
+    assert found_in(picture, min_confidence=1).unexplained > UNEXPLAINED
+    assert found_in(picture, drawn.disc_labels(DISCS) == 0, min_confidence=1).unexplained < UNEXPLAINED
+
+
+@given(st.integers(1, 200), st.floats(0.3, 1))
+def test_less_confidence_is_asked_only_of_a_crowd(count, confidence):
+    rims = np.tile(10 * np.exp(2j * np.pi * np.arange(64) / 64), (count, 1))
+    found = Proposals(rims, rims / 2, np.full(count, confidence), np.ones(count))
+    assert least_confidence(found, 10**8) == pytest.approx(SURE, abs=1e-3)
+    in_crowd = least_confidence(found, 400 * count)
+    assert in_crowd <= SURE
+    assert count < 40 or in_crowd < confidence
+    assert count > 4 or in_crowd > SURE - 0.01
+
+
+def test_faint_specks_are_dust_only_beside_strong_bubbles():
+    area, contrast = np.array([2000.0, 30, 30, 500]), np.array([100.0, 20, 20, 20])
+    confidence = np.array([0.95, 0.7, 0.95, 0.7])
+    assert is_dust(area, contrast, confidence).tolist() == [False, True, False, False]
+    assert not is_dust(area[1:], contrast[1:], confidence[1:]).any()
 
 
 def test_a_mask_cuts_bubbles_and_marks_them():

@@ -29,7 +29,7 @@ from tests.foam import drawn_foams as drawn
 
 def test_the_shipped_weights_are_small_and_from_the_recipe():
     about = load_weights()[1]
-    assert SHIPPED.stat().st_size < 3e6 and about["steps"] <= STEPS
+    assert SHIPPED.stat().st_size < 3e6 and about["steps"] == STEPS
 
 
 def test_the_recipe_gives_the_same_weights_twice(tmp_path):

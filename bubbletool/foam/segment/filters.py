@@ -21,4 +21,6 @@ def wide_blur(image: np.ndarray, sigma: float) -> np.ndarray:
 def noise_level(image: np.ndarray) -> float:
     """The standard deviation of white noise, from the median of a mixed second difference."""
     second = np.array([1, -2, 1], np.float32)
-    return float(np.median(np.abs(cv2.sepFilter2D(image, -1, second, second)[::3, ::3]))) / (6 * 0.6745)
+    differences = np.abs(cv2.sepFilter2D(image, -1, second, second)[::3, ::3])
+    gain, median_of_normal = 6, 0.6745
+    return float(np.median(differences)) / (gain * median_of_normal)

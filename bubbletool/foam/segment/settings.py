@@ -9,7 +9,7 @@ from bubbletool.settings import option
 Method = Literal["auto", "network", "cells", "threshold", "labels"]
 Polarity = Literal["auto", "bright", "dark"]
 
-SURE = 0.65  #: the least confidence of a bubble, unless the user says otherwise
+SURE = 0.65  #: the least confidence of a bubble, unless the user or the picture says otherwise
 _FINDING, _RECIPE = "Finding bubbles", "With --method threshold"
 
 
@@ -24,7 +24,11 @@ class SegmentSettings:
         panel=_FINDING,
     )
     min_confidence: float | None = option(
-        None, f"Leave out bubbles that are less sure; by default {SURE}.", low=0.3, high=1, panel=_FINDING
+        None,
+        f"Leave out bubbles that are less sure; by default {SURE}, or less in a crowd of doubtful ones.",
+        low=0.3,
+        high=1,
+        panel=_FINDING,
     )
     min_sharpness: float = option(
         0.0,

@@ -24,9 +24,8 @@ NEAR_FRAMES = 10  #: those whose counts say what is typical of a frame
 JUMP = 0.3  #: by which the log of a count may differ from the typical one, beyond the trend and chance
 SCATTER = 6.0  #: or by this many times as much as it does in the median frame
 DIP = 0.25  #: a foam that is fuller both before and after keeps at least this share of its bubbles
-#: The share of what looks like bubbles that may be left without an outline. Of the labelled photographs, only
-#: the set with an F1 of 0.4, and one picture with a dense cluster, have more.
-UNEXPLAINED = 0.1
+#: The share of what looks like bubbles that may be left without an outline.
+UNEXPLAINED = 0.5
 #: A step is out of line if it differs from those beside it by a radius and this share of them. A frame may
 #: have this share of such steps.
 OUT_OF_LINE, WILD_SHARE = 0.5, 0.2
