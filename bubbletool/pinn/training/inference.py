@@ -25,8 +25,8 @@ LEVEL_POINTS, LEVEL_TIMES = 2048, 100
 BODY_POINTS, BODY_TIMES, LEAST_BODY = 16_384, 5, 0.05
 #: p is an integral, which smooths errors: it keeps this share of the velocity's relative one.
 KEPT_SHARE = 0.5
-#: Stresses that were left out may move p by about this share. In a wandering vortex's core they do.
-HIDDEN_STRESSES = 0.2
+#: Stresses that were left out may move p by about this share, as those of a wandering vortex do.
+HIDDEN_STRESSES = 0.3
 #: A flow across the plane moves p by about this share, times its own share of the velocity.
 ACROSS_GAIN = 0.5
 #: The step of the differences that take the equation's curl, in the stream function's length.
