@@ -77,7 +77,10 @@ def _imbalance_doubts(solution: Solution, settings: InferSettings) -> Iterator[D
         return
     excess = balance.excess_buoyancy
     if balance.scatter > balance.imbalance and balance.scatter > 2 * MAX_IMBALANCE:
-        likely = "They vary as much from frame to frame, so the outlines are too noisy or the film too short."
+        likely = (
+            "They vary as much from frame to frame, so the outlines are too noisy, the film is too short, or "
+            "something else stirs the liquid."
+        )
     elif not settings.gravity:
         likely = "Nothing drives them, since --gravity is 0. Give it, or give --stream if the liquid flows."
     elif balance.imbalance > SIDEWAYS * abs(excess):

@@ -5,12 +5,10 @@ import dataclasses
 import numpy as np
 from scipy.interpolate import BSpline
 
-from bubbletool.infer.smoothing import smooth
+from bubbletool.infer.smoothing import LEAST_WIGGLE, smooth
 
 #: Errors of a radius below this many pixels persist from frame to frame, and cannot be told from growth.
 LEAST_NOISE = 0.02
-#: The smoothing of the radius follows no wiggle that is smaller than this many pixels.
-LEAST_WIGGLE = 0.004
 #: A change of the radius is no accident of the noise if it is this many times the noise,
 NOISE_MULTIPLE = 5.0
 #: and is no drift of the light, the focus or a level set's profile if it is also this many pixels more.

@@ -14,7 +14,7 @@ from scipy import fft
 from bubbletool.infer.film import Film
 from bubbletool.infer.growth import Growth, Swelling
 from bubbletool.infer.outline import Outline, dot
-from bubbletool.infer.smoothing import smooth
+from bubbletool.infer.smoothing import LEAST_WIGGLE, smooth
 from bubbletool.infer.tracks import Track
 
 #: The shortest wave that is kept along an outline, in pixels.
@@ -107,7 +107,7 @@ class Motion:
 
     def _fit(self, series: np.ndarray, used: np.ndarray, pixel: float) -> None:
         times, rows = self.times[used], series[used]
-        self.spline = smooth(times, rows.view(float), _knots(times, rows, pixel))
+        self.spline = smooth(times, rows.view(float), _knots(times, rows, pixel), LEAST_WIGGLE * pixel)
         #: How far each frame's outline is from the smoothed one, as a root mean square in m.
         self.misfit = np.linalg.norm(self.spline(self.times) - series.view(float), axis=1)
 

@@ -13,6 +13,8 @@ MAX_PIECES = 200
 #: Each degree of freedom counts this much extra in the cross-validation (Kim and Gu 2004 add 0.4). An
 #: outline's errors persist from frame to frame, which plain cross-validation would take for motion.
 CAUTION = 0.5
+#: A `least_noise` in pixels, for outlines: even a perfect one wiggles this much as it crosses the pixels.
+LEAST_WIGGLE = 0.004
 #: The weights of the penalty that are tried, from next to none to so much that a parabola is left.
 WEIGHTS = np.logspace(-4, 12, 49)
 

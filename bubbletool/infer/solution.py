@@ -22,6 +22,9 @@ MAX_IMBALANCE = 0.12
 EXCUSED_SCATTER = 0.25
 #: A stream that upsets the forces by some share changes the surface tension by twice that, as ρU² does.
 IMBALANCE_EFFECT = 2.0
+#: A gas that is less viscous than this share of the liquid acts on it no differently, and is only stirred
+#: more by the markers.
+LEAST_VISCOSITY_RATIO = 1e-4
 #: The least motion that a film shows, in pixels from its first frame to its last.
 LEAST_PIXELS = 0.1
 
@@ -92,6 +95,8 @@ class Solution:
 def solve(seen: Observation, settings: InferSettings, stream: Stream, rough: bool = False) -> Solution:
     """A `rough` solution is on a coarser grid. The motions of `seen` keep the histories of this stream."""
     film, motions, fluids = seen.film, seen.motions, Mixture.of(settings)
+    least_viscosity = LEAST_VISCOSITY_RATIO * fluids.liquid_viscosity
+    fluids = dataclasses.replace(fluids, gas_viscosity=max(fluids.gas_viscosity, least_viscosity))
     set_histories(motions, film, stream.velocity)
     layer = boundary_layer(motions, fluids.liquid_diffusivity)
     grid, cell = choose_grid(film, motions, layer, stream, settings.resolution, rough)
