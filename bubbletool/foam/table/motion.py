@@ -46,7 +46,8 @@ def velocities(table: pd.DataFrame) -> dict[str, np.ndarray]:
 def growth_correlation(path: pd.DataFrame) -> pd.Series:
     """For each `track` of some sightings, Pearson's correlation of its `radius` with the `frame`."""
     tracks = path.groupby("track")[["frame", "radius"]]
-    scores = (path[["frame", "radius"]] - tracks.transform("mean")) / tracks.transform("std", ddof=0)
+    spread = tracks.transform("std", ddof=0)
+    scores = (path[["frame", "radius"]] - tracks.transform("mean")) / spread.where(spread > 0)
     return (scores["frame"] * scores["radius"]).groupby(path["track"]).mean()
 
 

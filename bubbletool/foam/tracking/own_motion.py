@@ -48,6 +48,7 @@ FURTHEST_RADII, FURTHEST_ERRORS = 1.5, 5.0  #: no link is longer than the sum of
 NEW_SHARE, NEW_ANYWAY = 0.03, 0.02  #: the new bubbles that a frame is expected to have: a share, and a number
 MISS_CHANCE = 0.1  #: that a bubble is not found in a frame
 RETURN_CHANCE = 0.9  #: that one that was not found is still there, for each frame
+ON_COURSE = 0.08  #: no common shift is looked for while most tracks are met within this share of a radius
 LASTING_SHIFT = 0.5  #: the share of such a shift that is taken for a change of speed
 SETTLED = 3  #: after so many sightings a track's velocity is its own
 
@@ -167,11 +168,14 @@ class OwnMotion:
             ]
         )
 
-    def _follow_drift(self, new: Detections, elapsed: float, unseen: np.ndarray) -> None:
+    def _follow_drift(self, new: Detections, tree: KDTree, elapsed: float, unseen: np.ndarray) -> None:
         """Move every track by what the settled ones have in common: the camera shakes, or a pump pulses."""
         state = self.state
         settled = (unseen == 0) & (state.whole_sightings > 1)
         if min(np.count_nonzero(settled), len(new)) < FEWEST_IN_DRIFT:
+            return
+        on_course = tree.query(state.at[settled])[0] < ON_COURSE * state.last_radius[settled]
+        if on_course.mean() > 1 / 2:
             return
         pair = FramePair(PeriodicPlane(), Detections.discs(state.at[settled], state.radius[settled]), new)
         drift = np.zeros(2)
@@ -247,8 +251,8 @@ class OwnMotion:
 
     def predict(self, new: Detections, elapsed: float, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._advance(elapsed)
-        self._follow_drift(new, elapsed, unseen)
         state, tree = self.state, KDTree(new.at)
+        self._follow_drift(new, tree, elapsed, unseen)
         candidates = nearest(tree, state.at, CANDIDATES)[1]
         # What stands still may be far from where a new track is expected to go.
         where_it_was = tree.query(state.last_at)[1]
