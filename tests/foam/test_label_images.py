@@ -135,7 +135,8 @@ def test_drops_between_black_walls_and_one_bright_drop_are_no_crop():
 
 def test_a_photographs_round_crop_is_a_border(shared):
     table = extract_all(shared / "awkward-files/pictures/round-crop", frames="0:2").bubbles
-    assert (len(table), table["border"].sum()) == (52, 26)
+    # Slivers at the edge may or may not be found.
+    assert (~table["border"]).sum() == 26 and 24 <= table["border"].sum() <= 30
 
 
 def test_clipped_labels_are_refused(tmp_path):

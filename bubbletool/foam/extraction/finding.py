@@ -123,13 +123,11 @@ class InPhotographs:
         self.settings = settings
         self.area = UsedArea.of(samples[0].shape, settings)
         samples = [self.area.cut(grey) for grey in samples]
+        self.paint: np.ndarray | None = None  #: the pixels outside an earlier crop
+        self._notice_crop(few_of(samples))
+        samples = [self._softened(grey) for grey in samples]
         few = few_of(samples)
         self.plan = make_plan(few, self.area.mask, settings, settings.threads)
-        seen = self._earlier_crop(few)
-        if seen is not None:
-            log.info(PAINTED)
-            self.area = self.area.masked(seen)
-            self.plan = make_plan(few, self.area.mask, settings, settings.threads)
         self.background = None
         if self.plan.method == "network" and len(samples) >= background.FEWEST_FRAMES:
             searched = [(grey, self._segment(grey)) for grey in few]
@@ -138,11 +136,21 @@ class InPhotographs:
     def __str__(self) -> str:
         return str(self.plan)
 
-    def _earlier_crop(self, samples: Sequence[np.ndarray]) -> np.ndarray | None:
+    def _notice_crop(self, samples: Sequence[np.ndarray]) -> None:
         shown = painted_edge.unpainted(samples)
         if shown is None:
-            return None
-        return painted_edge.crop_of_photographs(shown, self._segment(samples[0]).labels)
+            return
+        first = painted_edge.softened(samples[0], ~shown)
+        plan = make_plan([first], self.area.mask, self.settings, self.settings.threads)
+        seen = painted_edge.crop_of_photographs(
+            shown, segment(first, self.area.mask, plan, self.settings).labels
+        )
+        if seen is not None:
+            log.info(PAINTED)
+            self.area, self.paint = self.area.masked(seen), ~shown & ~seen
+
+    def _softened(self, grey: np.ndarray) -> np.ndarray:
+        return grey if self.paint is None else painted_edge.softened(grey, self.paint)
 
     def _segment(self, grey: np.ndarray) -> Segmentation:
         mask = self.area.mask
@@ -151,7 +159,7 @@ class InPhotographs:
         return segment(grey, mask, self.plan, self.settings)
 
     def find(self, frame: Frame, grey: np.ndarray) -> FrameResult:
-        grey = self.area.cut(grey)
+        grey = self._softened(self.area.cut(grey))
         found = self.background.find(grey, self._segment) if self.background else self._segment(grey)
         chosen = self.plan.record() | {"background": self.background is not None}
         if not self.plan.verdict.sound:

@@ -13,6 +13,7 @@ from bubbletool.foam.measures.contacts import PACKED, at_edge, pixel_counts
 
 PAINTED_BORDER = 0.25  #: the share of the picture's outermost pixels that must have the paint's very value
 RINGING = 0.04  #: JPEG strays from that value by up to this share of the range
+RARE_TONES = 0.05  #: the share of the pixels that are darker, or brighter, than softened paint
 FILLED = 0.6  #: the share of its convex hull that what is left of each picture must fill
 BRIDGE = 5  #: in bubbles' radii: the radius of the disc that is rolled round the outside, to bridge notches
 SMOOTH = 0.85  #: the share of the bridged edge that must lie on the real one
@@ -93,6 +94,12 @@ def unpainted(photographs: Sequence[np.ndarray]) -> np.ndarray | None:
     if counts.max() < PAINTED_BORDER * counts.sum() or low + tolerance < paint < high - tolerance:
         return None
     return _joined([(grey < paint - tolerance) | (grey > paint + tolerance) for grey in photographs])
+
+
+def softened(grey: np.ndarray, paint: np.ndarray) -> np.ndarray:
+    """With the `paint` in the nearest tone that the picture has. Its hard edge would pass for one bubble."""
+    darkest, brightest = np.quantile(grey[~paint], [RARE_TONES, 1 - RARE_TONES])
+    return np.where(paint, grey.clip(darkest, brightest), grey).astype(grey.dtype)
 
 
 def crop_of_photographs(shown: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
