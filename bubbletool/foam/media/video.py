@@ -123,7 +123,8 @@ def read(path: Path, pages: Sequence[int]) -> Iterator[np.ndarray]:
 def write_video(frames: Iterable[np.ndarray], path: Path, fps: float) -> None:
     """Write 8-bit red-green-blue frames as H.264, in the form that browsers play."""
     with av.open(f"file:{path}", "w", "mp4", options={"movflags": "faststart"}) as film:
-        stream = film.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": str(QUALITY)})
+        options = {"crf": str(QUALITY), "preset": "veryfast"}
+        stream = film.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.pix_fmt = "yuv420p"
         for number, pixels in enumerate(frames):
             rows, columns, _ = pixels.shape
