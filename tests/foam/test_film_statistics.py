@@ -229,3 +229,11 @@ def test_a_clock_far_from_zero_keeps_its_digits(tmp_path):
     assert pd.read_csv(tmp_path / "s_times.csv")["time_s"].is_unique
     assert pd.read_csv(tmp_path / "s_tracks.csv")["first_time_s"].is_unique
     assert result.values["rise_speed"].value == pytest.approx(100, rel=1e-3)
+
+
+@pytest.mark.parametrize("line", [2.5, 9.5, 10.5, 12.5, 17.5])
+def test_a_track_that_breaks_behind_another_bubble_crosses_once(line):
+    table = one_bubble((0, -1), 1, 1, frames=21, hidden=True).assign(y_mm=20.0 - np.arange(21))
+    broken = table.assign(track=np.where(table["y_mm"] > 10, 1, 2)).query("y_mm != 10")
+    beside = table.assign(track=3, x_mm=50.6)
+    assert values(pd.concat([broken, beside]), line=f"0,{line},100,{line}")["crossings"] == 2

@@ -8,7 +8,7 @@ import pandas as pd
 from bubbletool.errors import InputError
 from bubbletool.flow.measuring.settings import numbers_in
 from bubbletool.foam.statistics import bodies
-from bubbletool.foam.statistics.intervals import Sample
+from bubbletool.foam.statistics.intervals import Sample, quotient
 from bubbletool.foam.statistics.results import Statistics
 from bubbletool.foam.statistics.sightings import Sightings
 from bubbletool.foam.statistics.tracks import track_ends
@@ -17,6 +17,8 @@ from bubbletool.quantity import Quantity
 log = logging.getLogger(__name__)
 
 NEAREST = 7  #: a bubble's size and speed at a line are the medians of so many sightings
+#: Where bubbles overlap, a track that stops in mid-view goes on behind another for so many diameters.
+HIDDEN_REACH = 3.0
 
 
 def _line_ends(seen: Sightings, text: str) -> np.ndarray:
@@ -34,11 +36,27 @@ def _line_ends(seen: Sightings, text: str) -> np.ndarray:
     return ends
 
 
+def _hidden_ends(seen: Sightings, ends: pd.DataFrame) -> pd.DataFrame:
+    """`x`, `y` and `time` to which tracks reach that start or stop in mid-view, from their `track_ends`."""
+    row = ends["row"].to_numpy()
+    there = np.column_stack([seen.rows[["x", "y"]].to_numpy()[row], seen.clock[row]])
+    step = ends[["x", "y", "time"]] - there
+    steps = quotient(HIDDEN_REACH * seen.diameter[row], np.hypot(step["x"], step["y"]).to_numpy())
+    established = seen.rows["track"].value_counts()[ends.index] >= NEAREST
+    moving = ~np.isnan(seen.heading[row, 0]) & ~seen.attached[row]
+    return (step.mul(steps, axis=0) + there)[
+        established & moving & ~ends["outside"] & ~ends["at_limit"]
+    ].dropna()
+
+
 def _paths(seen: Sightings) -> pd.DataFrame:
     """Each track's places in order of time. They reach a frame beyond the view, for a line near its edge."""
     parts = [seen.rows[["track", "x", "y"]].assign(time=seen.clock)]
+    overlapping = "hidden" in seen.rows and seen.rows["hidden"].any() and not seen.is_foam
     for last in (False, True):
         ends = track_ends(seen, last)
+        if overlapping:
+            parts.append(_hidden_ends(seen, ends).reset_index())
         parts.append(ends.loc[ends["outside"] & ~ends["at_limit"], ["x", "y", "time"]].reset_index())
     return pd.concat(parts).sort_values(["track", "time"], ignore_index=True)
 
@@ -75,6 +93,20 @@ def _net(passages: pd.DataFrame) -> pd.DataFrame:
     progress = (passages["sense"] * np.sign(net)).groupby(track).cumsum()
     first_so_far = ~pd.concat([track, progress], axis=1).duplicated()
     return passages[first_so_far & (progress > 0) & (progress <= net.abs())]
+
+
+def _without_twins(seen: Sightings, crossings: pd.DataFrame) -> pd.DataFrame:
+    """Without a crossing beyond its track's ends, if the rest of that broken track crosses there too."""
+    lives = pd.Series(seen.clock).groupby(seen.rows["track"]).agg(["min", "max"]).loc[crossings["track"]]
+    first, last = lives.to_numpy().T
+    time, place = crossings["time"].to_numpy(), crossings[["x", "y"]].to_numpy()
+    diameter, speed = crossings["diameter"].to_numpy(), crossings["speed"].to_numpy()
+    kept = np.ones(len(time), bool)
+    for one in np.flatnonzero((time < first) | (time > last)):
+        apart = np.hypot(np.hypot(*(place - place[one]).T), (time - time[one]) * speed[one])
+        at_other_times = (first > last[one]) | (last < first[one])
+        kept[one] = not (kept & at_other_times & (apart < diameter[one])).any()
+    return crossings[kept]
 
 
 def _with_bubbles(seen: Sightings, crossings: pd.DataFrame) -> pd.DataFrame:
@@ -161,7 +193,7 @@ def add_lines(result: Statistics, seen: Sightings) -> None:
         crossings = crossings[seen.watch.saw(crossings["time"].to_numpy())].sort_values("time")
         if crossings["sense"].sum() < 0:
             crossings = crossings.assign(sense=-crossings["sense"])
-        crossings = _with_bubbles(seen, crossings)
+        crossings = _without_twins(seen, _with_bubbles(seen, crossings))
         result.lines.append(_line_statistics(seen, text, crossings))
         tables.append(crossings.assign(line=text))
     result.values.update(result.lines[0].values)
