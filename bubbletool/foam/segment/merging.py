@@ -1,6 +1,6 @@
 """One set of bubbles from the proposals of every zoom.
 
-Each rule here earns its place in `python -m benchmarks.extract_rules`, which takes them out in turn.
+`python -m benchmarks.extract_rules` takes out each rule in turn, and says what it is worth.
 """
 
 import dataclasses
@@ -21,7 +21,7 @@ SECOND_OF_TINY, TINY = 0.22, 7.0
 CLASH = 0.35  #: the share of a bubble that another may cover
 #: What holds `VESSEL` bubbles of confidence `HELD` is their vessel. `FEW` will do if it fills a `WIDE` share
 #: of the view.
-VESSEL, HELD, FEW, WIDE = 12, 0.7, 3, 0.2
+VESSEL, HELD, FEW, WIDE = 12, 0.85, 3, 0.2
 KINSHIP = 0.15  #: the most confidence that a bubble gains by being of a common size, or loses by a rare one
 COMMON = 5  #: so many sure bubbles of about one size make that size neither common nor rare
 TOUCHING = 0.08  #: the share of a bubble that others may seem to cover when they only touch it

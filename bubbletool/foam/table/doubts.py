@@ -25,7 +25,7 @@ JUMP = 0.3  #: by which the log of a count may differ from the typical one, beyo
 SCATTER = 6.0  #: or by this many times as much as it does in the median frame
 DIP = 0.25  #: a foam that is fuller both before and after keeps at least this share of its bubbles
 #: The share of what looks like bubbles that may be left without an outline.
-UNEXPLAINED = 0.5
+UNEXPLAINED = 0.55
 #: A step is out of line if it differs from those beside it by a radius and this share of them. A frame may
 #: have this share of such steps.
 OUT_OF_LINE, WILD_SHARE = 0.5, 0.2
