@@ -35,7 +35,7 @@ def measure_fields(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> M
 def measure_run(source: Any, fluids: Fluids, options: Mapping[str, Any]) -> Measurements:
     """`options` are the fields of `FlowMeasures`, and `despite_verdict`."""
     from bubbletool.pinn.measuring import measure_model
-    from bubbletool.pinn.prediction import trusted_support as trusted_support
+    from bubbletool.pinn.prediction import trusted_support
     from bubbletool.pinn.run_folder import load_run
 
     own = dict(options)
