@@ -71,7 +71,7 @@ def _candidates(
     strip_floors = np.unique(sorted_y[:: int(np.sqrt(len(places)))])
     strip_of_place = np.searchsorted(strip_floors, y, side="right") - 1
     strip_ceilings = sorted_y[np.cumsum(np.bincount(strip_of_place)) - 1]
-    keys: np.ndarray = strip_of_place * len(places) + np.searchsorted(sorted_x, x)
+    keys = np.asarray(strip_of_place * len(places) + np.searchsorted(sorted_x, x))
     order = np.argsort(keys)
     keys = keys[order]
 

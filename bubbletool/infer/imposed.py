@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +15,7 @@ from bubbletool.simulate.two_phase.grid import Grid, Vector
 from bubbletool.simulate.two_phase.one_fluid import potential
 
 #: The outermost cells on each side.
-OUTERMOST = {"left": np.s_[:, 0], "right": np.s_[:, -1], "bottom": np.s_[0], "top": np.s_[-1]}
+OUTERMOST: dict[str, Any] = {"left": np.s_[:, 0], "right": np.s_[:, -1], "bottom": np.s_[0], "top": np.s_[-1]}
 
 
 @dataclasses.dataclass(frozen=True)

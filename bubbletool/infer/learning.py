@@ -32,7 +32,7 @@ def _first_guess(seen: Observation, settings: InferSettings, stream: Stream) -> 
     """The stream's speed, and the size of the speeds involved."""
     fluids, radius = Mixture.of(settings), max(motion.radius for motion in seen.motions)
     velocities = [motion.velocity(time) for motion in seen.motions for time in motion.times]
-    bubble_speed = float(dot(np.mean(velocities), stream.direction))
+    bubble_speed = float(dot(complex(np.mean(velocities)), stream.direction))
     lightness = 1 - fluids.gas_density / fluids.liquid_density
     lift = lightness * settings.gravity * stream.direction.imag
     if not lift and not stream.developed:

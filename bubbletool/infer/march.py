@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -42,7 +43,7 @@ def _wetting(phi: np.ndarray, grid: Grid) -> np.ndarray:
     The stress there is singular, and the markers would rather stir the thin gas wildly than move the liquid.
     """
     by_wall = np.zeros(phi.shape, bool)
-    strips = (
+    strips: tuple[Any, ...] = (
         np.s_[:, :CONTACT_CELLS],
         np.s_[:, -CONTACT_CELLS:],
         np.s_[:CONTACT_CELLS],

@@ -100,7 +100,7 @@ def assess_teaching(
     """The bubbles are found as `extract` would. The last `settings.holdout` pictures were not trained on."""
     count = len(pictures) - settings.holdout
     matches: dict[str, list[tuple[np.ndarray, int, int]]] = {"before": [], "after": []}
-    misplaced = []
+    misplaced: list[Doubt] = []
     for index, picture in enumerate(pictures):
         for when, finder in (("before", before), ("after", after)):
             found = by_network(picture.grey, finder).labels

@@ -210,8 +210,8 @@ def bubbles_scene(
     for name, axes, bar in zip(maps, sheet.maps, sheet.bars, strict=False):
         axes.yaxis.set_inverted(not (drawings and drawings.y_up))
         if name == "tracks":
-            sheet.figure.colorbar(by_time, cax=bar)
-            label(bar.yaxis, "Time" if unit else "Frame", unit or None)
+            scale = sheet.figure.colorbar(by_time, cax=bar)
+            label(scale.ax.yaxis, "Time" if unit else "Frame", unit or None)
         elif by_sides:
             sheet.figure.colorbar(BY_SIDES, cax=bar, label="Sides", ticks=[3, 6, 9]).minorticks_off()
     if overlay:

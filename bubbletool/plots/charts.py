@@ -21,7 +21,7 @@ Chart = Callable[[Axes], None]
 
 #: Okabe and Ito's, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-FIT = {"color": "0.15", "lw": 0.8, "zorder": 1}
+FIT: dict[str, Any] = {"color": "0.15", "lw": 0.8, "zorder": 1}
 MOST_MARKERS = 15  #: a curve of more points is a line with a band
 NARROWEST_AXIS = 1.2  #: the least ratio of its ends, for sizes
 UNSEEN_SHARE = 0.002  #: the smallest bubbles are left off a distribution's axis if they are no more than this
@@ -103,7 +103,7 @@ def not_flat(axes: Axes, least: float = 0.0) -> None:
     low, high = axes.dataLim.intervaly
     least = max(least, FLAT * abs(high))
     if 0 <= high - low < least:
-        bottom, margin = (low + high - least) / 2, axes.margins()[1] * least
+        bottom, margin = (low + high - least) / 2, axes.get_ymargin() * least
         if low >= 0:
             bottom = max(bottom, 0)
         axes.set_ylim(bottom - margin, bottom + least + margin)

@@ -5,6 +5,7 @@ has a notch wherever two bubbles meet.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -127,7 +128,7 @@ def window_of_labels(labels: Sequence[np.ndarray]) -> np.ndarray | None:
         return any(np.count_nonzero(np.unique(each[line])) >= IN_LINE for each in labels)
 
     seen = np.ones(labels[0].shape, bool)
-    sides = {
+    sides: dict[str, tuple[Any, Any]] = {
         "above": (np.s_[top, :], np.s_[:top]),
         "below": (np.s_[bottom - 1, :], np.s_[bottom:]),
         "left": (np.s_[:, left], np.s_[:, :left]),

@@ -55,7 +55,7 @@ class Survey:
 def _needs_enlarging(radius: np.ndarray, pixels: int) -> bool:
     if pixels <= SMALL and (radius < SMALLISH).any():
         return True
-    specks = np.count_nonzero(radius < SPECK)
+    specks = int(np.count_nonzero(radius < SPECK))
     return pixels <= ENLARGED and specks > max(SPECKS * len(radius), FEW_SPECKS)
 
 

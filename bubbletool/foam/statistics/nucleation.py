@@ -76,7 +76,7 @@ def _departures(seen: Sightings, wall: pd.DataFrame) -> pd.DataFrame:
 
 def _site_count(bubbles: np.ndarray) -> Quantity:
     """From the bubbles seen at each site. Where many had only one, others had none (Chao 1987)."""
-    once, twice = np.count_nonzero(bubbles == 1), np.count_nonzero(bubbles == 2)
+    once, twice = int(np.sum(bubbles == 1)), int(np.sum(bubbles == 2))
     ratio = once / (twice + 1)
     unseen = ratio * max(once - 1, 0) / 2
     if not unseen:

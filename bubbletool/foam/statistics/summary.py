@@ -85,7 +85,7 @@ def _sizes(seen: Sightings, edges: np.ndarray) -> Statistics:
     frames = len(seen.frames) + len(seen.empty_frames)
     facts = {"bubbles": seen.bubbles, "rows": len(seen.rows), "frames": frames, "border": seen.border}
     result = Statistics(seen.name, facts)
-    count = np.bincount(seen.by_frame.group)
+    count: np.ndarray | float = np.bincount(seen.by_frame.group)
     if seen.has_classes:
         count = seen.by_frame.total(seen.stands_for).round() if seen.bubbles else np.nan
         del facts["rows"]

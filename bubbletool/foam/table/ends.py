@@ -68,7 +68,7 @@ class TrackEnds:
 
     def _areas(self, row: int, following: np.ndarray, count: int) -> np.ndarray:
         """Of up to `count` whole sightings of a track, from `row` on along `following`."""
-        rows = []
+        rows: list[int] = []
         while row >= 0 and len(rows) < count and not self.found.cut[row]:
             rows.append(row)
             row = following[row]

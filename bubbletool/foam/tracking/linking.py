@@ -107,7 +107,8 @@ class _Linker:
 
     def add(self, new: Detections, elapsed: float) -> np.ndarray:
         """The tracks of the next frame's bubbles."""
-        source, pieces = np.full(len(new), -1), []
+        source = np.full(len(new), -1)
+        pieces: list[tuple[int, int]] = []
         kept = (self.unseen < self.memory) & ~self.motion.gone(self.unseen)
         if len(self.track) and len(new):
             match = self._match(new, elapsed)
@@ -124,7 +125,7 @@ class _Linker:
         fresh = source < 0
         numbers = self.issued + np.cumsum(fresh)
         numbers[~fresh] = self.track[source[~fresh]]
-        self.issued += np.count_nonzero(fresh)
+        self.issued += int(fresh.sum())
         for piece, parent in pieces:
             self.split_from[int(numbers[piece])] = int(numbers[parent])
         self.track = np.concatenate([numbers, self.track[kept]])
@@ -138,7 +139,7 @@ class _Linker:
         source = _cheapest_links(candidates, distance - copy.radius[:, None], len(original))
         fresh = source < 0
         numbers = np.where(fresh, self.issued + np.cumsum(fresh), track[source])
-        self.issued += np.count_nonzero(fresh)
+        self.issued += int(fresh.sum())
         return numbers
 
 

@@ -172,7 +172,7 @@ class OwnMotion:
         """Move every track by what the settled ones have in common: the camera shakes, or a pump pulses."""
         state = self.state
         settled = (unseen == 0) & (state.whole_sightings > 1)
-        if min(np.count_nonzero(settled), len(new)) < FEWEST_IN_DRIFT:
+        if settled.sum() < FEWEST_IN_DRIFT or len(new) < FEWEST_IN_DRIFT:
             return
         on_course = tree.query(state.at[settled])[0] < ON_COURSE * state.last_radius[settled]
         if on_course.mean() > 1 / 2:

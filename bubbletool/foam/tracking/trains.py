@@ -80,7 +80,8 @@ class _Pairs:
         """The displacements that many pairs of like bubbles have."""
         votes = self.steps[self.growth < ALIKE]
         votes = votes[np.random.default_rng(0).permutation(len(votes))[:MOST_VOTES]]
-        reach, steps = self.reach(), []
+        reach = self.reach()
+        steps: list[np.ndarray] = []
         support = KDTree(votes).query_ball_point(votes, reach, return_length=True)
         while len(votes) and len(steps) < MOST_STEPS:
             distance = lengths(votes - votes[support.argmax()])

@@ -88,7 +88,8 @@ def report(trainer: Trainer, flow: Flow, coverage: Coverage, split: Split) -> Fi
             expected[name] = validation.expect(validated, model, flow, coverage, split, name, rows)
         mae = {name: own.mae for name, own in expected.items()}
     divergent = judging.divergence_doubt(flow, _velocity_share(misfits, spreads), settings)
-    doubts, remarks = [divergent] if divergent else [], []
+    doubts = [divergent] if divergent else []
+    remarks: list[str] = []
 
     physics: dict[str, Any] = {"constants": {}, "inferred": ["p"] if flow.infers_pressure else []}
     if momentum:

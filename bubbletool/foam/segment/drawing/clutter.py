@@ -45,7 +45,7 @@ def dirt(chance: Chance, size: int) -> np.ndarray:
         shade += blur(dust, width) * 6 * width**2 * chance.scale(0.1, 0.8) / max(1, width / 1.5)
     canvas = np.zeros((size, size), np.uint8)
     for _ in range(chance.integers(0, 6)):
-        crumb = CIRCLE[::5] * chance.scale(1, 5) * np.exp(0.5 * chance.standard_normal(10))
+        crumb: np.ndarray = CIRCLE[::5] * chance.scale(1, 5) * np.exp(0.5 * chance.standard_normal(10))
         crumb = (crumb + chance.uniform(0, 1.5) * crumb.real) * chance.turn()
         crumb = crumb + complex(*chance.uniform(0, size, 2))
         cv2.fillPoly(canvas, [_fixed(crumb)], (int(chance.uniform(60, 255)),), cv2.LINE_AA, SHIFT)
