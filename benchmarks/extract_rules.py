@@ -31,7 +31,7 @@ RULES = {
     "ridges": (proposals, {"RIDGES": ()}),
     "legible": (merging, {"LEGIBLE": merging.SMALLEST}),
     "second-opinion": (merging, {"SECOND_OPINION": 0, "SECOND_OF_TINY": 0}),
-    "vessel": (merging, {"HELD": np.inf}),
+    "vessel": (merging, {"HELD": np.inf, "FULL": np.inf}),
     "kinship": (merging, {"KINSHIP": 0}),
     "crowding": (judging, {"CROWD": np.inf}),
     "dust": (judging, {"DUST_AREA": 0}),

@@ -13,6 +13,7 @@ from bubbletool.foam.segment.drawing.camera import photograph
 from bubbletool.foam.segment.drawing.chance import Chance
 from bubbletool.foam.segment.drawing.scenes import draw as draw_scene
 from bubbletool.foam.segment.judging import is_dust, least_confidence
+from bubbletool.foam.segment.merging import merge
 from bubbletool.foam.segment.methods import make_plan, segment
 from bubbletool.foam.segment.proposals import Proposals
 from bubbletool.foam.segment.settings import SURE
@@ -225,6 +226,19 @@ def test_faint_specks_are_dust_only_beside_strong_bubbles():
     confidence = np.array([0.95, 0.7, 0.95, 0.7])
     assert is_dust(area, contrast, confidence).tolist() == [False, True, False, False]
     assert not is_dust(area[1:], contrast[1:], confidence[1:]).any()
+
+
+def test_a_sure_outline_that_doubtful_bubbles_fill_is_their_dish():
+    circle = np.exp(2j * np.pi * np.arange(64) / 64)
+    cells = (np.arange(-2, 3) * 30 + np.arange(-2, 3)[:, None] * 30j).ravel()
+
+    def merged(cell_radius):
+        centres, radii = np.append(0, cells)[:, None], np.append(100, np.full(25, cell_radius))[:, None]
+        confidence = np.append(0.99, np.full(25, 0.7))
+        found = Proposals(centres + radii * circle, centres + radii * circle / 2, confidence, np.ones(26))
+        return merge(found, SURE, 250**2)
+
+    assert len(merged(14)) == 25 and len(merged(3)) == 1
 
 
 def test_a_mask_cuts_bubbles_and_marks_them():

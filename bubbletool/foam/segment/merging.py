@@ -22,6 +22,7 @@ CLASH = 0.35  #: the share of a bubble that another may cover
 #: What holds `VESSEL` bubbles of confidence `HELD` is their vessel. `FEW` will do if it fills a `WIDE` share
 #: of the view.
 VESSEL, HELD, FEW, WIDE = 12, 0.85, 3, 0.2
+FULL = 0.4  #: doubtful bubbles count too, if they fill this share of it; the grain behind a bubble does not
 KINSHIP = 0.15  #: the most confidence that a bubble gains by being of a common size, or loses by a rare one
 COMMON = 5  #: so many sure bubbles of about one size make that size neither common nor rare
 TOUCHING = 0.08  #: the share of a bubble that others may seem to cover when they only touch it
@@ -84,7 +85,10 @@ def _voted(found: Proposals, pairs: _Overlaps) -> np.ndarray:
 def _is_vessel(radius: np.ndarray, confidence: np.ndarray, clashes: _Overlaps, pixels: int) -> np.ndarray:
     held = np.bincount(clashes.larger, confidence[clashes.smaller] > HELD, len(radius))
     is_wide = np.pi * radius**2 > WIDE * pixels
-    return held >= np.where(is_wide, FEW, VESSEL)
+    count = np.bincount(clashes.larger, minlength=len(radius))
+    filled = np.bincount(clashes.larger, clashes.covered * radius[clashes.smaller] ** 2, len(radius))
+    is_full = (count >= VESSEL) & (filled > FULL * radius**2)
+    return is_full | (held >= np.where(is_wide, FEW, VESSEL))
 
 
 def _survivors(alive: np.ndarray, confidence: np.ndarray, clashes: _Overlaps) -> np.ndarray:
