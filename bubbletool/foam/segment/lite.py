@@ -1,4 +1,4 @@
-"""Running the network on a CPU with LiteRT, which loads at once and is twice as fast as TensorFlow.
+"""Running the network on a CPU with LiteRT, which loads at once, where TensorFlow takes seconds.
 
 The package holds the network as `conversion` left it, with blanks for the weights. So a segmenter's file is
 only numbers, never a program, and one of any age runs here.
