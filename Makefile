@@ -24,8 +24,8 @@ INFER      = $(if $(filter data-samples/%,$(FILM)),--fluids glycerol-air --liqui
 OVERWRITE  =
 # What `make reproduce` gives each of the paper's networks. Empty, it is the paper's own, which needs a GPU.
 BUDGET     = --batch-size 4096 --adam-steps 10000 --lbfgs-steps 30
-BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract films \
-    tracking rules measure simulate_flow simulate_raft
+BENCHMARKS = start_up commands pinn_accuracy pinn_physics pinn_step pinn_scaling infer readers extract \
+    extract_rules films tracking rules measure simulate_flow simulate_raft
 
 PYTHON = python3
 VENV   = .venv

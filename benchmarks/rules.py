@@ -170,7 +170,7 @@ def recovery(folder: Path) -> None:
     report("Recovery, Eulerian: error of the growth", known_rules.grid_curve_error(rule, table), at_most=0.05)
 
 
-def plain_errors(genes: np.ndarray, seen: eulerian.Observation, target: np.ndarray) -> np.ndarray:
+def plain_errors(genes: np.ndarray, seen: eulerian.GriddedFoam, target: np.ndarray) -> np.ndarray:
     """The paper's MAE as first written: NumPy, every cell, and both halves of Eq. 4."""
     rate, real = 0.0, target.ravel()
     for index, (a, b, c, d) in zip(

@@ -88,7 +88,12 @@ class Verdict:
     def __str__(self) -> str:
         if self.sound:
             return "no sign of failure."
-        use = "Do not use this result." if self.unusable else "The rest can be used."
+        if self.unusable:
+            use = "Do not use this result."
+        elif self.doubted_fields:
+            use = "Any other field can be used."
+        else:
+            use = "The rest can be used."
         return f"{self.headline}. {use} {self.reasons}"
 
     def refuse_if_unusable(self, name: str) -> None:

@@ -132,3 +132,14 @@ def test_exact_bubbles_break_into_any_pieces_and_merge_from_them():
     )
     events = tabulate([0, 1, 2], None, [whole, pieces, whole], memory=0, exact=True).events
     assert events["event"].tolist() == ["breakup"] * 3 + ["merge"] * 3 and set(events["others"]) == {"1"}
+
+
+@pytest.mark.parametrize(("frames_apart", "events"), [(1, []), (6, ["breakup"])])
+def test_a_film_that_shows_for_a_moment_is_no_break_up_and_no_rupture(frames_apart, events):
+    twice, shares = np.append(np.arange(225), 112), np.ones(226)
+    shares[[112, 225]] = 0.6, 0.4
+    split = frame(twice)
+    split.columns["area"] = split.columns["area"] * shares
+    split.columns["x"][[112, 225]] += -4, 6
+    frames = [frame(), frame(), *[split] * frames_apart, frame(), frame()]
+    assert tabulate(range(len(frames)), None, frames).events["event"].tolist()[:1] == events

@@ -73,6 +73,7 @@ def test_two_measurements_with_unrelated_tracks(clock, capsys):
     measured = truth.assign(
         track=100 - truth["track"], area_mm2=truth["area_mm2"] + 0.01, time_s=truth["time_s"] * clock
     )
+    measured["label"] = 1  # with it, times that equal the frames' numbers are 0.1.0's, and are none
     measured.loc[74, "track"] = 7
     scores = score(measured.drop(index=0), truth)
     assert scores["kind"] == "measurement" and scores["frames"] == 3

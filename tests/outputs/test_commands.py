@@ -191,9 +191,10 @@ def test_a_result_does_not_replace_another_kind(cli):
     refused(cli, *EXTRACT[:3], "own.csv", naming=["another kind"])
 
 
-def test_a_table_of_fields_keeps_its_units_beside_it(cli):
+def test_a_table_of_fields_keeps_its_units_in_it_and_beside_it(cli):
     for _ in range(2):
-        assert "p in Pa" in cli("coarsen", FIELDS, "-o", "a.csv").err
+        cli("coarsen", FIELDS, "-o", "a.csv")
+    assert set(pd.read_csv("a.csv")["p_unit"]) == {"Pa"}
     assert list(pd.read_csv("a.csv"))[:7] == ["x", "y", "t", "u", "v", "p", "phi"]
     assert json.loads(Path("a_units.json").read_text())["units"]["p"] == "Pa"
     assert bubbletool.read_fields("a.csv")["p"].attrs["units"] == "Pa"

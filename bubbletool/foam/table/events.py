@@ -18,7 +18,7 @@ from bubbletool.foam.table.scene import flickers, is_foam
 from bubbletool.foam.tracking.linking import follow
 from bubbletool.foam.tracking.numbering import Tracks
 
-UNDONE = 3  #: a swap that is undone within this many frames is noise at a fourfold vertex
+UNDONE = 3  #: a swap or a break-up that is undone within this many frames is noise
 COLLAPSE = 1.5  #: a bubble with no more gas than it loses in this many frames is vanishing, not merging
 #: A neighbour's gain shows a rupture only if it is this many times what the frame's bubbles gain or lose
 #: anyway, which is this quantile of their changes.
@@ -58,6 +58,13 @@ def _stands_out(table: pd.DataFrame, earlier: np.ndarray, ahead: int) -> np.ndar
     return area > STANDS_OUT * usual.reindex(place + ahead, fill_value=0.0).to_numpy()
 
 
+def _of_false_films(table: pd.DataFrame, tracks: Tracks) -> np.ndarray:
+    """Whether each row is of a piece that breaks away and soon joins the same bubble again."""
+    returns = [piece for piece, _ in tracks.split_from.items() & tracks.merged_into.items()]
+    sightings = table.groupby("track")["frame"].transform("size")
+    return np.asarray(table["track"].isin(returns) & (sightings <= UNDONE))
+
+
 def _linked_ends(table: pd.DataFrame, tracks: Tracks, exact: bool) -> Iterator[_Event]:
     """Of a foam or a solver's bubbles, whose mergers and break-ups were found as they were linked."""
     record, area = _Recorder(table), table["area"].to_numpy()
@@ -70,6 +77,8 @@ def _linked_ends(table: pd.DataFrame, tracks: Tracks, exact: bool) -> Iterator[_
         merged &= (fate != Fate.VANISHED) & _stands_out(table, earlier, ahead=1)
         split &= _stands_out(table, earlier, ahead=0)
         fate[TrackEnds(table).leaving()] = Fate.LEFT
+        false = _of_false_films(table, tracks)
+        fate[false], split[false] = Fate.GOES_ON, False
     for row in np.flatnonzero(fate != Fate.GOES_ON).tolist():
         if merged[row]:
             yield record.after(row, "merge" if exact else "rupture", tracks.merged_into[track[row]])
