@@ -14,6 +14,9 @@ from bubbletool.rules.settings import RuleSettings
 SIGNIFICANCE = 1.5  #: standard errors by which a link or a wetness factor must lower the error
 #: A term is the best of many quantities. This is the chance that any of them passes if none matters.
 FALSE_TERMS = 0.05
+#: A gain of this share of the held-out error is no luck of the choice. It may come from a few patches, which
+#: makes its standard error large, so it needs only `SIGNIFICANCE`.
+LARGE_GAIN = 0.05
 #: A rule counts a bubble's sides in one of two ways, whose difference is `side_change`.
 OTHER_SIDES = {"sides": "expected_sides", "expected_sides": "sides"}
 
@@ -96,12 +99,13 @@ class Challenge:
         """Drop the term that saves least, of those that chance could give among so many `candidates`."""
         if len(self.terms) == 1:
             return None
-        significance = -ndtri(FALSE_TERMS / candidates)  # Bonferroni's correction
+        corrected = -ndtri(FALSE_TERMS / candidates)  # Bonferroni's correction
         trials = [_replaced(self.terms, place) for place in range(len(self.terms))]
         costs = [self.cost(trial) for trial in trials]
         too_many = len(self.terms) > self.settings.max_terms
         for place in sorted(range(len(trials)), key=costs.__getitem__):
             rise, standard_error = costs[place]
+            significance = SIGNIFICANCE if rise > LARGE_GAIN * self.errors.mean() else corrected
             if too_many or self.is_as_good(trials[place], rise, significance * standard_error):
                 return f"dropped {self.terms[place].quantity}", trials[place]
         return None
