@@ -17,7 +17,7 @@ from bubbletool.foam.statistics.settings import StatisticsSettings
 from bubbletool.foam.statistics.sources import side_files
 from bubbletool.foam.table.options import TableOptions
 from bubbletool.outputs import Outputs, PathLike, beside, write_json
-from bubbletool.plots.column_settings import ColumnSettings
+from bubbletool.plots.settings import ColumnSettings
 from bubbletool.settings import Trusting, refuse_options, resolve, split
 from bubbletool.spreadsheets import write_table
 

@@ -17,8 +17,7 @@ from bubbletool.infer.settings import InferSettings
 from bubbletool.metrics.settings import CompareOptions, ScoreSettings
 from bubbletool.pinn import settings as pinn_settings
 from bubbletool.pinn.settings import PredictSettings, TrainSettings
-from bubbletool.plots.column_settings import ColumnSettings
-from bubbletool.plots.settings import PlotSettings
+from bubbletool.plots.settings import ColumnSettings, PlotSettings
 from bubbletool.rules.settings import ForecastSettings, JobSettings, RuleSettings
 from bubbletool.runtime import Hardware
 from bubbletool.settings import Replacing

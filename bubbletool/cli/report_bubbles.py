@@ -1,9 +1,12 @@
-"""Printing the scores of bubbles."""
+"""Printing the scores of bubbles tables and of label images."""
 
 from typing import Any
 
 from bubbletool.cli import console
 from bubbletool.rules.settings import BASELINE_NAMES
+
+LABEL_COLUMNS = ("precision", "recall", "f1", "matched", "predicted", "reference", "mean_iou")
+MOST_IMAGES = 20  #: of more, only the pooled scores are printed
 
 
 def print_scores(scores: dict[str, Any]) -> None:
@@ -68,3 +71,11 @@ def _print_measurement(scores: dict[str, Any]) -> None:
         ["", "mean absolute", "median relative"],
         ([f"{name} ({units[name]})", error, relative.get(name)] for name, error in errors.items()),
     )
+
+
+def print_label_scores(scores: dict[str, Any]) -> None:
+    images = scores["images"] if 1 < len(scores["images"]) <= MOST_IMAGES else []
+    rows = [[image["name"], *(image[key] for key in LABEL_COLUMNS)] for image in images]
+    rows.append([f"all ({len(scores['images'])})", *(scores[key] for key in LABEL_COLUMNS)])
+    title = f"Bubbles matched at an intersection over union above {scores['iou_threshold']:g}"
+    console.table(title, ["image", *LABEL_COLUMNS], rows)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from bubbletool.api.options import OPTIONS
-from bubbletool.cli import console, report_bubbles, report_fields, report_labels
+from bubbletool.cli import console, report_bubbles, report_fields
 from bubbletool.cli.options import with_options
 from bubbletool.errors import InputError
 from bubbletool.outputs import to_json
@@ -27,7 +27,7 @@ def _print(scores: dict[str, Any], per_time: bool) -> None:
             [[scores[k]["image"] for k in keys]],
         )
     elif scores["kind"] == "labels":
-        report_labels.print_scores(scores)
+        report_bubbles.print_label_scores(scores)
     else:
         report_bubbles.print_scores(scores)
 

@@ -1,11 +1,12 @@
-"""The options of `plot`."""
+"""The options of `plot`, and of `measure`'s figures."""
 
 import dataclasses
+from typing import Literal
 
 from bubbletool.errors import InputError
 from bubbletool.settings import option
 
-WEIGHT = "Pressure"
+WEIGHT, FIGURES = "Pressure", "Figures"
 PICTURE_DPI, MOVIE_DPI = 200, 100
 
 
@@ -55,3 +56,12 @@ class PlotSettings:
         if wrong:
             raise InputError(f"it has nothing for --show {wrong[0]}. Choose from {', '.join(possible)}.")
         return asked or usual
+
+
+@dataclasses.dataclass(frozen=True)
+class ColumnSettings:
+    """Of the figures that `measure` writes, which fit a journal's column."""
+
+    figures: Literal["png", "pdf", "svg", "none"] = option("png", "Their format.", panel=FIGURES)
+    width: float = option(3.4, "Their width, in inches.", low=2.5, high=30, panel=FIGURES)
+    dpi: int = option(300, "Pixels an inch.", low=30, high=600, panel=FIGURES)

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from bubbletool.cli.report_labels import print_scores
+from bubbletool.cli.report_bubbles import print_label_scores
 from bubbletool.errors import InputError
 from bubbletool.metrics.labels import score_labels
 from tests.foam import drawn_foams as drawn
@@ -16,7 +16,7 @@ def test_scores_are_pooled_over_images_paired_by_number(tmp_path, capsys):
         drawn.save(drawn.disc_labels(DISCS), tmp_path / f"true/mask_00{number}.png")
     scores = score_labels(tmp_path / "ours", tmp_path / "true")
     assert (scores["precision"], scores["recall"], scores["f1"]) == (6 / 7, 6 / 8, 12 / 15)
-    print_scores(scores)
+    print_label_scores(scores)
     assert "mask_001" in capsys.readouterr().out
 
 
