@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from benchmarks import infer as checks
+from benchmarks import known_bubbles
 from bubbletool.api.infer import infer
 
 
 @pytest.fixture(scope="session")
 def drawn():
-    return checks.drawn
+    return known_bubbles.drawn
 
 
 @pytest.fixture(scope="session")

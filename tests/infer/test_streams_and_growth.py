@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import infer as checks
+from benchmarks import known_bubbles
 from bubbletool import InputError, simulate_flow
 from bubbletool.flow.dataset import domain_of
 from bubbletool.infer.growth import Growth
@@ -17,7 +17,7 @@ TUBE = {"axisymmetric": True, "gravity": 0, "boundary": "right=wall"}
 
 
 def test_rayleigh_and_plesset_s_sphere(inferred):
-    sphere = checks.rayleigh_plesset(frames=30, pixel=0.1).isel(time=slice(0, 18))
+    sphere = known_bubbles.rayleigh_plesset(frames=30, pixel=0.1).isel(time=slice(0, 18))
     flow, report = inferred(sphere, fluids="water-air", gravity=0, axisymmetric=True)
     assert report["verdict"]["sound"] and report["growing_bubbles"] == 1
     assert report["errors"]["velocity"] < 0.03 and report["errors"]["p"] < 0.05
@@ -30,7 +30,7 @@ def test_rayleigh_and_plesset_s_sphere(inferred):
 
 def test_a_sphere_that_grows_as_it_rises(inferred):
     _, report = inferred(
-        checks.rising_and_growing(10, 0.1), axisymmetric=True, fluids=None, **checks.THICK_OIL
+        known_bubbles.rising_and_growing(10, 0.1), axisymmetric=True, fluids=None, **known_bubbles.THICK_OIL
     )
     assert report["verdict"]["sound"] and report["errors"]["velocity"] < 0.02
 
